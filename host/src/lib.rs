@@ -1,0 +1,14 @@
+//! Lectern plans and applies infrastructure through sandboxed WebAssembly plugins.
+//!
+//! Each part imports only those before it: [`model`], [`project`], [`store`], [`broker`],
+//! [`sandbox`], [`catalog`], [`engine`], [`view`], [`cli`].
+
+pub mod broker;
+pub mod catalog;
+pub mod cli;
+pub mod engine;
+pub mod model;
+pub mod project;
+pub mod sandbox;
+pub mod store;
+pub mod view;

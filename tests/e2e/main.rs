@@ -1,0 +1,18 @@
+//! End-to-end tests: the real binary, real components and real servers on loopback.
+
+mod support;
+
+mod approval;
+mod authoring;
+mod docs;
+mod engine;
+mod install;
+mod machine;
+mod project;
+mod recovery;
+mod render;
+mod review;
+mod sandbox;
+mod state;
+mod team;
+mod terraform;

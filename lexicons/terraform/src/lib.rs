@@ -1,0 +1,7 @@
+use lectern_sdk::Lexicon;
+
+fn lexicon() -> Lexicon {
+    Lexicon::new("terraform", env!("CARGO_PKG_VERSION"), "")
+}
+
+lectern_sdk::export!(lexicon);

@@ -1,0 +1,146 @@
+//! What all commands share: global options, where events go, and how a run ends.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::telemetry::Telemetry;
+use super::{Command, Outcome};
+use crate::engine::{Definition, Workspace};
+use crate::model::{ApplySummary, Event, Events, Exit, Problems, Redactor};
+use crate::project::LoadOptions;
+use crate::view::{self, Progress, ProgressStyle};
+
+#[derive(clap::Args)]
+pub struct Globals {
+    /// Run as if started in this directory
+    #[arg(short = 'C', global = true, value_name = "DIR", default_value = ".", hide_default_value = true)]
+    pub dir: PathBuf,
+    /// The environment to use; required once the project has any
+    #[arg(long = "env", global = true, value_name = "NAME")]
+    pub environment: Option<String>,
+    /// Override a variable
+    #[arg(long = "var", global = true, value_name = "K=V", value_parser = parse_assignment)]
+    pub vars: Vec<(String, String)>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Log brokered calls and what lexicons print; twice for more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    /// The longest that one call waits for a rate limit to lift
+    #[arg(long, global = true, value_name = "TIME", default_value = "5m", value_parser = humantime::parse_duration)]
+    pub max_wait: Duration,
+    /// How many calls into lexicons run at once
+    #[arg(long, global = true, value_name = "N", default_value = "32")]
+    pub parallelism: std::num::NonZeroUsize,
+}
+
+pub fn parse_assignment(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
+pub struct Session {
+    pub globals: Globals,
+    pub command: &'static str,
+    pub events: Events,
+    pub progress: Arc<Progress>,
+    telemetry: Arc<Telemetry>,
+    streams_json: bool,
+    summary: std::sync::OnceLock<ApplySummary>,
+}
+
+impl Session {
+    pub(super) fn new(globals: Globals, command: &Command) -> Self {
+        let redactor = Redactor::default();
+        let streams_json = globals.json && command.streams_events();
+        let progress =
+            Arc::new(Progress::new(if streams_json { ProgressStyle::JsonLines } else { ProgressStyle::Text }));
+        let telemetry = Arc::new(Telemetry::start(command.name(), globals.verbose, redactor.clone()));
+        let events = Events::new(redactor, {
+            let (progress, telemetry) = (progress.clone(), telemetry.clone());
+            move |event| {
+                telemetry.observe(&event);
+                progress.show(&event);
+            }
+        });
+        Self {
+            globals,
+            command: command.name(),
+            events,
+            progress,
+            telemetry,
+            streams_json,
+            summary: Default::default(),
+        }
+    }
+
+    pub fn load_options(&self) -> LoadOptions {
+        LoadOptions {
+            dir: self.globals.dir.clone(),
+            environment: self.globals.environment.clone(),
+            vars: self.globals.vars.clone(),
+            without_secrets: false,
+            redactor: self.events.redactor().clone(),
+        }
+    }
+
+    /// A path from the command line, which `-C` applies to.
+    pub fn path(&self, path: impl AsRef<std::path::Path>) -> PathBuf {
+        self.globals.dir.join(path)
+    }
+
+    /// The project and its lexicons, with no state and no connections.
+    pub async fn definition(&self) -> Result<Definition, Problems> {
+        Definition::load(&self.load_options(), &self.events).await
+    }
+
+    /// Everything needed to plan. `export_dir` receives what commands marked `export` print.
+    pub async fn workspace(&self, export_dir: Option<PathBuf>) -> Result<Arc<Workspace>, Problems> {
+        let settings = crate::engine::Settings {
+            max_wait: self.globals.max_wait,
+            parallelism: self.globals.parallelism.get(),
+            export_dir,
+        };
+        Workspace::open(self.definition().await?, settings, &self.events).await
+    }
+
+    pub fn print(&self, text: &str) {
+        self.progress.clear();
+        view::print(text);
+    }
+
+    pub fn print_json(&self, document: &impl Serialize) {
+        self.print(&format!("{}\n", serde_json::to_string_pretty(document).expect("documents have string keys")));
+    }
+
+    /// Keeps an apply's summary, to be shown after any problems.
+    pub fn summarize(&self, summary: ApplySummary) {
+        _ = self.summary.set(summary);
+    }
+
+    pub(super) fn conclude(&self, outcome: Outcome) -> Exit {
+        self.progress.clear();
+        let exit = outcome.unwrap_or_else(|problems| self.report(problems));
+        if let Some(summary) = self.summary.get().cloned().or_else(|| self.streams_json.then(ApplySummary::default)) {
+            self.events.emit(Event::Summary(ApplySummary { exit_code: exit.code(), ..summary }));
+        }
+        self.telemetry.finish(exit);
+        exit
+    }
+
+    fn report(&self, mut problems: Problems) -> Exit {
+        problems.0.iter_mut().for_each(|problem| self.events.redactor().scrub_problem(problem));
+        view::report(&problems.0);
+        if self.streams_json {
+            view::print(&format!("{}\n", json!({"event": "errors", "errors": problems.0})));
+        } else if self.globals.json {
+            self.print_json(&json!({"format": 1, "errors": problems.0}));
+        }
+        problems.exit()
+    }
+}

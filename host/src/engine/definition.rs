@@ -1,0 +1,35 @@
+//! A project together with its lexicons.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use crate::catalog::{Catalog, Lexicon};
+use crate::model::{Events, Problems};
+use crate::project::{Draft, LoadOptions, Project};
+
+pub struct Definition {
+    pub project: Project,
+    pub catalog: Catalog,
+    /// Those that the project names.
+    pub lexicons: BTreeMap<String, Arc<Lexicon>>,
+}
+
+impl Definition {
+    pub async fn load(options: &LoadOptions, events: &Events) -> Result<Self, Problems> {
+        let draft = Draft::read(options)?;
+        let catalog = Catalog::open(draft.root(), events.clone())?;
+        let sources = draft.lexicons();
+        let (mut lexicons, mut problems) = (BTreeMap::new(), Problems::default());
+        for (source, loaded) in sources.iter().zip(join_all(sources.iter().map(|source| catalog.load(source))).await) {
+            match loaded {
+                Ok(found) => lexicons.extend(found.map(|lexicon| (source.name.clone(), lexicon))),
+                Err(problem) => problems.0.push(problem),
+            }
+        }
+        problems.into_result()?;
+        let manifests = lexicons.iter().map(|(name, lexicon)| (name.clone(), lexicon.manifest.clone())).collect();
+        Ok(Self { project: draft.link(&manifests, &catalog.names())?, catalog, lexicons })
+    }
+}

@@ -1,0 +1,97 @@
+//! What a lexicon says about itself. The doc comments become `wit/manifest.schema.json`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Access, Json};
+
+pub const MANIFEST_FORMAT: u32 = 1;
+
+/// A lexicon's kinds and the access that it asks for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    /// The version of this format: 1.
+    pub format: u32,
+    /// The name that it is installed under by default. A name grants nothing.
+    pub name: String,
+    pub version: String,
+    #[serde(default)]
+    pub description: String,
+    /// The JSON Schema of `lexicons.NAME.config`. Without one, no config is accepted.
+    #[serde(default)]
+    pub config: Option<Json>,
+    pub kinds: BTreeMap<String, Kind>,
+    #[serde(default)]
+    pub access: Access,
+    /// Whether `discover` can list what a stack owns, for `--prune`.
+    #[serde(default)]
+    pub discovers: bool,
+    /// What `lectern import` can convert, in a few words.
+    #[serde(default)]
+    pub converts: Option<String>,
+}
+
+/// One kind of resource.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Kind {
+    #[serde(default)]
+    pub description: String,
+    /// The JSON Schema of `with:`.
+    pub schema: Json,
+    /// Each output's name and meaning. Without this, the names depend on the resource.
+    #[serde(default)]
+    pub outputs: Option<BTreeMap<String, String>>,
+    /// Whether it lives on a machine, and so takes the `machine` key.
+    #[serde(default)]
+    pub on_machine: bool,
+    /// Whether each resource gets a call of its own, as one that runs long commands should.
+    #[serde(default)]
+    pub solo: bool,
+    /// Whether its claims also conflict with those of the stack's other environments.
+    #[serde(default)]
+    pub exclusive: bool,
+    /// The default for a resource's `timeout`, such as `30m`.
+    #[serde(default)]
+    pub timeout: Option<String>,
+    /// The fields that hold paths, as pointers in which `*` stands for every item.
+    #[serde(default)]
+    pub paths: BTreeMap<String, PathRole>,
+    /// Fields that only commands need. Their sensitive parts reach the lexicon as keyed digests.
+    #[serde(default)]
+    pub withheld: Vec<String>,
+    /// One-off operations for `lectern run`.
+    #[serde(default)]
+    pub operations: BTreeMap<String, Operation>,
+}
+
+/// What the host does with a path in a declaration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PathRole {
+    /// Made relative to the project's root and readable; its bytes join the desired-state hash.
+    Content,
+    /// Made relative to the project's root and readable.
+    Location,
+    /// Replaced by the file's text, with its `${{ }}` expressions evaluated.
+    Template,
+    /// A path on the resource's machine. On `local`, a relative one is made relative to the
+    /// project's root, where local commands run. Not readable.
+    Target,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Operation {
+    #[serde(default)]
+    pub description: String,
+    /// The JSON Schema of the object that `--arg NAME=VALUE` builds.
+    #[serde(default)]
+    pub schema: Option<Json>,
+    /// The arguments that name a file: readable, and bound by its bytes.
+    #[serde(default)]
+    pub files: Vec<String>,
+}

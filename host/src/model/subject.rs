@@ -1,0 +1,51 @@
+//! What the host tells a lexicon about a resource. The doc comments become `wit/options.schema.json`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Converge,
+    Destroy,
+    Remove,
+}
+
+/// The circumstances of one resource. Later versions add fields, so ignore unknown ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct SubjectOptions {
+    /// The user allows taking over an object that someone else made.
+    pub adopt: bool,
+    /// Pointers to fields whose differences are left alone once the object exists.
+    pub ignore: Vec<String>,
+    /// Lectern made the object, or began to, rather than finding it.
+    pub created: bool,
+    /// The declaration or its files differ from those last applied, or none was applied yet.
+    pub declaration_changed: bool,
+    /// The last apply failed or was cut short, so the object may be half made.
+    pub interrupted: bool,
+    /// One of its `triggers` changed, or is about to.
+    pub triggered: bool,
+    /// Something that it depends on, directly or not, has yet to change.
+    pub upstream_changing: bool,
+    /// Like `upstream_changing`, for resources that live on the same machine.
+    pub machine_changing: bool,
+    pub machine: MachineOptions,
+    /// Set under `lectern run`: plan this instead of converging.
+    pub operation: Option<OperationCall>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct MachineOptions {
+    pub name: String,
+    pub local: bool,
+    /// Whether commands use sudo unless the resource says otherwise.
+    pub sudo: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize, JsonSchema)]
+pub struct OperationCall {
+    pub name: String,
+    pub args: Json,
+}

@@ -1,0 +1,94 @@
+//! State, journal, locks and history, in SQLite or PostgreSQL.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use crate::model::{ApplySummary, CallRecord, Key, Record, Result, State};
+
+/// Opens one stack's store for one environment: at `LECTERN_STATE` or else `url`, and otherwise
+/// in `dir`, the project's `.lectern`, which it makes private and ignored by git.
+pub async fn open(dir: &Path, url: Option<&str>, stack: &str, environment: &str) -> Result<Arc<dyn Store>> {
+    todo!()
+}
+
+/// A command that may write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    /// Such as `apply`.
+    pub command: String,
+    /// `user@host (pid N)`.
+    pub holder: String,
+    /// RFC 3339.
+    pub started: String,
+}
+
+impl Run {
+    pub fn new(command: &str) -> Self {
+        todo!()
+    }
+}
+
+/// Who or what approved which plan.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub digest: String,
+    /// `prompt`, `--yes`, `--approve` or `saved plan`.
+    pub by: String,
+}
+
+/// One step in the journal. It replaces the address's record and raises its serial.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub address: String,
+    pub step: Step,
+    /// None deletes the record.
+    pub record: Option<Record>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Intent,
+    Checkpoint,
+    Applied,
+    Failed,
+    OutcomeUnknown,
+    /// Only the record changed.
+    Bookkeeping,
+}
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// From `LECTERN_KEY`, else the random key made with the store.
+    fn key(&self) -> Key;
+
+    async fn load(&self) -> Result<State>;
+
+    /// The records of the stack's other environments: environment, address, record.
+    async fn other_environments(&self) -> Result<Vec<(String, String, Record)>>;
+
+    /// Starts this store's one run. Locks and writes need it.
+    async fn begin(&self, run: &Run) -> Result<()>;
+
+    /// Adds all of these addresses to the run's locks, or none, failing as `Locked` with the
+    /// holder's name. Returns a message for each dead run whose locks it took over.
+    async fn lock(&self, addresses: &[String]) -> Result<Vec<String>>;
+
+    /// Atomic and durable. Fails, writing nothing, unless the run still holds every address.
+    async fn commit(&self, writes: Vec<Write>) -> Result<()>;
+
+    /// Cancelled as soon as the run can no longer be sure of its locks.
+    fn lost(&self) -> CancellationToken;
+
+    async fn record_approval(&self, approval: &Approval) -> Result<()>;
+
+    async fn record_calls(&self, calls: Vec<CallRecord>) -> Result<()>;
+
+    /// Ends the run and frees its locks.
+    async fn finish(&self, summary: &ApplySummary) -> Result<()>;
+}

@@ -1,0 +1,185 @@
+//! Building calls and effects, and reading replies.
+
+use serde::de::DeserializeOwned;
+
+use crate::wit::lectern::lexicon::types::{Argument, Body, Call, Gap, ReplyField};
+pub use crate::wit::lectern::lexicon::types::{Command, Effect, Reply, Request};
+use crate::{Problem, Result, Value};
+
+impl Request {
+    /// `path` holds whole segments; the host encodes them.
+    pub fn new(endpoint: &str, method: &str, path: &[&str]) -> Self {
+        let path = path.iter().map(|segment| segment.to_string()).collect();
+        Self {
+            endpoint: endpoint.into(),
+            method: method.into(),
+            path,
+            query: Vec::new(),
+            headers: Vec::new(),
+            body: Body::Empty,
+        }
+    }
+
+    pub fn get(endpoint: &str, path: &[&str]) -> Self {
+        Self::new(endpoint, "GET", path)
+    }
+
+    pub fn query(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.query.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn json(self, body: impl Into<Value>) -> Self {
+        Self { body: Body::Json(body.into().into()), ..self }
+    }
+
+    pub fn bytes(self, body: impl Into<Vec<u8>>) -> Self {
+        Self { body: Body::Bytes(body.into()), ..self }
+    }
+}
+
+impl Command {
+    /// One of the manifest's commands. Each method below fills one slot.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), slots: Vec::new() }
+    }
+
+    pub fn text(self, slot: &str, text: impl Into<String>) -> Self {
+        self.slot(slot, Argument::Text(text.into()))
+    }
+
+    pub fn texts(self, slot: &str, texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.slot(slot, Argument::Texts(texts.into_iter().map(Into::into).collect()))
+    }
+
+    pub fn flag(self, slot: &str, set: bool) -> Self {
+        self.slot(slot, Argument::Flag(set))
+    }
+
+    pub fn json(self, slot: &str, input: impl Into<Value>) -> Self {
+        self.slot(slot, Argument::Input(Body::Json(input.into().into())))
+    }
+
+    pub fn bytes(self, slot: &str, input: impl Into<Vec<u8>>) -> Self {
+        self.slot(slot, Argument::Input(Body::Bytes(input.into())))
+    }
+
+    /// Has the host stream a project file into an input slot.
+    pub fn project_path(self, slot: &str, path: impl Into<String>) -> Self {
+        self.slot(slot, Argument::ProjectPath(path.into()))
+    }
+
+    fn slot(mut self, slot: &str, argument: Argument) -> Self {
+        self.slots.push((slot.into(), argument));
+        self
+    }
+}
+
+impl From<Request> for Call {
+    fn from(request: Request) -> Self {
+        Self::Http(request)
+    }
+}
+
+impl From<Command> for Call {
+    fn from(command: Command) -> Self {
+        Self::Process(command)
+    }
+}
+
+impl From<Request> for Effect {
+    fn from(request: Request) -> Self {
+        Self::new(request)
+    }
+}
+
+impl From<Command> for Effect {
+    fn from(command: Command) -> Self {
+        Self::new(command)
+    }
+}
+
+impl Effect {
+    pub fn new(call: impl Into<Call>) -> Self {
+        Self { call: call.into(), gaps: Vec::new(), sensitive: Vec::new(), accept: Vec::new() }
+    }
+
+    /// Has the host fill `at` (such as `/path/1`) from a field of an earlier effect's reply.
+    pub fn fill(mut self, at: impl Into<String>, effect: u32, field: impl Into<String>) -> Self {
+        self.gaps.push(Gap { at: at.into(), source: Some(ReplyField { effect, field: field.into() }) });
+        self
+    }
+
+    /// Says that `at` is not known until an upstream has applied.
+    pub fn unknown(mut self, at: impl Into<String>) -> Self {
+        self.gaps.push(Gap { at: at.into(), source: None });
+        self
+    }
+
+    /// Keeps `at` (such as `/slots/content`) out of plans and logs.
+    pub fn sensitive(mut self, at: impl Into<String>) -> Self {
+        self.sensitive.push(at.into());
+        self
+    }
+
+    /// Counts further statuses as success, such as 404 for a delete.
+    pub fn accept(mut self, statuses: &[i32]) -> Self {
+        self.accept.extend(statuses);
+        self
+    }
+
+    pub fn succeeded(&self, reply: &Reply) -> bool {
+        self.accept.contains(&reply.status)
+            || match self.call {
+                Call::Http(_) => (200..300).contains(&reply.status),
+                Call::Process(_) => reply.status == 0,
+            }
+    }
+
+    /// The problem to report for a reply that is not a success.
+    pub fn failure(&self, reply: &Reply) -> Problem {
+        Problem::failed(match &self.call {
+            Call::Http(request) => format!(
+                "{} /{} answered {}: {}",
+                request.method,
+                request.path.join("/"),
+                reply.status,
+                reply.complaint()
+            ),
+            Call::Process(command) => format!("`{}` exited with {}: {}", command.name, reply.status, reply.complaint()),
+        })
+    }
+}
+
+impl Reply {
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body).map_err(|error| {
+            Problem::failed(format!("the reply (status {}) is not the JSON expected: {error}", self.status))
+        })
+    }
+
+    /// `name` is in lower case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The end of standard error, or else of the body, for an error message.
+    pub fn complaint(&self) -> String {
+        const LONGEST: usize = 2000;
+        let bytes = if self.stderr.trim_ascii().is_empty() { &self.body } else { &self.stderr }.trim_ascii();
+        match bytes.len() {
+            0 => "(no output)".into(),
+            length if length <= LONGEST => String::from_utf8_lossy(bytes).into_owned(),
+            length => format!("…{}", String::from_utf8_lossy(&bytes[length - LONGEST..])),
+        }
+    }
+}
