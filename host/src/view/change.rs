@@ -1,0 +1,97 @@
+//! What is said below a change's heading.
+
+use std::collections::BTreeMap;
+
+use super::diff;
+use super::line::{Line, Tone};
+use super::terminal::shorten;
+use super::wording::{future, some_of};
+use crate::model::{Action, Entry, Json, PlanChange, Value};
+
+const LOSES_DATA: &str = "loses data";
+
+/// With `in_full`, each effect is spelled out.
+pub fn body(change: &PlanChange, in_full: bool) -> Vec<Line> {
+    let mut lines = remarks(change);
+    for entry in &change.entries {
+        describe_entry(change, entry, &mut lines);
+    }
+    if in_full {
+        lines.extend(effects(change));
+    } else if !change.effects.is_empty() {
+        let summaries: Vec<_> = change.effects.iter().map(|effect| shorten(&effect.summary, 100)).collect();
+        lines.push(Line::remark(0, Tone::Faint, &format!("effects: {}", some_of(&summaries, 4))));
+    }
+    lines
+}
+
+pub fn outputs(outputs: &BTreeMap<String, Value>) -> Vec<Line> {
+    diff::show(&Value::object(outputs.clone()), 0)
+}
+
+fn comment(depth: usize, tone: Tone, text: &str) -> impl Iterator<Item = Line> {
+    text.lines().map(move |line| Line::remark(depth, tone, &format!("# {line}")))
+}
+
+fn remarks(change: &PlanChange) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let mut say = |tone, text: &str| lines.extend(comment(0, tone, text));
+    if let Some(previous) = &change.moved_from {
+        say(Tone::Neutral, &format!("moved from {previous}"));
+    }
+    if let Some(reason) = &change.reason {
+        say(Tone::Neutral, reason);
+    }
+    if change.action == Action::Deferred {
+        say(Tone::Faint, "it will need an approval of its own");
+    } else if change.conditional || change.preview {
+        let upstream = if change.after.is_empty() { "its upstreams".into() } else { some_of(&change.after, 3) };
+        say(Tone::Faint, &format!("planned again after {upstream}; it can then do no more than is shown here"));
+    }
+    if change.loses_data {
+        say(Tone::Danger, &format!("{LOSES_DATA}: needs --allow-data-loss {}", shell_words::quote(&change.address)));
+    }
+    lines
+}
+
+fn describe_entry(change: &PlanChange, entry: &Entry, lines: &mut Vec<Line>) {
+    let detail = |name| entry.details.get(name).and_then(Json::as_str).filter(|text| !text.is_empty());
+    let drifted = entry.details.get("drift") == Some(&Json::Bool(true));
+    let echoes_change = change.entries.len() == 1 && entry.action == change.action && (change.drift || !drifted);
+    let has_heading = !echoes_change || !(entry.name.is_empty() || entry.name == change.address);
+    if has_heading {
+        let text = match (echoes_change, drifted) {
+            (true, _) => entry.name.clone(),
+            (false, true) if entry.action == Action::Keep => format!("{} has drifted", entry.name),
+            (false, true) => format!("{} has drifted and {}", entry.name, future(entry.action)),
+            (false, false) => format!("{} {}", entry.name, future(entry.action)),
+        };
+        let mut heading = Line::new(0, entry.action, &text);
+        heading.alert = entry.loses_data.then_some(LOSES_DATA);
+        lines.push(heading);
+    }
+    let depth = usize::from(has_heading);
+    if let Some(previous) = detail("previous") {
+        lines.extend(comment(depth, Tone::Neutral, &format!("moved from {previous}")));
+    }
+    lines.extend(comment(depth, Tone::Neutral, detail("note").unwrap_or_default()));
+    match (entry.action, &entry.before, &entry.after) {
+        // Nothing is removed or made, so signs would mislead.
+        (Action::Forget | Action::Adopt | Action::Move | Action::Keep, Some(only), None)
+        | (Action::Forget | Action::Adopt | Action::Move | Action::Keep | Action::Run, None, Some(only)) => {
+            lines.extend(diff::show(only, depth));
+        }
+        (_, before, after) => lines.extend(diff::compare(before.as_ref(), after.as_ref(), &entry.replaces, depth)),
+    }
+}
+
+pub fn effects(change: &PlanChange) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for (index, effect) in change.effects.iter().enumerate() {
+        let mut heading = Line::remark(0, Tone::Neutral, &format!("effect {}: {}", index + 1, effect.summary));
+        heading.alert = effect.loses_data.then_some(LOSES_DATA);
+        lines.push(heading);
+        lines.extend(diff::show(&effect.call, 1));
+    }
+    lines
+}
