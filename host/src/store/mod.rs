@@ -1,5 +1,15 @@
 //! State, journal, locks and history, in SQLite or PostgreSQL.
 
+mod connection;
+mod database;
+mod history;
+mod locks;
+mod postgres;
+mod records;
+mod schema;
+mod sqlite;
+mod transfer;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,12 +17,16 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+pub use self::database::Database;
+pub use self::history::{JournalEntry, RunHistory, RunStatus};
+pub use self::locks::Unlocked;
+pub use self::transfer::{Export, Slot};
 use crate::model::{ApplySummary, CallRecord, Key, Record, Result, State};
 
 /// Opens one stack's store for one environment: at `LECTERN_STATE` or else `url`, and otherwise
 /// in `dir`, the project's `.lectern`, which it makes private and ignored by git.
 pub async fn open(dir: &Path, url: Option<&str>, stack: &str, environment: &str) -> Result<Arc<dyn Store>> {
-    todo!()
+    Ok(Arc::new(Database::open(dir, url, stack, environment).await?))
 }
 
 /// A command that may write.
@@ -29,7 +43,17 @@ pub struct Run {
 
 impl Run {
     pub fn new(command: &str) -> Self {
-        todo!()
+        let user = variable("USER").or_else(|| variable("LOGNAME"));
+        let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+        let host = gethostname::gethostname();
+        let holder = format!("{user}@{} (pid {})", host.to_string_lossy(), std::process::id());
+        Self { id: random_hex::<6>(), command: command.into(), holder, started: now() }
+    }
+}
+
+impl std::fmt::Display for Run {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}, run {} (`{}`, started {})", self.holder, self.id, self.command, self.started)
     }
 }
 
@@ -62,6 +86,19 @@ pub enum Step {
     Bookkeeping,
 }
 
+impl Step {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Intent => "intent",
+            Self::Checkpoint => "checkpoint",
+            Self::Applied => "applied",
+            Self::Failed => "failed",
+            Self::OutcomeUnknown => "outcome_unknown",
+            Self::Bookkeeping => "bookkeeping",
+        }
+    }
+}
+
 #[async_trait]
 pub trait Store: Send + Sync {
     /// From `LECTERN_KEY`, else the random key made with the store.
@@ -91,4 +128,19 @@ pub trait Store: Send + Sync {
 
     /// Ends the run and frees its locks.
     async fn finish(&self, summary: &ApplySummary) -> Result<()>;
+}
+
+/// An empty variable counts as unset, which is how CI systems pass a secret that they lack.
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+}
+
+fn now() -> String {
+    humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()
+}
+
+fn random_hex<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    hex::encode(bytes)
 }

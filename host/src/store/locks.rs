@@ -1,0 +1,138 @@
+//! Locks on addresses. A row holds all that one request added, so that many cost as little as one,
+//! and a run keeps or loses all of its locks together.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::connection::{Attempt, Connection, Transaction, decode, encode};
+use super::database::{Database, Link, Scope, active};
+use super::{Run, history};
+use crate::model::{Problem, ProblemKind, Result};
+
+/// What [`Database::unlock`] found.
+#[derive(Debug, Default, Serialize)]
+pub struct Unlocked {
+    pub freed: Vec<Run>,
+    /// Runs that are alive and keep their locks.
+    pub alive: Vec<Run>,
+}
+
+/// A run that has not ended, and its environment.
+pub fn unfinished(db: &mut dyn Connection, scope: &Scope) -> Attempt<Vec<(Run, String)>> {
+    let sql =
+        "SELECT id, command, holder, started, environment FROM lectern_runs WHERE stack = $1 AND status = 'running'";
+    let rows = db.rows(sql, &[&scope.stack])?.into_iter();
+    Ok(rows
+        .map(|[id, command, holder, started, environment]| (Run { id, command, holder, started }, environment))
+        .collect())
+}
+
+fn rivals(db: &mut dyn Connection, scope: &Scope, own: &str) -> Attempt<Vec<Run>> {
+    let runs = unfinished(db, scope)?.into_iter();
+    Ok(runs
+        .filter(|(run, environment)| run.id != own && *environment == scope.environment)
+        .map(|(run, _)| run)
+        .collect())
+}
+
+fn held_by(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<Vec<String>> {
+    let mut held = Vec::new();
+    for [addresses] in
+        db.rows("SELECT addresses FROM lectern_locks WHERE stack = $1 AND run = $2", &[&scope.stack, run])?
+    {
+        held.extend(decode::<Vec<String>>(&addresses, "a lock")?);
+    }
+    Ok(held)
+}
+
+/// Fails unless the run still has its locks.
+pub fn fence(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<()> {
+    match db.cell("SELECT status FROM lectern_runs WHERE stack = $1 AND id = $2", &[&scope.stack, run])?.as_deref() {
+        Some("running") => Ok(()),
+        _ => Err(Problem::failed("this run has lost its locks").hint("`lectern history` shows who took them").into()),
+    }
+}
+
+pub fn free(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<()> {
+    db.execute("DELETE FROM lectern_locks WHERE stack = $1 AND run = $2", &[&scope.stack, run])
+}
+
+/// Ends another's run. If it is alive after all, it can write no more.
+pub fn evict(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<()> {
+    free(db, scope, run)?;
+    db.execute("UPDATE lectern_runs SET status = 'interrupted' WHERE stack = $1 AND id = $2", &[&scope.stack, run])?;
+    db.sweep(run);
+    Ok(())
+}
+
+pub fn acquire(Link { db, scope, run, .. }: &mut Link, addresses: Vec<String>) -> Attempt<Vec<String>> {
+    let run = active(run)?;
+    let wanted: BTreeSet<_> = addresses.into_iter().filter(|address| !run.held.contains(address)).collect();
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let takeovers = db.transact(Transaction::Bookkeeping, &scope.stack, |db| {
+        fence(db, scope, &run.id)?;
+        let mut dead = Vec::new();
+        for rival in rivals(db, scope, &run.id)? {
+            let held = held_by(db, scope, &rival.id)?;
+            let contested: Vec<_> = held.iter().filter(|address| wanted.contains(*address)).collect();
+            if !db.is_alive(&rival.id)? {
+                dead.push((rival, !held.is_empty()));
+            } else if !contested.is_empty() {
+                return Err(locked(&name_some(&contested), &rival).into());
+            }
+        }
+        let mut takeovers = Vec::new();
+        for (rival, had_locks) in dead {
+            evict(db, scope, &rival.id)?;
+            takeovers.extend(had_locks.then(|| format!("took over the locks of an interrupted run: {rival}")));
+        }
+        history::append_notes(db, scope, &run.id, &takeovers)?;
+        db.execute("INSERT INTO lectern_locks VALUES ($1, $2, $3)", &[&scope.stack, &run.id, &encode(&wanted)])?;
+        Ok(takeovers)
+    })?;
+    run.held.extend(wanted);
+    Ok(takeovers)
+}
+
+/// `subject` ends in "is" or "are".
+pub fn locked(subject: &str, holder: &Run) -> Problem {
+    Problem::new(ProblemKind::Locked, format!("{subject} locked by {holder}")).hint(format!(
+        "wait for that run to end; if it is stuck, `lectern state unlock --force {}` stops it",
+        holder.id
+    ))
+}
+
+fn name_some(addresses: &[&String]) -> String {
+    match addresses {
+        [only] => format!("`{only}` is"),
+        _ => format!("`{}` and {} more are", addresses[0], addresses.len() - 1),
+    }
+}
+
+impl Database {
+    /// Frees the locks of this environment's dead runs, or with `force` of live ones too. `only`
+    /// narrows that to the runs whose id starts with it. Needs a run, whose history notes what it did.
+    pub async fn unlock(&self, only: Option<&str>, force: bool) -> Result<Unlocked> {
+        let only = only.unwrap_or_default().to_owned();
+        self.with("free locks in", move |Link { db, scope, run, .. }| {
+            let own = &active(run)?.id;
+            db.transact(Transaction::Durable, &scope.stack, |db| {
+                let mut result = Unlocked::default();
+                for rival in rivals(db, scope, own)?.into_iter().filter(|rival| rival.id.starts_with(&only)) {
+                    if !force && db.is_alive(&rival.id)? {
+                        result.alive.push(rival);
+                    } else {
+                        evict(db, scope, &rival.id)?;
+                        history::append_notes(db, scope, own, &[format!("freed the locks of {rival}")])?;
+                        result.freed.push(rival);
+                    }
+                }
+                Ok(result)
+            })
+        })
+        .await
+    }
+}

@@ -1,0 +1,97 @@
+//! Records and their serials.
+
+use super::connection::{Attempt, Fault, Transaction, decode, encode};
+use super::database::{Link, active};
+use super::history::{self, JournalEntry};
+use super::{Write, locks, now};
+use crate::model::{Json, Problem, Record, State};
+
+/// The JSON reader stops at 128 levels, and an export adds a few.
+const DEEPEST: usize = 120;
+
+pub fn load(link: &mut Link) -> Attempt<State> {
+    let sql = "SELECT address, serial, record FROM lectern_records WHERE stack = $1 AND environment = $2";
+    let mut state = State::default();
+    for [address, serial, record] in link.db.rows(sql, &[&link.scope.stack, &link.scope.environment])? {
+        state.records.extend(parse(&address, &record)?.map(|record| (address.clone(), record)));
+        state.serials.insert(address, decode(&serial, "a serial")?);
+    }
+    link.records_checked = true;
+    Ok(state)
+}
+
+pub fn of_other_environments(link: &mut Link) -> Attempt<Vec<(String, String, Record)>> {
+    let sql = "SELECT environment, address, record FROM lectern_records WHERE stack = $1 AND environment <> $2";
+    let (mut rows, mut found) = (link.db.rows(sql, &[&link.scope.stack, &link.scope.environment])?, Vec::new());
+    rows.sort();
+    for [environment, address, record] in rows {
+        found.extend(parse(&address, &record)?.map(|record| (environment, address, record)));
+    }
+    Ok(found)
+}
+
+/// None for a deleted record, of which only the serial is left.
+pub fn parse(address: &str, text: &str) -> Attempt<Option<Record>> {
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let record: Record = decode(text, format_args!("the record of `{address}`"))?;
+    if record.kind.is_empty() {
+        return Err(Fault::Damaged(format!("the record of `{address}` has no kind")));
+    }
+    Ok(Some(record))
+}
+
+/// Refuses a record that could not be read back.
+pub fn serialize(address: &str, record: &Record) -> Attempt<String> {
+    let values = [Some(&record.declaration), Some(&record.outputs), record.recorded.as_ref()];
+    let mut documents = values.into_iter().flatten().map(|value| &value.json).chain([&record.recipe]);
+    if documents.any(|json| is_deeper(json, DEEPEST)) {
+        return Err(Problem::failed(format!("its record is nested more than {DEEPEST} deep")).about(address).into());
+    } else if record.kind.is_empty() {
+        return Err(Problem::invalid("its record has no kind").about(address).into());
+    }
+    Ok(encode(record))
+}
+
+fn is_deeper(json: &Json, levels: usize) -> bool {
+    match json {
+        Json::Array(list) => levels == 0 || list.iter().any(|item| is_deeper(item, levels - 1)),
+        Json::Object(map) => levels == 0 || map.values().any(|field| is_deeper(field, levels - 1)),
+        _ => false,
+    }
+}
+
+pub fn commit(Link { db, scope, run, .. }: &mut Link, writes: &[Write]) -> Attempt<()> {
+    let run = active(run)?;
+    // One statement cannot change a row twice, so each address gets its last record and a count.
+    let mut latest = std::collections::BTreeMap::new();
+    for write in writes {
+        if !run.held.contains(&write.address) {
+            return Err(Problem::failed("this run does not hold its lock").about(&write.address).into());
+        }
+        let (count, record) = latest.entry(&write.address).or_insert((0u64, None));
+        *count += 1;
+        *record = write.record.as_ref();
+    }
+    if latest.is_empty() {
+        return Ok(());
+    }
+    let row = |(address, (count, record)): (&String, (u64, Option<&Record>))| {
+        Ok((address.clone(), count, record.map(|record| serialize(address, record)).transpose()?))
+    };
+    let rows = encode(&latest.into_iter().map(row).collect::<Attempt<Vec<_>>>()?);
+    let at = now();
+    let journal: Vec<_> = writes.iter().map(|write| JournalEntry::of(write, &at)).collect();
+    db.transact(Transaction::Durable, &scope.stack, |db| {
+        locks::fence(db, scope, &run.id)?;
+        history::append_journal(db, scope, &run.id, &journal)?;
+        db.execute(
+            "INSERT INTO lectern_records (stack, environment, address, serial, record)
+             SELECT $2, $3, value ->> 0, CAST(value ->> 1 AS BIGINT), value ->> 2 FROM json_rows($1) WHERE true
+             ON CONFLICT (stack, environment, address)
+             DO UPDATE SET serial = lectern_records.serial + excluded.serial, record = excluded.record",
+            &[&rows, &scope.stack, &scope.environment],
+        )
+    })
+}

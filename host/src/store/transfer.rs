@@ -1,0 +1,195 @@
+//! A whole stack as one document, to back it up or move it between stores.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::connection::{Attempt, Connection, Transaction, decode, encode};
+use super::database::{Database, Link, Scope, key_in_use, newer_format};
+use super::history::{self, Dead, JournalEntry, RunHistory, RunStatus};
+use super::{Run, Step, locks, now, records};
+use crate::model::{ApplySummary, Problem, Record, Result};
+
+const FORMAT: u32 = 1;
+/// Far beyond any real count, and far enough below the databases' limit to go on counting.
+const GREATEST_SERIAL: u64 = 1 << 53;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Export {
+    pub format: u32,
+    pub stack: String,
+    /// The key made with the store. `LECTERN_KEY` is never exported.
+    pub key: Option<String>,
+    /// Names the key that was in use, whichever it was.
+    pub key_id: String,
+    /// By environment, then address.
+    pub environments: BTreeMap<String, BTreeMap<String, Slot>>,
+    /// Oldest first.
+    pub runs: Vec<RunHistory>,
+}
+
+/// What is kept for one address.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Slot {
+    pub serial: u64,
+    pub record: Option<Record>,
+}
+
+impl Export {
+    /// `name` is the file's, for messages.
+    pub fn parse(text: &str, name: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: std::num::NonZeroU64,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let invalid = |why: &dyn std::fmt::Display| {
+            Problem::invalid(format!("{name} is not an export of state: {why}"))
+                .hint("make one with `lectern state export`")
+        };
+        let format = serde_json::from_str::<Header>(text).map_err(|error| invalid(&error))?.format.get();
+        if format > FORMAT.into() {
+            return Err(newer_format(name, format, FORMAT));
+        }
+        let export: Self = serde_json::from_str(text).map_err(|error| invalid(&error))?;
+        match export.environments.values().flatten().find(|(_, slot)| slot.serial > GREATEST_SERIAL) {
+            Some((address, _)) => Err(invalid(&format_args!("the serial of `{address}` is too large"))),
+            None => Ok(export),
+        }
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.environments.values().flatten().filter(|(_, slot)| slot.record.is_some()).count()
+    }
+}
+
+/// Serial and record as stored, by environment and address.
+type Stored = BTreeMap<(String, String), (u64, Option<String>)>;
+
+fn stored(db: &mut dyn Connection, scope: &Scope) -> Attempt<Stored> {
+    let sql = "SELECT environment, address, serial, record FROM lectern_records WHERE stack = $1";
+    let slot = |[environment, address, serial, record]: [String; 4]| {
+        Ok(((environment, address), (decode(&serial, "a serial")?, Some(record).filter(|text| !text.is_empty()))))
+    };
+    db.rows(sql, &[&scope.stack])?.into_iter().map(slot).collect()
+}
+
+impl Database {
+    /// One snapshot of all of the stack's environments.
+    pub async fn export(&self) -> Result<Export> {
+        self.with("export", |link| {
+            let dead = Dead::probe(link)?;
+            let Link { db, scope, stored_key, .. } = link;
+            db.transact(Transaction::Read, &scope.stack, |db| {
+                let mut environments = BTreeMap::<_, BTreeMap<_, _>>::new();
+                for ((environment, address), (serial, text)) in stored(db, scope)? {
+                    let record = records::parse(&address, &text.unwrap_or_default())?;
+                    environments.entry(environment).or_default().insert(address, Slot { serial, record });
+                }
+                let mut runs = dead.mark(history::select(db, scope, "ORDER BY started, position", &[])?);
+                runs.iter_mut().try_for_each(|run| history::add_details(db, scope, run))?;
+                let (key, key_id) = (Some(stored_key.clone()), key_in_use(stored_key).id());
+                Ok(Export { format: FORMAT, stack: scope.stack.clone(), key, key_id, environments, runs })
+            })
+        })
+        .await
+    }
+
+    /// Makes the stack's records and key those of `export`, and adds its runs and `run` to history,
+    /// all or nothing. Without `force` the stack must have no records. Returns whether the key in
+    /// use from now on is the one that the export's digests were made with.
+    pub async fn import(self, export: Export, run: Run, force: bool) -> Result<bool> {
+        let place = self.place().to_owned();
+        self.with("import into", move |Link { db, scope, stored_key, .. }| {
+            if export.stack != scope.stack {
+                let message = format!("the export is of the stack `{}`, not `{}`", export.stack, scope.stack);
+                return Err(Problem::invalid(message).hint("to rename a stack, change `stack` in the export").into());
+            }
+            let key = export.key.as_ref().unwrap_or(stored_key);
+            db.transact(Transaction::Durable, &scope.stack, |db| {
+                evict_all(db, scope)?;
+                let present = stored(db, scope)?;
+                if !force && present.values().any(|(_, record)| record.is_some()) {
+                    let message = format!("the state at {place} already has records of `{}`", scope.stack);
+                    return Err(Problem::invalid(message).hint("--force replaces them, in every environment").into());
+                }
+                db.execute("UPDATE lectern_stacks SET digest_key = $2 WHERE stack = $1", &[&scope.stack, key])?;
+                add_runs(db, scope, &export.runs)?;
+                let changed = replace_records(db, scope, present, &export)?;
+                history::insert(db, scope, &import_history(&run, scope, changed))
+            })?;
+            Ok(key_in_use(key).id() == export.key_id)
+        })
+        .await
+    }
+}
+
+/// An import needs the whole stack to itself.
+fn evict_all(db: &mut dyn Connection, scope: &Scope) -> Attempt<()> {
+    for (run, _) in locks::unfinished(db, scope)? {
+        if db.is_alive(&run.id)? {
+            return Err(locks::locked("the stack is", &run).into());
+        }
+        locks::evict(db, scope, &run.id)?;
+    }
+    Ok(())
+}
+
+fn add_runs(db: &mut dyn Connection, scope: &Scope, runs: &[RunHistory]) -> Attempt<()> {
+    let rows = db.rows("SELECT id FROM lectern_runs WHERE stack = $1", &[&scope.stack])?;
+    let mut known: BTreeSet<_> = rows.into_iter().map(|[id]| id).collect();
+    for run in runs.iter().filter(|run| known.insert(run.id.clone())) {
+        let status = if run.status == RunStatus::Running { RunStatus::Interrupted } else { run.status };
+        history::insert(db, scope, &RunHistory { status, ..run.clone() })?;
+    }
+    Ok(())
+}
+
+/// Returns the environment and address of each record that changed.
+fn replace_records(
+    db: &mut dyn Connection,
+    scope: &Scope,
+    present: Stored,
+    export: &Export,
+) -> Attempt<Vec<(String, String)>> {
+    let mut wanted: Stored = present.keys().map(|place| (place.clone(), (0, None))).collect();
+    for (environment, slots) in &export.environments {
+        for (address, slot) in slots {
+            let text = slot.record.as_ref().map(|record| records::serialize(address, record)).transpose()?;
+            wanted.insert((environment.clone(), address.clone()), (slot.serial, text));
+        }
+    }
+    let (mut rows, mut changed) = (Vec::new(), Vec::new());
+    for (place, (serial, text)) in wanted {
+        let before = present.get(&place);
+        let differs = before.and_then(|(_, old)| old.as_ref()) != text.as_ref();
+        // A serial never goes back, or an approval that was used would fit again.
+        let serial = before.map_or(serial, |(old, _)| serial.max(old + u64::from(differs)));
+        changed.extend(differs.then(|| place.clone()));
+        rows.push((place.0, place.1, serial, text));
+    }
+    db.execute("DELETE FROM lectern_records WHERE stack = $1", &[&scope.stack])?;
+    db.execute(
+        "INSERT INTO lectern_records (stack, environment, address, serial, record)
+         SELECT $2, value ->> 0, value ->> 1, CAST(value ->> 2 AS BIGINT), value ->> 3 FROM json_rows($1)",
+        &[&encode(&rows), &scope.stack],
+    )?;
+    Ok(changed)
+}
+
+fn import_history(run: &Run, scope: &Scope, changed: Vec<(String, String)>) -> RunHistory {
+    let at = now();
+    let entry = |(environment, address): (String, String)| {
+        let address = if environment == scope.environment { address } else { format!("{address} in {environment}") };
+        JournalEntry { at: at.clone(), address, step: Step::Bookkeeping, action: None }
+    };
+    RunHistory {
+        journal: changed.into_iter().map(entry).collect(),
+        finished: Some(at),
+        status: RunStatus::Finished,
+        summary: Some(ApplySummary::default()),
+        ..RunHistory::starting(run, &scope.environment)
+    }
+}
