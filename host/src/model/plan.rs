@@ -28,6 +28,12 @@ pub struct Plan {
     pub outputs: BTreeMap<String, Value>,
     #[serde(default)]
     pub policy: Vec<Verdict>,
+    /// Resources that could not be planned, and why. Not digested.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unplanned: BTreeMap<String, String>,
+    /// The `--var` values, which applying a saved plan uses again. Not digested; what they decide is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub vars: BTreeMap<String, String>,
     /// Not digested.
     #[serde(default)]
     pub warnings: Vec<String>,
