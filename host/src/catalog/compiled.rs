@@ -1,0 +1,144 @@
+//! Compiles a component once, and keeps its native code and checked manifest in the cache.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
+
+use super::cache::{is_private, replace_file};
+use super::{Catalog, Lexicon, manifest};
+use crate::model::{Event, Limits, Manifest, OrFailed, Result, sha256};
+use crate::sandbox::{self, Guest};
+
+/// The version of the entries' layout is in the folder's name.
+const FOLDER: &str = "compiled-v1";
+const KEPT_UNUSED: Duration = Duration::from_secs(60 * 24 * 60 * 60);
+
+impl Catalog {
+    /// The lexicon, granted all that it asks for. `component` is awaited only if the cache lacks
+    /// it, and must give bytes with this digest.
+    pub(super) async fn prepare(
+        &self,
+        name: &str,
+        sha256: &str,
+        limits: Limits,
+        component: impl Future<Output = Result<Vec<u8>>>,
+    ) -> Result<Lexicon> {
+        let entry = Entry(self.cache.dir().join(FOLDER).join(format!("{sha256}-{:016x}", sandbox::compatibility()?)));
+        let (guest, manifest) = match entry.read() {
+            Some(cached) => cached,
+            None => self.fill(&entry, name, limits, component.await?).await?,
+        };
+        Ok(Lexicon { sha256: sha256.into(), grant: manifest.access.clone(), manifest, guest })
+    }
+
+    async fn fill(
+        &self,
+        entry: &Entry,
+        name: &str,
+        limits: Limits,
+        component: Vec<u8>,
+    ) -> Result<(Guest, Arc<Manifest>)> {
+        sandbox::check_header(&component)?;
+        self.events.emit(Event::Status { message: format!("compiling lexicon `{name}` for this machine") });
+        // Without a lock the work may be done twice, which is harmless.
+        let (folder, lock) = (self.cache.folder(FOLDER), entry.file("lock"));
+        let _turn = spawn_blocking(move || folder.and_then(|_| take_turn(&lock))).await;
+        if let Some(compiled_meanwhile) = entry.read() {
+            return Ok(compiled_meanwhile);
+        }
+
+        let guest =
+            spawn_blocking(move || Guest::compile(&component)).await.or_failed(|| "cannot compile it".into())??;
+        let manifest = Arc::new(manifest::parse(&guest.describe(name, limits, &self.events).await?)?);
+        if let Err(error) = entry.write(&guest, &manifest) {
+            let message = format!("cannot keep compiled code in {}: {error:#}", self.cache.dir().display());
+            self.events.emit(Event::Warning { address: None, message });
+        }
+        _ = remove_unused(&self.cache.dir().join(FOLDER));
+        Ok((guest, manifest))
+    }
+}
+
+/// The path of one component's files, without their extensions.
+struct Entry(PathBuf);
+
+/// Written after the code, so that it vouches for a whole file.
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    code_sha256: String,
+    /// While these are unchanged the code is not hashed again, which would take longer than a whole run.
+    code_stamp: (u64, SystemTime),
+    manifest: Arc<Manifest>,
+}
+
+impl Entry {
+    fn file(&self, extension: &str) -> PathBuf {
+        self.0.with_extension(extension)
+    }
+
+    /// None if it is missing, damaged or open to others.
+    fn read(&self) -> Option<(Guest, Arc<Manifest>)> {
+        self.0.parent()?.metadata().ok().filter(is_private)?;
+        let mut receipt: Receipt = serde_json::from_slice(&read_all(&open_private(&self.file("json"))?)?).ok()?;
+        let code = open_private(&self.file("code"))?;
+        let stamp = stamp(&code).ok()?;
+        if stamp != receipt.code_stamp {
+            // A restored copy of the cache has new times but the same bytes.
+            (sha256(&read_all(&code)?) == receipt.code_sha256).then_some(())?;
+            receipt.code_stamp = stamp;
+            _ = self.write_receipt(&receipt);
+        }
+        // SAFETY: only this user can write the file or its folder, the receipt shows it to be as `write` left it,
+        // and entries are replaced by renaming, never changed in place.
+        let guest = unsafe { Guest::from_code(&self.file("code")) }.ok()?;
+        Some((guest, receipt.manifest))
+    }
+
+    fn write(&self, guest: &Guest, manifest: &Arc<Manifest>) -> anyhow::Result<()> {
+        let code = guest.code()?;
+        replace_file(&self.file("code"), &code, 0o600)?;
+        let code_stamp = stamp(&File::open(self.file("code"))?)?;
+        self.write_receipt(&Receipt { code_sha256: sha256(&code), code_stamp, manifest: manifest.clone() })
+    }
+
+    fn write_receipt(&self, receipt: &Receipt) -> anyhow::Result<()> {
+        Ok(replace_file(&self.file("json"), &serde_json::to_vec(receipt)?, 0o600)?)
+    }
+}
+
+fn take_turn(lock: &Path) -> io::Result<File> {
+    let file = File::create(lock)?;
+    file.lock()?;
+    Ok(file)
+}
+
+fn open_private(path: &Path) -> Option<File> {
+    File::open(path).ok().filter(|file| file.metadata().is_ok_and(|metadata| is_private(&metadata)))
+}
+
+fn read_all(mut file: &File) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).ok().map(|_| bytes)
+}
+
+fn stamp(file: &File) -> io::Result<(u64, SystemTime)> {
+    let metadata = file.metadata()?;
+    Ok((metadata.len(), metadata.modified()?))
+}
+
+/// Every upgrade leaves code behind that nothing will load again.
+fn remove_unused(folder: &Path) -> io::Result<()> {
+    for file in fs::read_dir(folder)? {
+        let file = file?;
+        let metadata = file.metadata()?;
+        if metadata.accessed()?.max(metadata.modified()?).elapsed().is_ok_and(|age| age > KEPT_UNUSED) {
+            fs::remove_file(file.path())?;
+        }
+    }
+    Ok(())
+}
