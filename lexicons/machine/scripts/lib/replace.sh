@@ -1,0 +1,86 @@
+# Replaces $path atomically: `stage COMMAND` puts the output in a private file beside it, and `commit OLD`
+# renames that, provided that the path still holds OLD (a checksum, `symlink` or `missing`).
+stage() {
+  make_parent
+  name=${path##*/}
+  [ ${#name} -lt 60 ] || name=new
+  staged=$parent/.lectern-$$.$name
+  if [ -e "$staged" ] || [ -L "$staged" ]; then rm -f -- "$staged"; fi
+  trap '[ -z "$staged" ] || rm -f -- "$staged"' EXIT
+  trap 'exit 1' HUP INT TERM PIPE
+  (umask 077 && set -C && "$@" >"$staged") || refuse "cannot write $path"
+}
+identify() {
+  if [ -L "$1" ]; then
+    identity=symlink
+  elif [ -f "$1" ]; then
+    identity=$(sha256sum <"$1") || refuse "cannot read $1"
+    identity=${identity%% *}
+  elif [ -e "$1" ]; then
+    refuse "$1 is not a regular file"
+  else
+    identity=missing
+  fi
+}
+inherit_attributes() {
+  kept=$(stat -c %u:%g:%a -- "$path") || refuse "cannot read $path"
+  : "${owner:=${kept%%:*}}"
+  kept=${kept#*:}
+  : "${group:=${kept%:*}}"
+  # Coreutils can carry over ACLs, extended attributes and the SELinux label.
+  [ -n "$mode" ] || cp --attributes-only --preserve=mode -- "$path" "$staged" 2>/dev/null
+  cp --attributes-only --preserve=xattr -- "$path" "$staged" 2>/dev/null
+  [ ! -e /sys/fs/selinux/enforce ] || chcon --reference="$path" -- "$staged" 2>/dev/null
+  : "${mode:=${kept#*:}}"
+}
+validate() {
+  rest=$LECTERN_VALIDATE code=
+  while :; do
+    case $rest in
+      *\'%s\'*) code=$code${rest%%\'%s\'*}'"$1"' rest=${rest#*\'%s\'} ;;
+      *\"%s\"*) code=$code${rest%%\"%s\"*}'"$1"' rest=${rest#*\"%s\"} ;;
+      *) break ;;
+    esac
+  done
+  rest=$code$rest code=
+  while :; do
+    case $rest in
+      *%s*) code=$code${rest%%\%s*}'"$1"' rest=${rest#*\%s} ;;
+      *) break ;;
+    esac
+  done
+  LECTERN_VALIDATE=$code$rest sh -c 'eval "$LECTERN_VALIDATE"' validate "$staged" </dev/null >&2 && return
+  complain "\`validate\` rejected the new content of $path, which is left as it was"
+  exit 65
+}
+commit() {
+  if [ -f "$path" ] && [ ! -L "$path" ]; then
+    inherit_attributes
+  elif [ -z "$mode$private" ]; then
+    chmod -- =rw "$staged"
+  fi
+  set_attributes "$staged" || refuse "cannot set the owner and mode of $path"
+  [ -z "$LECTERN_VALIDATE" ] || validate
+  identify "$path"
+  if [ "$identity" != "$1" ]; then
+    found=$identity
+    identify "$staged"
+    [ "$found" = "$identity" ] || refuse "$path changed after it was read, and is left as it is" 'plan and apply again'
+  fi
+  if [ -n "$backup" ] && [ -f "$path" ]; then
+    copy=$path.$(date -u +%Y%m%dT%H%M%SZ)
+    [ ! -e "$copy~" ] || copy=$copy.$$
+    cp -p -- "$path" "$copy~" || refuse "cannot back up $path"
+  fi
+  # mv would follow a link to a directory.
+  [ ! -d "$path" ] || rm -f -- "$path"
+  if error=$(LC_ALL=C exec mv -f -- "$staged" "$path" 2>&1); then
+    staged=
+    return
+  fi
+  # A bind-mounted file cannot be renamed over.
+  case $error in
+    *[Bb]usy*) cat -- "$staged" >"$path" && set_attributes "$path" ;;
+    *) refuse "$error" ;;
+  esac
+}

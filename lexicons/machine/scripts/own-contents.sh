@@ -1,0 +1,1 @@
+chown -hR -- "$owner${group:+:$group}" "$path"

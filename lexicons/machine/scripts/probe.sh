@@ -1,0 +1,26 @@
+# Prints a letter for each path, then one `stat` of all, then one `sha256sum` of the files among the first $hashed.
+has stat && has sha256sum || fail 'stat and sha256sum are needed; install coreutils or BusyBox'
+position=0 files=
+for path do
+  position=$((position + 1))
+  if [ -L "$path" ]; then
+    if [ -d "$path" ]; then printf L; else printf l; fi
+    readlink -- "$path"
+    printf '\0'
+  elif [ -f "$path" ]; then
+    printf 'f\0'
+    [ "$position" -gt "$hashed" ] || files="$files \"\${$position}\""
+  elif [ -d "$path" ]; then
+    printf 'd\0'
+  elif [ -e "$path" ]; then
+    printf 's\0'
+  else
+    missing "$path"
+  fi
+done
+if [ "$names" = true ]; then names=%U:%G; else names=:; fi
+stat -c "%a:%s:%u:%g:$names:%n//" -- "$@" 2>/dev/null
+printf '\0'
+# $files holds only references to parameters, such as "${3}", and none of their text.
+[ -z "$files" ] || eval "sha256sum -- $files" 2>/dev/null
+printf '\0'

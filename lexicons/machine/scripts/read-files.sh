@@ -1,0 +1,13 @@
+# Each argument is LIMIT:PATH. A final dot shows that the read succeeded.
+for file do
+  path=${file#*:}
+  if [ -f "$path" ]; then
+    printf f
+    { head -c "${file%%:*}" <"$path" && printf .; } 2>/dev/null | base64
+    printf '\0'
+  elif [ -e "$path" ] || [ -L "$path" ]; then
+    printf 's\0'
+  else
+    missing "$path"
+  fi
+done

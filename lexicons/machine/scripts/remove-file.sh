@@ -1,0 +1,1 @@
+rm -f -- "$path" || refuse "cannot remove $path"

@@ -1,0 +1,3 @@
+stage exec cat
+[ "$(exec wc -c <"$staged")" -eq "$LECTERN_SIZE" ] || refuse "the content of $path arrived incomplete"
+commit "$LECTERN_OLD"

@@ -1,0 +1,125 @@
+//! The circumstances in which one resource is compared with its machine.
+
+use std::thread::LocalKey;
+
+use lectern_sdk::{Command, Gather, Input, Json, Problem, Result, Subject, Value, sensitive};
+
+pub struct Context<'a> {
+    pub subject: &'a Subject,
+    /// It should not exist: it says so, or is being deleted.
+    pub absent: bool,
+    /// What is there now may be different by the time that it applies, so plan the worst case.
+    pub uncertain: bool,
+    /// Its effects were just performed, and nothing should be left to do.
+    pub verifying: bool,
+    recorded: Option<&'a Value>,
+}
+
+/// Questions that one command answers together: those without sudo, then those with.
+pub type Questions<Q, A> = [Gather<Q, Result<A>>; 2];
+
+impl<'a> Context<'a> {
+    pub fn planning(subject: &'a Subject) -> Self {
+        Self {
+            subject,
+            absent: subject.is_deleting() || subject.desired().json["state"] == "absent",
+            uncertain: !subject.is_deleting()
+                && (subject.options().machine_changing || subject.desired().has_unknown("")),
+            verifying: false,
+            recorded: subject.recorded(),
+        }
+    }
+
+    pub fn verifying(subject: &'a Subject, recorded: Option<&'a Value>) -> Self {
+        Self { uncertain: false, verifying: true, recorded: recorded.or(subject.recorded()), ..Self::planning(subject) }
+    }
+
+    pub fn recorded(&self, key: &str) -> &'a Json {
+        self.recorded.map_or(&Json::Null, |recorded| &recorded.json[key])
+    }
+
+    /// The name that Lectern made the object under, if the declaration now gives another.
+    pub fn former(&self, key: &str, current: &str) -> Option<&'a str> {
+        self.recorded(key).as_str().filter(|former| *former != current && self.subject.options().created)
+    }
+
+    pub fn triggered(&self) -> bool {
+        self.subject.options().triggered && !self.verifying && !self.absent
+    }
+
+    /// Whether the content is to be hidden. So is the old content, if it was when it was written.
+    pub fn secret(&self, fields: &[&str]) -> bool {
+        let desired = self.subject.desired();
+        desired.json["sensitive"] == true || fields.iter().any(|field| desired.has_sensitive(field))
+    }
+
+    pub fn was_secret(&self) -> bool {
+        self.recorded("secret") == true
+    }
+
+    /// A field, unless `lifecycle.ignore` leaves it to the object that exists.
+    pub fn managed<T: Clone>(&self, field: &str, value: &Option<Input<T>>, exists: bool) -> Option<Input<T>> {
+        match value {
+            Some(_) if self.subject.ignores(field) && self.uncertain => Some(Input::Unknown),
+            Some(_) if self.subject.ignores(field) && exists => None,
+            value => value.clone(),
+        }
+    }
+
+    /// Lets an obstacle pass while an upstream may yet remove it.
+    pub fn tolerate(&self, problem: Problem) -> Result<()> {
+        if self.uncertain { Ok(()) } else { Err(problem) }
+    }
+
+    /// Runs a read script, which has to succeed, and gives its output.
+    pub async fn read(&self, command: Command) -> Result<Vec<u8>> {
+        let reply = self.subject.query(command).await?;
+        match reply.status {
+            0 => Ok(reply.body),
+            _ => Err(Problem::failed(format!("cannot observe the machine: {}", reply.complaint()))),
+        }
+    }
+
+    /// Asks along with every resource of the batch that has the same privilege.
+    pub async fn gather<Q, A>(
+        &self,
+        questions: &'static LocalKey<Questions<Q, A>>,
+        question: Q,
+        answer_all: impl AsyncFnOnce(Vec<Q>) -> Result<Vec<A>>,
+    ) -> Result<A> {
+        let sudo = self.subject.desired().json["sudo"].as_bool().unwrap_or(self.subject.options().machine.sudo);
+        let gather = questions.with(|levels| levels[usize::from(sudo)].clone());
+        let answer_each = async |all: Vec<Q>| {
+            let count = all.len();
+            let problem = match answer_all(all).await {
+                Ok(answers) if answers.len() == count => return answers.into_iter().map(Ok).collect(),
+                Ok(_) => garbled(),
+                Err(problem) => problem,
+            };
+            (0..count).map(|_| Err(problem.clone())).collect()
+        };
+        gather.ask(question, answer_each).await
+    }
+}
+
+pub fn garbled() -> Problem {
+    Problem::failed("cannot observe the machine: its answer is incomplete")
+        .hint("it needs a POSIX shell, and coreutils or BusyBox")
+}
+
+/// The parts of an answer, each of which ends with a NUL.
+pub fn records(answer: &[u8]) -> impl Iterator<Item = &[u8]> {
+    answer.split_inclusive(|byte| *byte == 0).filter_map(|record| record.strip_suffix(b"\0"))
+}
+
+pub fn hidden_if(secret: bool, value: impl Into<Json>) -> Json {
+    if secret { sensitive(value.into()) } else { value.into() }
+}
+
+/// Lets the batch's other resources queue their effects first. All still travel together.
+pub async fn give_way(turns: usize) {
+    thread_local!(static TURN: Gather<(), ()> = Gather::default());
+    for _ in 0..turns {
+        TURN.with(Gather::clone).ask((), async |all| all).await;
+    }
+}

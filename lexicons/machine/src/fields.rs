@@ -1,0 +1,187 @@
+//! The types of fields that several kinds have.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use lectern_sdk::{Json, Problem, Result};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize, Serializer};
+
+/// Defines a string that is checked, and perhaps normalised, as it is read.
+macro_rules! checked_text {
+    ($(#[$doc:meta])* $name:ident, $types:tt, $check:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(try_from = "Json")]
+        pub struct $name(pub String);
+
+        impl TryFrom<Json> for $name {
+            type Error = String;
+
+            fn try_from(json: Json) -> Result<Self, String> {
+                let check: fn(String) -> Result<String, String> = $check;
+                check(scalar(json)?).map(Self)
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str(&self.0)
+            }
+        }
+
+        schema!($name, $types);
+    };
+}
+
+macro_rules! schema {
+    ($name:ident, $types:tt) => {
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({"type": $types})
+            }
+        }
+    };
+}
+
+fn scalar(json: Json) -> Result<String, String> {
+    match json {
+        Json::String(text) => Ok(text),
+        Json::Number(_) | Json::Bool(_) => Ok(json.to_string()),
+        _ => Err("expected text".into()),
+    }
+}
+
+checked_text!(
+    /// Any text. A number or a boolean stands for its spelling.
+    Text, ["string", "number", "boolean"], Ok
+);
+
+checked_text!(
+    /// Text without a line break.
+    OneLine, ["string", "number", "boolean"], |text| match text.contains(['\n', '\r', '\0']) {
+        true => Err("this must be a single line".into()),
+        false => Ok(text),
+    }
+);
+
+checked_text!(
+    /// A user or a group, by name or by number.
+    Account, ["string", "integer"], |name| {
+        let odd = |c: char| c.is_control() || matches!(c, ':' | ',' | '/');
+        match name.is_empty() || name.starts_with(['-', '+']) || name.contains(odd) {
+            true => Err(format!("{name:?} cannot name a user or a group")),
+            false => Ok(name),
+        }
+    }
+);
+
+checked_text!(
+    /// A path on the machine, in one spelling, which never looks like an option.
+    Path, "string", |path| {
+        if path.is_empty() || path.contains('\0') {
+            return Err("a path cannot be empty or hold a NUL".into());
+        }
+        if path == "~" || path.starts_with("~/") {
+            return Err("`~` is not expanded; write the whole path, or a relative one".into());
+        }
+        let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        Ok(match parts.join("/") {
+            joined if path.starts_with('/') => format!("/{joined}"),
+            joined if joined.is_empty() => ".".into(),
+            joined if joined.starts_with('-') => format!("./{joined}"),
+            joined => joined,
+        })
+    }
+);
+
+impl Path {
+    pub fn claim(&self) -> String {
+        path_claim(self)
+    }
+}
+
+pub fn path_claim(path: &str) -> String {
+    format!("path:{path}")
+}
+
+/// Permission bits. However they are typed, the digits are octal.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Json")]
+pub struct Mode(pub u32);
+
+schema!(Mode, ["string", "integer"]);
+
+impl TryFrom<Json> for Mode {
+    type Error = String;
+
+    fn try_from(json: Json) -> Result<Self, String> {
+        let text = scalar(json)?;
+        let digits = text.strip_prefix("0o").unwrap_or(&text);
+        if digits.len() < 3 || !digits.bytes().all(|digit| matches!(digit, b'0'..=b'7')) {
+            return Err(format!("`{text}` is not a mode: write three or four octal digits, such as \"0644\""));
+        }
+        let bits = u32::from_str_radix(digits, 8).ok().filter(|bits| *bits <= 0o7777);
+        bits.map(Self).ok_or_else(|| format!("`{text}` is not a mode: the highest is \"7777\""))
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:04o}", self.0)
+    }
+}
+
+impl Serialize for Mode {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Refuses a declaration that sets more than one of these fields.
+pub fn at_most_one(fields: &[(&str, bool)]) -> Result<()> {
+    let mut set = fields.iter().filter(|(_, set)| *set).map(|(name, _)| name);
+    match (set.next(), set.next()) {
+        (Some(first), Some(second)) => Err(Problem::invalid(format!("`{first}` and `{second}` cannot both be set"))
+            .field(format!("/{second}"))
+            .hint("keep one of them")),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lectern_sdk::json;
+
+    use super::*;
+
+    #[test]
+    fn a_mode_is_octal_however_it_is_typed() {
+        for typed in [json!(644), json!("644"), json!("0644"), json!("0o644"), json!("00644")] {
+            assert_eq!(Mode::try_from(typed), Ok(Mode(0o644)));
+        }
+        assert_eq!(Mode::try_from(json!(2775)), Ok(Mode(0o2775)));
+        for typed in [json!(493), json!(64), json!(17777), json!("u+x"), json!("0x1a4"), json!(-644), json!(6.44)] {
+            assert!(Mode::try_from(typed.clone()).is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn a_path_has_one_spelling() {
+        for (typed, spelled) in [("/a//b/./c/", "/a/b/c"), ("./a", "a"), ("-", "./-"), ("/", "/"), ("./", ".")] {
+            assert_eq!(Path::try_from(json!(typed)).unwrap().0, spelled);
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Observing and changing the machine's files, for every kind that has any.
+
+mod attributes;
+mod directory;
+mod probe;
+mod read;
+mod remove;
+mod write;
+
+pub use attributes::*;
+pub use directory::*;
+pub use probe::*;
+pub use read::*;
+pub use remove::*;
+pub use write::*;

@@ -1,0 +1,204 @@
+//! What is at a path. One command answers for a whole batch.
+
+use std::collections::BTreeMap;
+
+use lectern_sdk::{Json, Problem, Result, json, try_join_all};
+
+use crate::context::{Context, Questions, garbled, records};
+use crate::script::Parameter::{List, Text};
+use crate::script::{Access, Script, shell};
+
+pub const PROBE: Script = Script {
+    name: "probe",
+    description: "look at the type, owner, mode and checksum of paths",
+    access: Access::Read,
+    parameters: &[Text("hashed"), Text("names"), List("paths")],
+    text: shell!("lib/missing", "probe"),
+};
+
+/// Keeps one command's arguments far below any system's limit.
+const MOST_PATH_BYTES: usize = 96 << 10;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Node {
+    #[default]
+    Missing,
+    /// Nothing can be said of it, not even that it is missing.
+    Hidden,
+    File,
+    Directory,
+    Symlink {
+        target: Vec<u8>,
+        to_directory: bool,
+    },
+    Special,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stat {
+    pub node: Node,
+    pub mode: u32,
+    pub size: u64,
+    /// The number, then the name if names were asked for.
+    pub owner: [String; 2],
+    pub group: [String; 2],
+    /// Of a readable file, if it was asked for.
+    pub sha256: Option<String>,
+}
+
+impl Stat {
+    pub fn exists(&self) -> bool {
+        !matches!(self.node, Node::Missing | Node::Hidden)
+    }
+
+    pub fn is_directory(&self) -> bool {
+        matches!(self.node, Node::Directory | Node::Symlink { to_directory: true, .. })
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        match self.node {
+            Node::Missing | Node::Hidden => "missing",
+            Node::File => "file",
+            Node::Directory => "directory",
+            Node::Symlink { .. } => "symlink",
+            Node::Special => "special file",
+        }
+    }
+
+    /// What it is, for an entry that removes or replaces it.
+    pub fn summary(&self) -> Option<Json> {
+        match &self.node {
+            Node::Missing | Node::Hidden => None,
+            Node::Symlink { target, .. } => Some(json!({"target": String::from_utf8_lossy(target)})),
+            _ => Some(json!({"type": self.type_name()})),
+        }
+    }
+
+    pub fn in_the_way(&self, path: &str, wanted: &str) -> Problem {
+        Problem::failed(format!("{path} is a {}, not a {wanted}", self.type_name()))
+            .hint("move it away, or declare another path")
+    }
+}
+
+/// What to find out beyond type, mode and size.
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
+    pub sha256: bool,
+    pub names: bool,
+}
+
+pub fn unreadable(path: &str) -> Problem {
+    Problem::failed(format!("cannot read {path}, so its state is unknown"))
+        .hint("set `sudo: true`, or log in as a user who may read it")
+}
+
+pub async fn stat(cx: &Context<'_>, path: &str, detail: Detail) -> Result<Stat> {
+    thread_local!(static PATHS: Questions<(String, Detail), Stat> = Default::default());
+    let stat = cx.gather(&PATHS, (path.into(), detail), async |all| probe_all(cx, &all).await).await?;
+    if stat.node == Node::Hidden || (detail.sha256 && stat.node == Node::File && stat.sha256.is_none()) {
+        cx.tolerate(unreadable(path))?;
+    }
+    Ok(stat)
+}
+
+async fn probe_all(cx: &Context<'_>, questions: &[(String, Detail)]) -> Result<Vec<Stat>> {
+    let names = questions.iter().any(|(_, detail)| detail.names);
+    let mut wanted = BTreeMap::<&str, bool>::new();
+    questions.iter().for_each(|(path, detail)| *wanted.entry(path).or_default() |= detail.sha256);
+    let mut paths: Vec<_> = wanted.into_iter().collect();
+    paths.sort_by_key(|(_, hashed)| !hashed);
+    let probe = async |paths: &[(&str, bool)]| {
+        let hashed = paths.iter().filter(|(_, hashed)| *hashed).count();
+        let paths: Vec<_> = paths.iter().map(|(path, _)| *path).collect();
+        let command = PROBE.command().text("hashed", hashed.to_string()).text("names", names.to_string());
+        parse(&paths, &cx.read(command.texts("paths", paths.iter().copied())).await?).ok_or_else(garbled)
+    };
+    let stats = try_join_all(batches(&paths, MOST_PATH_BYTES, |(path, _)| path.len() + 9).map(probe)).await?;
+    let found: BTreeMap<_, _> = paths.iter().map(|(path, _)| *path).zip(stats.into_iter().flatten()).collect();
+    Ok(questions.iter().map(|(path, _)| found[path.as_str()].clone()).collect())
+}
+
+/// Splits items into runs that each weigh at most `limit`, or hold one item.
+pub fn batches<T>(mut items: &[T], limit: usize, weigh: impl Fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
+    std::iter::from_fn(move || {
+        let mut total = 0;
+        let fitting = items.iter().take_while(|item| {
+            total += weigh(item);
+            total <= limit
+        });
+        items.split_off(..fitting.count().max(1))
+    })
+}
+
+fn parse(paths: &[&str], answer: &[u8]) -> Option<Vec<Stat>> {
+    let parts: Vec<_> = records(answer).collect();
+    let [types @ .., details, hashes] = parts.as_slice() else { return None };
+    if types.len() != paths.len() {
+        return None;
+    }
+    let details = String::from_utf8_lossy(details);
+    let details: BTreeMap<_, _> = details
+        .split_terminator("//\n")
+        .map(|line| line.splitn(7, ':').collect::<Vec<_>>())
+        .filter_map(|fields| Some((*fields.get(6)?, fields)))
+        .collect();
+    let mut hashes = *hashes;
+    let describe = |(path, record): (&&str, &&[u8])| {
+        let (letter, rest) = record.split_first()?;
+        let node = match letter {
+            b'-' => return Some(Stat::default()),
+            b'f' => Node::File,
+            b'd' => Node::Directory,
+            b'l' | b'L' => Node::Symlink { target: rest.strip_suffix(b"\n")?.into(), to_directory: *letter == b'L' },
+            b's' => Node::Special,
+            _ => Node::Hidden,
+        };
+        let sha256 = if node == Node::File { take_hash(&mut hashes, path) } else { None };
+        let Some(fields) = details.get(path) else { return Some(Stat { node: Node::Hidden, ..Stat::default() }) };
+        Some(Stat {
+            node,
+            mode: u32::from_str_radix(fields[0], 8).ok()?,
+            size: fields[1].parse().ok()?,
+            owner: [fields[2].into(), fields[4].into()],
+            group: [fields[3].into(), fields[5].into()],
+            sha256,
+        })
+    };
+    paths.iter().zip(types).map(describe).collect()
+}
+
+/// Takes the next line of `sha256sum` if it is about `path`. Coreutils escapes odd names; BusyBox does not.
+fn take_hash(lines: &mut &[u8], path: &str) -> Option<String> {
+    let (escaped, line) = lines.strip_prefix(b"\\").map_or((false, *lines), |line| (true, line));
+    let (hash, rest) = line.split_at_checked(64)?;
+    let after = |name: &str| rest.get(2..)?.strip_prefix(name.as_bytes())?.strip_prefix(b"\n");
+    *lines = if escaped {
+        let name = path.replace('\\', "\\\\").replace('\n', "\\n");
+        after(&name).or_else(|| after(&name.replace('\r', "\\r")))?
+    } else {
+        after(path)?
+    };
+    String::from_utf8(hash.into()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_without_a_checksum_does_not_take_its_neighbours() {
+        let hash = "a".repeat(64);
+        for line in [format!("\\{hash}  b\\nc\n"), format!("{hash}  b\nc\n")] {
+            let answer = format!("f\0f\0-\0600:1:0:0:::a//\n644:2:0:0:::b\nc//\n\0{line}\0");
+            let stats = parse(&["a", "b\nc", "d"], answer.as_bytes()).unwrap();
+            assert_eq!((stats[0].mode, &stats[0].sha256), (0o600, &None));
+            assert_eq!((stats[1].size, &stats[1].sha256), (2, &Some(hash.clone())));
+            assert_eq!(stats[2].node, Node::Missing);
+        }
+    }
+
+    #[test]
+    fn a_cut_answer_is_refused() {
+        assert_eq!(parse(&["a", "b"], b"-\0-\0\0"), None);
+    }
+}

@@ -1,0 +1,57 @@
+//! Removing files, and what a resource leaves behind when its path changes.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use lectern_sdk::Result;
+
+use super::{Detail, Node, stat};
+use crate::context::Context;
+use crate::draft::Draft;
+use crate::fields::path_claim;
+use crate::script::Parameter::Text;
+use crate::script::{Access, Script, shell};
+
+pub const REMOVE_FILE: Script = Script {
+    name: "remove-file",
+    description: "remove a file or a symlink",
+    access: Access::Write,
+    parameters: &[Text("path")],
+    text: shell!("remove-file"),
+};
+
+thread_local!(static HELD: RefCell<BTreeSet<String>> = RefCell::default());
+
+/// Notes what a resource of this batch claims, so that no other clears it away.
+pub fn hold(claims: &[String]) {
+    HELD.with_borrow_mut(|held| held.extend(claims.iter().cloned()));
+}
+
+pub fn is_held(path: &str) -> bool {
+    HELD.with_borrow(|held| held.contains(&path_claim(path)))
+}
+
+/// Removes a file, or a symlink but never what it points to.
+pub async fn remove_file(cx: &Context<'_>, path: &str) -> Result<Draft> {
+    let found = stat(cx, path, Detail::default()).await?;
+    if found.node == Node::Directory {
+        cx.tolerate(found.in_the_way(path, "file").hint("remove a directory with the kind `directory`"))?;
+    }
+    let mut draft = Draft::default();
+    if draft.compare(cx, path, found.summary(), None) {
+        draft.effect(REMOVE_FILE.step().text("path", path));
+    }
+    Ok(draft)
+}
+
+/// Records the file's path, and removes the one that Lectern made under an earlier path.
+pub async fn move_file(cx: &Context<'_>, path: &str, draft: &mut Draft) -> Result<()> {
+    draft.remember("path", path);
+    if let Some(former) = cx.former("path", path) {
+        let removal = remove_file(cx, former).await?;
+        if !is_held(former) {
+            draft.supersede(removal);
+        }
+    }
+    Ok(())
+}
