@@ -1,0 +1,195 @@
+//! The access that this lexicon asks for.
+//!
+//! Whatever chooses the code that runs or the state that it acts on is a declared slot, which the
+//! host fills from the user's own files.
+
+use lectern_sdk::{Json, json};
+
+/// Project files outside a root's own folder that may be read: those of local modules.
+const FILES: &[&str] = &["**/*.tf", "**/*.tf.json", "**/*.tofu", "**/*.tofu.json", "**/*.tftpl"];
+
+const VARIABLES: &str = "TF_VAR_* TF_CLI_ARGS* TF_CLI_CONFIG_FILE TF_REGISTRY_* TF_CLOUD_* TF_HTTP_ADDRESS \
+    TF_HTTP_LOCK_* TF_HTTP_UNLOCK_* TF_HTTP_USERNAME PATH HOME TMPDIR XDG_CONFIG_HOME XDG_DATA_HOME SSH_AUTH_SOCK \
+    GIT_SSH_COMMAND HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy SSL_CERT_FILE SSL_CERT_DIR \
+    AWS_* ARM_* AZURE_* GOOGLE_* CLOUDSDK_* CLOUDFLARE_ACCOUNT_ID KUBECONFIG KUBE_* GITHUB_OWNER VAULT_ADDR \
+    VAULT_NAMESPACE VAULT_CACERT CONSUL_HTTP_ADDR PG_SCHEMA_NAME PGHOST PGPORT PGUSER PGDATABASE PGSSLMODE \
+    ACTIONS_ID_TOKEN_REQUEST_URL";
+
+/// Named one by one, since scrubbing a region or a project's name from a plan would corrupt it.
+const CREDENTIALS: &str = "TF_TOKEN_* TFE_TOKEN TF_ENCRYPTION TF_HTTP_PASSWORD AWS_SECRET_ACCESS_KEY \
+    AWS_SESSION_TOKEN AWS_CONTAINER_AUTHORIZATION_TOKEN ARM_CLIENT_SECRET ARM_CLIENT_CERTIFICATE_PASSWORD \
+    ARM_ACCESS_KEY ARM_SAS_TOKEN ARM_OIDC_TOKEN AZURE_CLIENT_SECRET GOOGLE_CREDENTIALS GOOGLE_BACKEND_CREDENTIALS \
+    GOOGLE_OAUTH_ACCESS_TOKEN CLOUDFLARE_API_TOKEN CLOUDFLARE_API_KEY DIGITALOCEAN_TOKEN HCLOUD_TOKEN KUBE_TOKEN \
+    KUBE_PASSWORD GITHUB_TOKEN VAULT_TOKEN CONSUL_HTTP_TOKEN PG_CONN_STR PGPASSWORD ACTIONS_ID_TOKEN_REQUEST_TOKEN";
+
+/// Ends the name of a command's twin that is also given the root's variables.
+pub const WITH_VARS: &str = "-with-vars";
+
+pub fn request() -> Json {
+    let mut commands = json!({});
+    for (name, command) in reads().into_iter().chain(writes()) {
+        commands[name] = command.0;
+    }
+    json!({
+        "commands": commands,
+        "files": FILES,
+        "variables": VARIABLES.split_whitespace().collect::<Vec<_>>(),
+        "credentials": CREDENTIALS.split_whitespace().collect::<Vec<_>>(),
+    })
+}
+
+fn reads() -> Vec<(&'static str, Template)> {
+    let plan = Template::read("plan a root", "plan -input=false -no-color -json -detailed-exitcode")
+        .lock_timeout("plan")
+        .option("-destroy", "destroy", json!({"type": "flag"}))
+        .option("-target=", "targets", declared("/with/targets", "text"))
+        .option("-replace=", "replace", declared("/args/address", "text"))
+        .vars()
+        .option("-out=", "plan", json!({"type": "artifact", "creates": true}));
+    let show = || Template::read("read a saved plan", "show -no-color -json").set("export", "plan.json");
+    let output = || Template::read("read a root's outputs", "output -no-color -json");
+    // Terraform asks to copy the workspaces of an explicit local backend onto themselves. No other
+    // backend accepts `workspace_dir`, so this cannot be turned into a migration to one.
+    let in_place = "-force-copy -backend-config=workspace_dir=terraform.tfstate.d";
+    vec![
+        ("init", init("install a root's providers and modules", "")),
+        ("init-default-workspace", init("the same, for a workspace that is yet to be made", "").without_workspace()),
+        ("init-local-workspaces", init("the same, beside existing local workspaces", in_place).without_workspace()),
+        ("plan", plan),
+        ("show", show().saved_plan()),
+        ("show-with-vars", show().vars().saved_plan()),
+        ("output", output()),
+        ("output-with-vars", output().vars()),
+    ]
+}
+
+fn writes() -> Vec<(&'static str, Template)> {
+    let apply = || {
+        Template::write("apply a saved plan", "apply -input=false -no-color -json")
+            .lock_timeout("apply")
+            // Terraform ignores this variable. It makes the digest a part of the effect that is approved.
+            .variable("LECTERN_TERRAFORM_CONFIGURATION", "", "configuration", text("[0-9a-f]{64}"))
+    };
+    let unlock = || Template::write("release a state lock", "force-unlock -no-color -force");
+    let lock_id = |unlock: Template| unlock.option("", "id", declared("/args/id", "text"));
+    let push = || {
+        Template::write("overwrite a root's state", "state push -no-color").lock_timeout("state_push").option(
+            "-force",
+            "force",
+            json!({"type": "flag"}),
+        )
+    };
+    let state_file = |push: Template| push.option("", "file", json!({"type": "input", "suffix": ".tfstate"}));
+    vec![
+        ("apply", apply().saved_plan()),
+        ("apply-with-vars", apply().vars().saved_plan()),
+        ("unlock", lock_id(unlock())),
+        ("unlock-with-vars", lock_id(unlock().vars())),
+        ("state-push", state_file(push())),
+        ("state-push-with-vars", state_file(push().vars())),
+    ]
+}
+
+fn init(description: &str, extra: &str) -> Template {
+    let backend = json!({"type": "declared", "from": ["/with/backend"], "as": "file", "suffix": ".json"});
+    Template::read(description, "init -input=false -no-color -reconfigure")
+        .option("-backend-config=", "backend", backend)
+        .literals(extra)
+        .option("-lockfile=readonly", "keep_lock_file", json!({"type": "flag"}))
+        .vars()
+        .variable("TF_PLUGIN_CACHE_DIR", "", "cache", json!({"type": "cache"}))
+        // Without this, a provider that the lock file lacks is unpacked over the copy that other roots are running.
+        .variable("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE", "true", "trust_cache", json!({"type": "flag"}))
+        .set("locks_cache", true)
+}
+
+fn declared(from: &str, form: &str) -> Json {
+    json!({"type": "declared", "from": [from], "as": form})
+}
+
+fn text(pattern: &str) -> Json {
+    json!({"type": "text", "pattern": pattern, "optional": true})
+}
+
+struct Template(Json);
+
+impl Template {
+    fn read(description: &str, args: &str) -> Self {
+        let template = Self(json!({
+            "access": "read",
+            "description": description,
+            "program": ["tofu", "terraform"],
+            "program_slot": "binary",
+            "cwd_slot": "dir",
+            "env_slot": "env",
+            "args": [],
+            "env": {"TF_IN_AUTOMATION": "1", "CHECKPOINT_DISABLE": "1"},
+            "slots": {
+                "binary": {"type": "declared", "from": ["/with/binary", "/config/binary"]},
+                "dir": declared("/with/dir", "path"),
+                "env": declared("/with/env", "text"),
+            },
+        }));
+        // Terraform remembers backend settings here and does not notice new ones.
+        let data = json!({"type": "workdir", "per": ["/with/dir", "/with/backend"]});
+        template.literals(args).variable("TF_DATA_DIR", "", "data", data).variable(
+            "TF_WORKSPACE",
+            "",
+            "workspace",
+            declared("/with/workspace", "text"),
+        )
+    }
+
+    /// A killed Terraform can lose state.
+    fn write(description: &str, args: &str) -> Self {
+        Self::read(description, args).set("access", "write").set("never_kill", true)
+    }
+
+    fn set(mut self, field: &str, value: impl Into<Json>) -> Self {
+        self.0[field] = value.into();
+        self
+    }
+
+    fn argument(mut self, word: Json) -> Self {
+        self.0["args"].as_array_mut().expect("a template has arguments").push(word);
+        self
+    }
+
+    fn literals(self, words: &str) -> Self {
+        words.split_whitespace().fold(self, |template, word| template.argument(word.into()))
+    }
+
+    fn option(mut self, prefix: &str, name: &str, slot: Json) -> Self {
+        self.0["slots"][name] = slot;
+        self.argument(json!({"slot": name, "prefix": prefix}))
+    }
+
+    fn variable(mut self, variable: &str, prefix: &str, name: &str, slot: Json) -> Self {
+        self.0["slots"][name] = slot;
+        self.0["env"][variable] = json!({"slot": name, "prefix": prefix});
+        self
+    }
+
+    fn without_workspace(mut self) -> Self {
+        for (field, key) in [("env", "TF_WORKSPACE"), ("slots", "workspace")] {
+            self.0[field].as_object_mut().map(|map| map.remove(key));
+        }
+        self
+    }
+
+    fn lock_timeout(mut self, command: &str) -> Self {
+        self.0["slots"]["lock_timeout"] = text("([0-9]+(ms|s|m|h))+");
+        let overriding = ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{command}")];
+        self.argument(json!({"slot": "lock_timeout", "prefix": "-lock-timeout=", "unless_in": overriding}))
+    }
+
+    /// `vars` comes last, so that it wins.
+    fn vars(self) -> Self {
+        let vars = json!({"type": "input", "suffix": ".tfvars.json", "optional": true});
+        self.option("-var-file=", "var_files", declared("/with/var_files", "path")).option("-var-file=", "vars", vars)
+    }
+
+    fn saved_plan(self) -> Self {
+        self.option("", "plan", json!({"type": "artifact"}))
+    }
+}

@@ -1,0 +1,118 @@
+//! Reads both of Terraform's syntaxes into one form.
+
+use hcl_edit::structure::{self, Structure};
+use hcl_edit::visit::Visit;
+use lectern_sdk::Json;
+
+use super::expr::{Body, Expr, FileRead, FilesRead, References};
+
+/// A top-level block.
+pub struct Item {
+    pub kind: String,
+    pub labels: Vec<String>,
+    pub body: Body,
+}
+
+/// None when the file is not understood.
+pub fn parse(name: &str, text: &str) -> Option<(Vec<Item>, Vec<FileRead>)> {
+    let text = text.trim_start_matches('\u{feff}');
+    let (mut items, mut files) = (Vec::new(), FilesRead::default());
+    if name.ends_with(".json") {
+        for (kind, content) in serde_json::from_str::<Json>(text).ok()?.as_object()? {
+            json_items(kind, Vec::new(), content, &mut items, &mut files);
+        }
+    } else {
+        let body = hcl_edit::parser::parse_body(text).ok()?;
+        files.visit_body(&body);
+        items.extend(body.blocks().map(hcl_item));
+    }
+    Some((items, files.0))
+}
+
+pub fn attribute_names(name: &str, text: &str) -> Vec<String> {
+    if name.ends_with(".json") {
+        return serde_json::from_str::<serde_json::Map<_, _>>(text).unwrap_or_default().keys().cloned().collect();
+    }
+    let body = hcl_edit::parser::parse_body(text).unwrap_or_default();
+    body.attributes().map(|attribute| attribute.key.as_str().to_owned()).collect()
+}
+
+fn hcl_item(block: &structure::Block) -> Item {
+    let mut body = hcl_body(&block.body);
+    // A type is kept as its source, which is how JSON syntax writes it.
+    if let Some(constraint) = block.body.get_attribute("type").filter(|_| block.has_ident("variable")) {
+        body.insert("type".into(), Expr::Literal(constraint.value.to_string().trim().into()));
+    }
+    let labels = block.labels.iter().map(|label| label.as_str().to_owned()).collect();
+    Item { kind: block.ident.as_str().into(), labels, body }
+}
+
+/// A nested block's labels become the keys of objects around it, as in JSON syntax.
+fn hcl_body(source: &structure::Body) -> Body {
+    let mut body = Body::new();
+    for structure in source {
+        match structure {
+            Structure::Attribute(attribute) => {
+                body.insert(attribute.key.as_str().into(), Expr::from_hcl(&attribute.value));
+            }
+            Structure::Block(block) => {
+                let nested = block.labels.iter().rev().fold(Expr::Object(hcl_body(&block.body)), |inner, label| {
+                    Expr::Object([(label.as_str().to_owned(), inner)].into())
+                });
+                if let Expr::List(blocks) = body.entry(block.ident.as_str().into()).or_insert(Expr::List(Vec::new())) {
+                    blocks.push(nested);
+                }
+            }
+        }
+    }
+    body
+}
+
+fn json_items(kind: &str, labels: Vec<String>, content: &Json, items: &mut Vec<Item>, files: &mut FilesRead) {
+    let wanted = match kind {
+        "resource" | "data" | "ephemeral" => 2,
+        "variable" | "output" | "module" | "provider" | "check" => 1,
+        _ => 0,
+    };
+    match content {
+        Json::Array(parts) => parts.iter().for_each(|part| json_items(kind, labels.clone(), part, items, files)),
+        Json::Object(parts) if labels.len() < wanted => {
+            for (label, part) in parts {
+                json_items(kind, labels.iter().chain([label]).cloned().collect(), part, items, files);
+            }
+        }
+        _ => {
+            if let Expr::Object(body) = json_expr(content, files) {
+                items.push(Item { kind: kind.into(), labels, body });
+            }
+        }
+    }
+}
+
+fn json_expr(json: &Json, files: &mut FilesRead) -> Expr {
+    match json {
+        Json::Array(items) => Expr::List(items.iter().map(|item| json_expr(item, files)).collect()),
+        Json::Object(fields) if fields.keys().any(|key| is_template(key)) => {
+            let parts = fields.iter().flat_map(|(key, value)| [key.as_str().into(), value.clone()]);
+            json_expr(&parts.collect(), files)
+        }
+        Json::Object(fields) => Expr::Object(
+            (fields.iter().filter(|(key, _)| *key != "//"))
+                .map(|(key, value)| (key.clone(), json_expr(value, files)))
+                .collect(),
+        ),
+        Json::String(text) if is_template(text) => {
+            let mut references = References::default();
+            if let Ok(template) = hcl_edit::parser::parse_template(text) {
+                references.visit_template(&template);
+                files.visit_template(&template);
+            }
+            Expr::Computed(references.0)
+        }
+        literal => Expr::Literal(literal.clone()),
+    }
+}
+
+fn is_template(text: &str) -> bool {
+    text.contains("${") || text.contains("%{")
+}

@@ -1,0 +1,208 @@
+//! What Terraform says, and what its complaints mean.
+
+use lectern_sdk::{Problem, ProblemKind, Reply};
+use serde::Deserialize;
+
+use crate::paths;
+
+/// Parts of the complaints that `init` resolves, in lower case.
+const NEEDS_INIT: &[&str] = &[
+    "initialization required",
+    "backend configuration changed",
+    "backend configuration block has changed",
+    "inconsistent dependency lock file",
+    "required plugins are not installed",
+    "missing required provider",
+    "failed to load plugin schemas",
+    "module not installed",
+    "module source has changed",
+    "module version requirements have changed",
+    "unreadable module directory",
+    "terraform init",
+    "tofu init",
+];
+const MOVED: &[&str] = &["Saved plan is stale", "Saved plan does not match the given state"];
+const LOCKED: &str = "Error acquiring the state lock";
+const MOST_SHOWN: usize = 20;
+
+/// One line of `-json` output.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Message {
+    #[serde(rename = "@message")]
+    pub text: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub diagnostic: Option<Diagnostic>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Diagnostic {
+    severity: String,
+    summary: String,
+    detail: String,
+    range: Option<Range>,
+    snippet: Option<Snippet>,
+}
+
+#[derive(Deserialize)]
+struct Range {
+    filename: String,
+    start: Position,
+}
+
+#[derive(Deserialize)]
+struct Position {
+    line: usize,
+}
+
+#[derive(Deserialize)]
+struct Snippet {
+    code: String,
+    start_line: usize,
+}
+
+impl Diagnostic {
+    pub fn is_error(&self) -> bool {
+        self.severity == "error"
+    }
+
+    /// The place in a file of the project's, as opposed to the temporary one that carries `vars`.
+    fn place(&self) -> Option<&Range> {
+        self.range
+            .as_ref()
+            .filter(|range| !(range.filename.starts_with('/') && range.filename.ends_with(".tfvars.json")))
+    }
+
+    /// `FILE:LINE: summary`, with the file as the project names it.
+    fn headline(&self, dir: &str) -> String {
+        match self.place() {
+            Some(range) => format!("{}:{}: {}", paths::join(dir, &range.filename), range.start.line, self.summary),
+            None => self.summary.clone(),
+        }
+    }
+
+    /// On one line. None for a warning that only restates what Lectern asked for.
+    pub fn as_warning(&self, dir: &str) -> Option<String> {
+        let expected = ["Resource targeting is in effect", "Applied changes may be incomplete"];
+        let explanation = self.detail.split("\n\n").next().unwrap_or("").replace('\n', " ");
+        (!expected.contains(&self.summary.as_str()))
+            .then(|| format!("{}: {explanation}", self.headline(dir)).trim_end_matches([':', ' ', '.']).to_owned())
+    }
+
+    fn in_full(&self, dir: &str) -> String {
+        let mut text = self.headline(dir);
+        // A line of a variable file may hold a secret.
+        let place = self.place().filter(|range| !range.filename.contains(".tfvars"));
+        if let (Some(range), Some(snippet)) = (place, &self.snippet)
+            && let Some(code) = snippet.code.lines().nth(range.start.line.saturating_sub(snippet.start_line))
+        {
+            text += &format!("\n  {} | {}", range.start.line, code.trim_end());
+        }
+        for line in self.detail.lines().filter(|line| !line.trim().is_empty()) {
+            text += &format!("\n  {line}");
+        }
+        text
+    }
+}
+
+/// How a command ended.
+#[derive(Default)]
+pub struct Ending {
+    pub status: i32,
+    pub errors: Vec<Diagnostic>,
+    /// The end of whatever was not JSON.
+    pub plain: String,
+}
+
+impl From<&Reply> for Ending {
+    fn from(reply: &Reply) -> Self {
+        let said = !(reply.stderr.is_empty() && reply.body.is_empty());
+        Self { status: reply.status, errors: Vec::new(), plain: if said { reply.complaint() } else { String::new() } }
+    }
+}
+
+impl Ending {
+    fn text(&self) -> String {
+        let errors = self.errors.iter().map(|error| format!("{}\n{}\n", error.summary, error.detail));
+        errors.chain([self.plain.clone()]).collect()
+    }
+
+    /// Terraform wraps plain text wherever it likes, so white space does not count, nor does case.
+    pub fn mentions(&self, phrase: &str) -> bool {
+        self.text().split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().contains(&phrase.to_lowercase())
+    }
+
+    pub fn needs_init(&self) -> bool {
+        self.status == 1 && NEEDS_INIT.iter().any(|phrase| self.mentions(phrase))
+    }
+
+    /// Only Terraform's own complaint counts, not a provisioner's output that quotes one.
+    fn complains(&self, summary: &str) -> bool {
+        self.errors.iter().any(|error| error.summary == summary)
+            || (self.errors.is_empty() && self.plain.contains(summary))
+    }
+
+    pub fn is_locked(&self) -> bool {
+        self.complains(LOCKED)
+    }
+
+    /// The first complaint, on one line.
+    pub fn brief(&self, dir: &str) -> String {
+        self.errors.first().and_then(|error| error.as_warning(dir)).unwrap_or_else(|| self.plain.replace('\n', " "))
+    }
+
+    /// `address` is the resource's, for hints.
+    pub fn problem(&self, command: &str, dir: &str, address: &str) -> Problem {
+        if self.is_locked() {
+            return self.lock_problem(address);
+        }
+        // choudoufu plans again as it applies, and exits with 3 both for a mismatch and for another estate's plan.
+        let mismatch =
+            command == "apply" && self.status == 3 && (self.mentions("no longer matches") || !self.mentions("estate"));
+        if mismatch || MOVED.iter().any(|summary| self.complains(summary)) {
+            let message = format!("the root changed after it was planned: {}", self.brief(dir));
+            return Problem::new(ProblemKind::Moved, message).hint("nothing was applied to it; plan again");
+        }
+        let mut lines: Vec<_> = self.errors.iter().take(MOST_SHOWN).map(|error| error.in_full(dir)).collect();
+        if self.errors.len() > MOST_SHOWN {
+            lines.push(format!("and {} more", self.errors.len() - MOST_SHOWN));
+        }
+        if lines.is_empty() {
+            lines.push(format!("exit code {}\n{}", self.status, locate(&self.plain, dir)));
+        }
+        Problem::failed(format!("`{command}` failed in {dir}: {}", lines.join("\n").trim_end()))
+    }
+
+    fn lock_problem(&self, address: &str) -> Problem {
+        let text = self.text();
+        let field = |name: &str| {
+            let value = text.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(':'))?;
+            Some(value.trim()).filter(|value| !value.is_empty())
+        };
+        let Some(id) = field("ID") else {
+            let cause = text.split_whitespace().collect::<Vec<_>>().join(" ");
+            // The same summary covers a backend that cannot be reached or written to.
+            let held =
+                ["resource temporarily unavailable", "already locked"].iter().any(|phrase| self.mentions(phrase));
+            return Problem::new(if held { ProblemKind::Locked } else { ProblemKind::Failed }, cause);
+        };
+        let known = |name| field(name).unwrap_or("unknown");
+        let (who, since, operation) = (known("Who"), known("Created"), known("Operation").replace("OperationType", ""));
+        let message = format!("the state is locked by {who} since {since} (operation {operation}, lock {id})");
+        Problem::new(ProblemKind::Locked, message)
+            .hint(format!("wait for that run, or if it has died: lectern run {address} unlock --arg id={id}"))
+    }
+}
+
+/// Rewrites the `on FILE line N` of plain diagnostics as the project's `FILE:N`.
+fn locate(plain: &str, dir: &str) -> String {
+    let located = plain.lines().filter(|line| !line.trim().is_empty()).map(|line| {
+        match line.strip_prefix("  on ").and_then(|place| place.split_once(" line ")) {
+            Some((file, rest)) => format!("    on {}:{rest}\n", paths::join(dir, file)),
+            None => format!("  {line}\n"),
+        }
+    });
+    located.collect()
+}
