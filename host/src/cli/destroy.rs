@@ -1,8 +1,21 @@
+use super::approve::ApproveArgs;
+use super::select::SelectArgs;
 use super::{Outcome, Session};
+use crate::model::PlanRequest;
 
+/// Delete what Lectern created, dependents first, and forget the rest
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    approval: ApproveArgs,
+    #[command(flatten)]
+    select: SelectArgs,
+}
 
 pub async fn run(args: Args, session: &Session) -> Outcome {
-    todo!()
+    let workspace = session.workspace(None).await?;
+    let selection = args.select.selection(&workspace, session).await?;
+    let (request, consent) =
+        (PlanRequest { destroy: true, selection, ..PlanRequest::default() }, args.approval.consent());
+    args.approval.execute(request, consent, &workspace, session).await
 }

@@ -1,6 +1,7 @@
 //! The command line: a file per command.
 
 mod apply;
+mod approve;
 mod completions;
 mod destroy;
 mod drift;
@@ -14,7 +15,9 @@ mod plan;
 mod prompt;
 mod run;
 mod schema;
+mod select;
 mod session;
+mod signals;
 mod state;
 mod telemetry;
 mod validate;
@@ -67,8 +70,10 @@ pub fn main() -> ExitCode {
             return ExitCode::from(if error.use_stderr() { Exit::Failed } else { Exit::Done }.code());
         }
     };
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+    let tls = rustls::crypto::ring::default_provider();
     // This fails only if a provider is installed already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    _ = tls.install_default();
     let runtime = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime,
         Err(error) => {
@@ -78,6 +83,7 @@ pub fn main() -> ExitCode {
     };
     let session = Session::new(cli.globals, &cli.command);
     let outcome = runtime.block_on(dispatch(cli.command, &session));
+    runtime.block_on(session.close());
     let exit = session.conclude(outcome);
     // A prompt may still be blocked on standard input.
     runtime.shutdown_background();

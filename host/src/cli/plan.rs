@@ -1,8 +1,96 @@
-use super::{Outcome, Session};
+use std::path::PathBuf;
 
+use super::select::SelectArgs;
+use super::{Outcome, Session};
+use crate::engine::{self, Waves};
+use crate::model::{Exit, Plan, PlanRequest, Problems, Verdict};
+use crate::view::{self, PlanStyle};
+
+/// Show what apply would do, changing nothing
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Save the plan, for `apply FILE`
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Exit with 2 when there are changes
+    #[arg(long)]
+    detailed_exitcode: bool,
+    /// Spell out each effect
+    #[arg(long)]
+    effects: bool,
+    /// Also delete what the stack owns but no longer declares or records
+    #[arg(long)]
+    prune: bool,
+    /// Plan what `lectern destroy` would do
+    #[arg(long)]
+    destroy: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Save what lexicons offer to cost and policy tools, such as Terraform's plan JSON
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
+    /// Show a saved plan instead of making one
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["out", "prune", "destroy", "export", "SelectArgs"])]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    select: SelectArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    /// The same as --json
+    Json,
+    /// For a pull-request comment
+    Markdown,
+    /// One self-contained page
+    Html,
+    /// Ordered, independent parts for a CI matrix, as JSON
+    Waves,
+}
 
 pub async fn run(args: Args, session: &Session) -> Outcome {
-    todo!()
+    let (plan, mut problems) = match &args.from {
+        Some(file) => (engine::read_plan(&session.path(file))?, Problems::default()),
+        None => {
+            let workspace = session.workspace(args.export.map(|dir| session.path(dir))).await?;
+            let selection = args.select.selection(&workspace, session).await?;
+            let proposal = workspace
+                .plan(&PlanRequest { destroy: args.destroy, prune: args.prune, selection, operation: None })
+                .await?;
+            if !proposal.is_sound() {
+                return Err(proposal.problems);
+            }
+            workspace.remember(&proposal.plan);
+            if let Some(file) = &args.out {
+                engine::write_plan(&session.path(file), &proposal.plan)?;
+            }
+            (proposal.plan, proposal.problems)
+        }
+    };
+    problems.0.extend(plan.policy.iter().filter_map(Verdict::denial));
+    match args.format {
+        Format::Markdown => session.print(&view::plan_markdown(&plan)),
+        Format::Html => session.print(&view::plan_html(&plan)),
+        Format::Waves => session.print_json(&Waves::of(&plan)),
+        Format::Text if !session.globals.json => {
+            session.print(&view::plan_text(&plan, PlanStyle { color: view::stdout_color(), effects: args.effects }));
+        }
+        Format::Text | Format::Json => print_json(&plan, &problems, session),
+    }
+    problems.into_result()?;
+    Ok(if args.detailed_exitcode && !plan.changes.is_empty() { Exit::ChangesFound } else { Exit::Done })
+}
+
+/// One object, which also holds the problems of a plan that is incomplete.
+pub fn print_json(plan: &Plan, problems: &Problems, session: &Session) {
+    #[derive(serde::Serialize)]
+    struct Document<'a> {
+        #[serde(flatten)]
+        plan: &'a Plan,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        errors: Vec<crate::model::Problem>,
+    }
+    session.print_json(&Document { plan, errors: session.scrubbed(problems.clone()).0 });
 }

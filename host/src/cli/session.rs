@@ -1,15 +1,17 @@
 //! What all commands share: global options, where events go, and how a run ends.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use super::telemetry::Telemetry;
-use super::{Command, Outcome};
-use crate::engine::{Definition, Workspace};
+use super::{Command, Outcome, signals};
+use crate::engine::{Definition, Settings, Workspace};
 use crate::model::{ApplySummary, Event, Events, Exit, Problems, Redactor};
 use crate::project::LoadOptions;
 use crate::view::{self, Progress, ProgressStyle};
@@ -49,6 +51,10 @@ pub struct Session {
     pub command: &'static str,
     pub events: Events,
     pub progress: Arc<Progress>,
+    /// Cancelled by Ctrl-C.
+    pub stop: CancellationToken,
+    workspaces: Mutex<Vec<Arc<Workspace>>>,
+    printed_document: AtomicBool,
     telemetry: Arc<Telemetry>,
     streams_json: bool,
     summary: std::sync::OnceLock<ApplySummary>,
@@ -76,6 +82,9 @@ impl Session {
             telemetry,
             streams_json,
             summary: Default::default(),
+            stop: CancellationToken::new(),
+            workspaces: Mutex::default(),
+            printed_document: AtomicBool::new(false),
         }
     }
 
@@ -101,12 +110,35 @@ impl Session {
 
     /// Everything needed to plan. `export_dir` receives what commands marked `export` print.
     pub async fn workspace(&self, export_dir: Option<PathBuf>) -> Result<Arc<Workspace>, Problems> {
-        let settings = crate::engine::Settings {
+        self.workspace_with(&self.load_options(), export_dir).await
+    }
+
+    pub async fn workspace_with(
+        &self,
+        options: &LoadOptions,
+        export_dir: Option<PathBuf>,
+    ) -> Result<Arc<Workspace>, Problems> {
+        let settings = Settings {
             max_wait: self.globals.max_wait,
             parallelism: self.globals.parallelism.get(),
+            vars: options.vars.clone(),
+            stop: self.stop.clone(),
             export_dir,
         };
-        Workspace::open(self.definition().await?, settings, &self.events).await
+        let workspace = Workspace::open(Definition::load(options, &self.events).await?, settings, &self.events).await?;
+        let mut open = self.workspaces.lock().unwrap_or_else(PoisonError::into_inner);
+        if open.is_empty() {
+            signals::stop_on_signal(self.stop.clone(), self.events.clone())?;
+        }
+        open.push(workspace.clone());
+        Ok(workspace)
+    }
+
+    pub(super) async fn close(&self) {
+        let open = std::mem::take(&mut *self.workspaces.lock().unwrap_or_else(PoisonError::into_inner));
+        for workspace in open {
+            workspace.close().await;
+        }
     }
 
     pub fn print(&self, text: &str) {
@@ -115,6 +147,7 @@ impl Session {
     }
 
     pub fn print_json(&self, document: &impl Serialize) {
+        self.printed_document.store(true, Ordering::Relaxed);
         self.print(&format!("{}\n", serde_json::to_string_pretty(document).expect("documents have string keys")));
     }
 
@@ -129,16 +162,22 @@ impl Session {
         if let Some(summary) = self.summary.get().cloned().or_else(|| self.streams_json.then(ApplySummary::default)) {
             self.events.emit(Event::Summary(ApplySummary { exit_code: exit.code(), ..summary }));
         }
+        let exit = if view::output_failed() { exit.max(Exit::Failed) } else { exit };
         self.telemetry.finish(exit);
         exit
     }
 
-    fn report(&self, mut problems: Problems) -> Exit {
+    pub fn scrubbed(&self, mut problems: Problems) -> Problems {
         problems.0.iter_mut().for_each(|problem| self.events.redactor().scrub_problem(problem));
+        problems
+    }
+
+    fn report(&self, problems: Problems) -> Exit {
+        let problems = self.scrubbed(problems);
         view::report(&problems.0);
         if self.streams_json {
             view::print(&format!("{}\n", json!({"event": "errors", "errors": problems.0})));
-        } else if self.globals.json {
+        } else if self.globals.json && !self.printed_document.load(Ordering::Relaxed) {
             self.print_json(&json!({"format": 1, "errors": problems.0}));
         }
         problems.exit()

@@ -1,7 +1,40 @@
 //! Validates, plans, checks approvals and applies.
+//!
+//! The [`planner`] walks the graph and leaves a [`Proposal`]: the [`Plan`](crate::model::Plan) to
+//! review, and the live effects behind it. [`execute`] gets it approved and hands it to the [`applier`].
 
+mod applier;
+mod approval;
+mod ask;
+mod calls;
+mod compare;
+mod cone;
+mod cover;
 mod definition;
+mod document;
+mod execute;
+mod graph;
+mod identity;
+mod journal;
+mod operation;
+mod order;
+mod perform;
+mod planner;
+mod policy;
+mod proposal;
+mod prune;
+mod recording;
+mod removal;
+mod rollout;
+mod saved;
+mod selection;
+mod waves;
 mod workspace;
 
+pub use approval::{Consent, Reviewer};
 pub use definition::Definition;
+pub use execute::{Execution, Report};
+pub use proposal::Proposal;
+pub use saved::{read_plan, recall, write_plan};
+pub use waves::Waves;
 pub use workspace::{Settings, Workspace};

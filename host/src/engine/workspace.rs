@@ -1,20 +1,183 @@
-use crate::model::*;
-use std::sync::Arc;
+//! Everything that one run works with.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::Definition;
+use crate::broker::{Authority, Broker, BrokerSetup};
+use crate::catalog::{Catalog, Lexicon};
+use crate::model::{
+    CallRecord, Event, Events, Key, Kind, OrFailed, Problem, Problems, Result, Value, did_you_mean, sha256,
+};
+use crate::project::Project;
+use crate::sandbox::Invocation;
+use crate::store::{self, Store};
+
+#[derive(Clone)]
 pub struct Settings {
-    pub max_wait: std::time::Duration,
+    /// The longest that one call waits out rate limits.
+    pub max_wait: Duration,
+    /// How many calls into lexicons run at once.
     pub parallelism: usize,
-    pub export_dir: Option<std::path::PathBuf>,
+    /// Receives the output of commands marked `export`.
+    pub export_dir: Option<PathBuf>,
+    /// The `--var` values that the project was loaded with.
+    pub vars: Vec<(String, String)>,
+    /// Once cancelled, no new work starts.
+    pub stop: CancellationToken,
 }
+
 pub struct Workspace {
-    pub project: crate::project::Project,
-    pub store: Arc<dyn crate::store::Store>,
+    pub project: Project,
+    pub store: Arc<dyn Store>,
+    pub events: Events,
+    pub(super) settings: Settings,
+    pub(super) broker: Arc<Broker>,
+    pub(super) key: Key,
+    pub(super) permits: Semaphore,
+    /// The names of the lexicons that the project mentions.
+    pub(super) declared_lexicons: Vec<String>,
+    catalog: Catalog,
+    bound: Mutex<BTreeMap<String, Arc<Bound>>>,
+    calls: Arc<Mutex<Vec<CallRecord>>>,
+    /// Holds exports that only policies read.
+    _scratch: Option<tempfile::TempDir>,
 }
-impl Workspace {
-    pub async fn open(
-        definition: super::Definition,
-        settings: Settings,
-        events: &Events,
-    ) -> Result<Arc<Self>, Problems> {
-        todo!()
+
+/// A lexicon with its grant and settings in force.
+pub(super) struct Bound {
+    pub lexicon: Arc<Lexicon>,
+    pub authority: Arc<Authority>,
+    pub invocation: Arc<Invocation>,
+}
+
+impl Bound {
+    pub fn name(&self) -> &str {
+        &self.invocation.lexicon
     }
+
+    pub fn kind(&self, name: &str) -> Result<&Kind> {
+        let missing = || Problem::invalid(format!("lexicon `{}` has no kind `{name}`", self.name()));
+        self.lexicon.manifest.kinds.get(name).ok_or_else(missing)
+    }
+}
+
+impl Workspace {
+    pub async fn open(definition: Definition, mut settings: Settings, events: &Events) -> Result<Arc<Self>, Problems> {
+        let Definition { project, catalog, lexicons } = definition;
+        let dir = project.root.join(".lectern");
+        let store = store::open(&dir, project.state_url()?.as_deref(), &project.stack, &project.environment).await?;
+        let calls = Arc::new(Mutex::new(Vec::new()));
+        let events = keeping_calls(events, calls.clone());
+        let mut scratch = None;
+        if settings.export_dir.is_none() && !project.policies.is_empty() {
+            let made = tempfile::tempdir().or_failed(|| "cannot make a folder for the policies' input".into())?;
+            settings.export_dir = Some(scratch.insert(made).path().into());
+        }
+        let scope = sha256(format!("{}\0{}", project.stack, project.environment).as_bytes());
+        let broker = Broker::new(BrokerSetup {
+            root: project.root.clone(),
+            state_dir: dir.join("work").join(&scope[..16]),
+            cache_dir: catalog.cache_dir(),
+            secret_files: project.secret_files(),
+            max_wait: settings.max_wait,
+            export_dir: settings.export_dir.clone(),
+            events: events.clone(),
+            stop: settings.stop.clone(),
+        });
+        let workspace = Self {
+            key: store.key(),
+            permits: Semaphore::new(settings.parallelism),
+            declared_lexicons: lexicons.keys().cloned().collect(),
+            bound: Mutex::default(),
+            _scratch: scratch,
+            project,
+            store,
+            events,
+            settings,
+            broker,
+            catalog,
+            calls,
+        };
+        for (name, lexicon) in lexicons {
+            workspace.bind(&name, lexicon)?;
+        }
+        Ok(Arc::new(workspace))
+    }
+
+    /// Closes connections and deletes temporary files.
+    pub async fn close(&self) {
+        self.broker.close().await;
+    }
+
+    /// Loads a lexicon that the project does not mention, such as that of a removed resource.
+    pub(super) async fn load_lexicon(&self, name: &str) -> Result<Arc<Bound>, Problems> {
+        if let Some(bound) = self.bound(name) {
+            return Ok(bound);
+        }
+        let Some(lexicon) = self.catalog.load(&self.project.lexicon_source(name)).await? else {
+            let names = self.catalog.names();
+            let hint = did_you_mean(name, names.iter().map(String::as_str))
+                .unwrap_or_else(|| "install it with `lectern lexicon install`, or name it under `lexicons:`".into());
+            return Err(Problem::invalid(format!("there is no lexicon `{name}`")).hint(hint).into());
+        };
+        self.bind(name, lexicon)
+    }
+
+    pub(super) fn bound(&self, name: &str) -> Option<Arc<Bound>> {
+        self.bound.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
+    }
+
+    fn bind(&self, name: &str, lexicon: Arc<Lexicon>) -> Result<Arc<Bound>, Problems> {
+        let setting = self.project.lexicon_setting(name)?;
+        let authority =
+            self.broker.authorize(name, &lexicon.sha256, &lexicon.manifest.access, &lexicon.grant, setting)?;
+        let invocation = Arc::new(Invocation {
+            stack: self.project.stack.clone(),
+            environment: self.project.environment.clone(),
+            lexicon: name.into(),
+            config: authority.config().json.clone(),
+            limits: self.project.lexicon_source(name).limits,
+            key: self.key.clone(),
+            events: self.events.clone(),
+        });
+        let bound = Arc::new(Bound { lexicon, authority, invocation });
+        self.bound.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), bound.clone());
+        Ok(bound)
+    }
+
+    /// The brokered calls since this was last asked.
+    pub(super) fn take_calls(&self) -> Vec<CallRecord> {
+        std::mem::take(&mut self.calls.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Learns a lexicon's sensitive outputs, and marks the secrets that it echoed unmarked.
+    pub(super) fn admit_outputs(&self, outputs: Value) -> Value {
+        self.events.redactor().add_value(&outputs);
+        self.events.redactor().taint(outputs)
+    }
+
+    /// A value as it may be shown or saved.
+    pub(super) fn seal(&self, value: &Value) -> Value {
+        self.events.redactor().taint(value.clone()).sealed(&self.key)
+    }
+
+    pub(super) fn warn(&self, message: String) {
+        self.events.emit(Event::Warning { address: None, message });
+    }
+}
+
+fn keeping_calls(events: &Events, calls: Arc<Mutex<Vec<CallRecord>>>) -> Events {
+    let onward = events.clone();
+    Events::new(events.redactor().clone(), move |event| {
+        if let Event::Call(call) = &event {
+            calls.lock().unwrap_or_else(PoisonError::into_inner).push(call.clone());
+        }
+        onward.emit(event);
+    })
 }

@@ -1,0 +1,364 @@
+//! Applies an approved plan in graph order, starting each change as soon as it can go.
+
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::ask::{Ask, batches};
+use super::calls::Observed;
+use super::graph::{NodeIndex, Status, is_owed, trigger_tokens};
+use super::journal::Journal;
+use super::order;
+use super::perform::{Applied, Ending, Performer, STOPPED, Work};
+use super::planner::Planner;
+use super::recording::{Links, Recorder};
+use super::rollout::{Released, Rollouts};
+use crate::model::{
+    Action, ApplySummary, Event, Plan, PlanChange, Problem, ProblemKind, Problems, Record, Result, SubjectOptions,
+    Value,
+};
+use crate::store::{Step, Write};
+
+/// What came of applying one plan.
+#[derive(Default)]
+pub(super) struct Round {
+    pub summary: ApplySummary,
+    pub problems: Problems,
+    /// The changes whose fresh plans went beyond the approval.
+    pub moved: Vec<Problem>,
+    /// The addresses that another round could get further with.
+    pub leftover: BTreeSet<String>,
+    pub outputs: HashMap<String, Value>,
+}
+
+/// Why a node's dependents cannot go ahead.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Stopped {
+    /// Until another approval.
+    ForNow(String),
+    ForGood(String),
+}
+
+pub(super) struct Applier {
+    planner: Planner,
+    performer: Arc<Performer>,
+    endings: mpsc::UnboundedReceiver<(NodeIndex, Ending)>,
+    approved: HashMap<String, PlanChange>,
+    dependents: Vec<Vec<NodeIndex>>,
+    waits_left: Vec<usize>,
+    stopped: Vec<Option<Stopped>>,
+    /// The ids that each declaration triggers.
+    notifies: Vec<Vec<String>>,
+    /// Records as this run has left them.
+    records: HashMap<NodeIndex, Option<Record>>,
+    rollouts: Rollouts,
+    ready: VecDeque<NodeIndex>,
+    queued: Vec<Work>,
+    /// One batch at a time runs on a machine, so that edits to one file cannot cross.
+    busy_machines: HashSet<String>,
+    running: JoinSet<Option<String>>,
+    round: Round,
+}
+
+impl Applier {
+    /// `approval` is the digest that was approved: the plan's own, or that of the plan that it is a part of.
+    pub fn new(planner: Planner, plan: Plan, journal: Journal, run: &str, approval: &str) -> Self {
+        let workspace = planner.workspace.clone();
+        let (sender, endings) = mpsc::unbounded_channel();
+        let declarations = &workspace.project.declarations;
+        let mut notifies = vec![Vec::new(); declarations.len()];
+        for declaration in declarations {
+            declaration.triggers.iter().for_each(|&source| notifies[source].push(declaration.id.clone()));
+        }
+        let nodes = &planner.nodes;
+        let rollouts = Rollouts::new(&workspace.project, nodes, &order::sorted(nodes));
+        let mut waits_left: Vec<_> = nodes.iter().map(|node| node.waits.len()).collect();
+        rollouts.held().for_each(|node| waits_left[node] += 1);
+        let mut ready: Vec<_> = (0..nodes.len()).filter(|&node| waits_left[node] == 0).collect();
+        ready.sort_by_key(|&node| nodes[node].rank);
+        Self {
+            performer: Arc::new(Performer {
+                workspace,
+                journal,
+                run: run.into(),
+                approval: approval.into(),
+                endings: sender,
+            }),
+            approved: plan.changes.into_iter().map(|change| (change.address.clone(), change)).collect(),
+            dependents: order::dependents(nodes),
+            stopped: vec![None; nodes.len()],
+            records: HashMap::new(),
+            ready: ready.into(),
+            queued: Vec::new(),
+            busy_machines: HashSet::new(),
+            running: JoinSet::new(),
+            round: Round::default(),
+            planner,
+            endings,
+            waits_left,
+            notifies,
+            rollouts,
+        }
+    }
+
+    /// With `stamp_unchanged`, selected resources that need no change are recorded as applied under the approval.
+    pub async fn apply(mut self, stamp_unchanged: bool) -> Result<Round> {
+        self.performer.journal.write(self.bookkeeping(stamp_unchanged)).await?;
+        loop {
+            while let Some(node) = self.ready.pop_front() {
+                self.start(node);
+            }
+            self.dispatch();
+            let ending = tokio::select! {
+                biased;
+                Some(ending) = self.endings.recv() => Some(ending),
+                finished = self.running.join_next() => match finished {
+                    Some(machine) => {
+                        let machine = machine.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+                        machine.inspect(|machine| _ = self.busy_machines.remove(machine));
+                        None
+                    }
+                    None => match self.rollouts.unblock() {
+                        released if released.is_empty() => break,
+                        released => {
+                            self.release(released);
+                            None
+                        }
+                    },
+                },
+            };
+            let arrived: Vec<_> =
+                ending.into_iter().chain(std::iter::from_fn(|| self.endings.try_recv().ok())).collect();
+            arrived.into_iter().for_each(|(node, ending)| self.end(node, ending));
+        }
+        Ok(Round { outputs: self.planner.outputs_by_address, ..self.round })
+    }
+
+    /// Brings the records of unchanged resources up to date, and notes triggers that deletions will owe.
+    fn bookkeeping(&self, stamp: bool) -> Vec<Write> {
+        let mut writes = Vec::new();
+        for (index, node) in self.planner.nodes.iter().enumerate() {
+            let Some(observed) = node.observed() else { continue };
+            let links = self.links(index);
+            let recorder = Recorder { workspace: &self.planner.workspace, observed, links: &links };
+            let record = match recorder.prior() {
+                prior if !node.is_step() => recorder.settled(prior, &observed.change.expected),
+                Some(prior) if node.loses_trigger && node.resource.moved_from.is_none() => {
+                    Some(Record { owed: true, ..prior })
+                }
+                _ => continue,
+            };
+            let record =
+                record.map(
+                    |record| {
+                        if stamp { Record { approval: self.performer.approval.clone(), ..record } } else { record }
+                    },
+                );
+            if record.as_ref() != self.planner.state.records.get(node.address()) {
+                writes.extend(recorder.writes(Step::Bookkeeping, record));
+            }
+        }
+        writes
+    }
+
+    fn links(&self, index: NodeIndex) -> Links {
+        let (planner, node) = (&self.planner, &self.planner.nodes[index]);
+        let stored = planner.state.records.contains_key(node.address());
+        let declarations = &planner.workspace.project.declarations;
+        let Some(declaration) = declarations.get(node.rank.0) else { return Links { stored, ..Links::default() } };
+        let upstream: BTreeSet<_> =
+            declaration.upstream.iter().chain(&planner.declarations[node.rank.0].follows).collect();
+        let record =
+            |source: &NodeIndex| self.records.get(source).unwrap_or(&planner.nodes[*source].resource.record).as_ref();
+        Links {
+            upstream: upstream.into_iter().map(|&index| declarations[index].id.clone()).collect(),
+            notifies: self.notifies[node.rank.0].clone(),
+            seen: trigger_tokens(&node.resource, node.triggers.iter().filter_map(record)),
+            stored,
+        }
+    }
+
+    fn start(&mut self, index: NodeIndex) {
+        let node = &self.planner.nodes[index];
+        let ending = match (&node.status, &self.stopped[index]) {
+            (Status::Unplanned(_), _) if node.obstacle.is_none() => {
+                self.round.summary.failed.push(node.address().into());
+                return self.pass_on(index, Some(Stopped::ForGood(format!("{} could not be planned", node.address()))));
+            }
+            (Status::Unplanned(reason), _) => Ending::NotAttempted(reason.clone()),
+            (Status::Deferred(_), Some(Stopped::ForGood(reason))) => Ending::NotAttempted(reason.clone()),
+            (Status::Deferred(reason), _) => Ending::Deferred(reason.clone()),
+            (_, stopped) if !node.is_step() => return self.pass_on(index, stopped.clone()),
+            (_, Some(Stopped::ForGood(reason))) => Ending::NotAttempted(reason.clone()),
+            (_, Some(Stopped::ForNow(reason))) => Ending::Deferred(reason.clone()),
+            _ if self.planner.workspace.settings.stop.is_cancelled() => Ending::NotAttempted(STOPPED.into()),
+            (Status::Forget(_), _) => return self.forget(index),
+            _ => match self.prepare(index) {
+                Ok(work) => return self.queued.push(work),
+                Err(ending) => ending,
+            },
+        };
+        self.end(index, ending);
+    }
+
+    fn forget(&mut self, index: NodeIndex) {
+        let address = self.planner.nodes[index].address().to_owned();
+        let written = self.performer.journal.write(vec![Write { address, step: Step::Applied, record: None }]);
+        let endings = self.performer.endings.clone();
+        self.running.spawn(async move {
+            let applied = Applied {
+                action: Action::Forget,
+                drift: false,
+                outputs: Value::default(),
+                record: None,
+                milliseconds: 0,
+            };
+            _ = endings.send((index, written.await.map_or_else(Ending::Failed, |()| Ending::Applied(applied.into()))));
+            None
+        });
+    }
+
+    fn prepare(&mut self, index: NodeIndex) -> Result<Work, Ending> {
+        let links = self.links(index);
+        let Status::Observed(observed) = std::mem::replace(&mut self.planner.nodes[index].status, Status::Untouched)
+        else {
+            unreachable!("every other step was handled");
+        };
+        let replan = self.ask_again(index, &observed, &links)?;
+        let approved = self.approved.get(self.planner.nodes[index].address()).cloned();
+        Ok(Work {
+            node: index,
+            approved: approved.unwrap_or_else(|| observed.describe(&self.planner.workspace)),
+            observed,
+            replan,
+            links,
+        })
+    }
+
+    /// The question to plan it with afresh, if what its upstreams did may have changed the answer.
+    fn ask_again(&self, index: NodeIndex, observed: &Observed, links: &Links) -> Result<Option<Ask>, Ending> {
+        let (node, ask) = (&self.planner.nodes[index], observed.ask());
+        if (node.waits.is_empty() && !observed.needs_replanning()) || ask.options.operation.is_some() {
+            return Ok(None);
+        }
+        let desired = match &node.resource.instance {
+            None => ask.desired.clone(),
+            Some(instance) => match self.planner.workspace.project.resolve(instance, &self.planner.outputs) {
+                Ok(desired) if desired.is_known() => desired,
+                Ok(_) => return Err(Ending::Deferred("it needs an output that is still not known".into())),
+                Err(mut problems) => return Err(Ending::Failed(problems.0.remove(0))),
+            },
+        };
+        let triggered =
+            node.loses_trigger || (node.resource.instance.is_some() && is_owed(&node.resource, &links.seen));
+        let is_stale = observed.needs_replanning() || desired != ask.desired || triggered != ask.options.triggered;
+        Ok(is_stale.then(|| Ask {
+            desired,
+            options: SubjectOptions { triggered, ..SubjectOptions::default() },
+            ..ask.clone()
+        }))
+    }
+
+    fn dispatch(&mut self) {
+        let needs_machine = |work: &Work| {
+            let ask = work.observed.ask();
+            (ask.on_machine() && !ask.is_solo()).then(|| ask.resource.machine.name.clone())
+        };
+        let is_free =
+            |work: &mut Work| needs_machine(work).is_none_or(|machine| !self.busy_machines.contains(&machine));
+        let free: Vec<_> = self.queued.extract_if(.., is_free).collect();
+        for batch in batches(free, |work| work.observed.ask()) {
+            let machine = needs_machine(&batch[0]);
+            if machine.as_ref().is_some_and(|machine| !self.busy_machines.insert(machine.clone())) {
+                self.queued.extend(batch);
+                continue;
+            }
+            let performer = self.performer.clone();
+            self.running.spawn(async move {
+                performer.perform(batch).await;
+                machine
+            });
+        }
+    }
+
+    fn end(&mut self, index: NodeIndex, ending: Ending) {
+        let workspace = self.planner.workspace.clone();
+        let resource = self.planner.nodes[index].resource.clone();
+        let (address, summary) = (resource.address.clone(), &mut self.round.summary);
+        // One that was only to be checked again is no part of the plan, unless that goes wrong.
+        let is_shown =
+            self.approved.contains_key(&address) || matches!(self.planner.nodes[index].status, Status::Unplanned(_));
+        let (event, stopped) = match ending {
+            Ending::Applied(applied) => {
+                let Applied { action, drift, outputs, record, milliseconds } = *applied;
+                if action != Action::Keep {
+                    summary.applied.push(address.clone());
+                    summary.repaired.extend(drift.then(|| address.clone()));
+                }
+                self.planner.set_outputs(index, outputs);
+                self.records.insert(index, record);
+                (is_shown.then_some(Event::Applied { address, action, drift, milliseconds }), None)
+            }
+            Ending::Failed(problem) => {
+                let problem = resource.blame(&workspace.project, problem);
+                summary.failed.push(address.clone());
+                self.round.problems.0.push(problem.clone());
+                (
+                    Some(Event::Failed { address: address.clone(), problem }),
+                    Some(Stopped::ForGood(format!("{address} failed"))),
+                )
+            }
+            Ending::NotAttempted(reason) => {
+                summary.not_attempted.extend(is_shown.then(|| address.clone()));
+                (
+                    is_shown.then(|| Event::NotAttempted { address, reason: reason.clone() }),
+                    Some(Stopped::ForGood(reason)),
+                )
+            }
+            Ending::Moved(difference) => {
+                let problem = Problem::new(
+                    ProblemKind::Moved,
+                    format!("its plan moved once its upstreams had applied: {difference}"),
+                );
+                self.round.moved.push(problem.about(&address).hint("review a new plan and approve that"));
+                return self.end(index, Ending::Deferred(format!("it goes beyond what was approved: {difference}")));
+            }
+            Ending::Deferred(reason) => {
+                summary.deferred.push(address.clone());
+                self.round.leftover.insert(address.clone());
+                (
+                    Some(Event::Deferred { address: address.clone(), reason }),
+                    Some(Stopped::ForNow(format!("waits for {address}"))),
+                )
+            }
+        };
+        event.into_iter().for_each(|event| workspace.events.emit(event));
+        self.pass_on(index, stopped);
+    }
+
+    /// Tells a node's dependents, and any rollout that counts it, how it ended.
+    fn pass_on(&mut self, index: NodeIndex, stopped: Option<Stopped>) {
+        if stopped.is_some() {
+            self.planner.outputs_by_address.remove(self.planner.nodes[index].address());
+        }
+        let released = self.rollouts.ended(index, &self.planner.nodes[index], stopped.is_none());
+        self.release(released);
+        for dependent in std::mem::take(&mut self.dependents[index]) {
+            self.lift_wait(dependent, stopped.clone());
+        }
+    }
+
+    fn release(&mut self, released: Released) {
+        released.into_iter().for_each(|(node, refusal)| self.lift_wait(node, refusal.map(Stopped::ForGood)));
+    }
+
+    fn lift_wait(&mut self, node: NodeIndex, stopped: Option<Stopped>) {
+        self.stopped[node] = self.stopped[node].take().max(stopped);
+        self.waits_left[node] -= 1;
+        if self.waits_left[node] == 0 {
+            self.ready.push_back(node);
+        }
+    }
+}

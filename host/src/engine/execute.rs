@@ -1,0 +1,198 @@
+//! A run that writes: lock, plan, approve, apply, and again while holes open up.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::applier::{Applier, Round};
+use super::approval::{Consent, Reviewer};
+use super::calls::interrupted;
+use super::graph::Status;
+use super::journal::Journal;
+use super::planner::{Purpose, expand_statically};
+use super::proposal::{Proposal, selector};
+use super::selection::{Candidate, Selector};
+use super::waves::Waves;
+use super::workspace::Workspace;
+use crate::model::{ApplySummary, PlanRequest, Problem, ProblemKind, Problems, Result, Value};
+use crate::store::Run;
+
+pub struct Execution {
+    /// For history: `apply`, `destroy` or `run`.
+    pub command: String,
+    pub request: PlanRequest,
+    pub consent: Consent,
+    /// Addresses or globs.
+    pub allow_data_loss: Vec<String>,
+    /// The digest of a plan that may be applied although a policy holds it.
+    pub approve_hold: Option<String>,
+}
+
+/// How a run went.
+#[derive(Default)]
+pub struct Report {
+    /// None if it ended before any change was approved.
+    pub summary: Option<ApplySummary>,
+    pub problems: Problems,
+    /// By address, as they are after the run.
+    outputs: HashMap<String, Value>,
+}
+
+impl Workspace {
+    pub async fn execute(self: &Arc<Self>, execution: &Execution, reviewer: &dyn Reviewer) -> Report {
+        let (run, mut report) = (Run::new(&execution.command), Report::default());
+        if let Err(problem) = self.store.begin(&run).await {
+            return Report { problems: problem.into(), ..report };
+        }
+        let (lost, stop) = (self.store.lost(), self.settings.stop.clone());
+        let watch = tokio::spawn(async move {
+            lost.cancelled().await;
+            stop.cancel();
+        });
+        if let Err(problems) = self.rounds(&run, execution, reviewer, &mut report).await {
+            report.problems.0.extend(problems.0);
+        }
+        watch.abort();
+        if self.store.lost().is_cancelled() {
+            let hint = "run it again; what was under way is observed first";
+            report.problems.0.push(
+                Problem::failed("the run lost its connection to the state or its locks, so it stopped writing")
+                    .hint(hint),
+            );
+        } else if self.settings.stop.is_cancelled() && report.problems.0.is_empty() {
+            report.problems.0.push(interrupted());
+        }
+        if let Some(ApplySummary { applied, repaired, failed, not_attempted, deferred, .. }) = &mut report.summary {
+            [applied, repaired, failed, not_attempted, deferred].into_iter().for_each(|addresses| addresses.sort());
+        }
+        let summary =
+            ApplySummary { exit_code: report.problems.exit().code(), ..report.summary.clone().unwrap_or_default() };
+        let (calls, finished) = (self.store.record_calls(self.take_calls()).await, self.store.finish(&summary).await);
+        if let Err(problem) = calls.and(finished) {
+            self.warn(format!("this run's history is incomplete: {problem}"));
+        }
+        report
+    }
+
+    async fn rounds(
+        self: &Arc<Self>,
+        run: &Run,
+        execution: &Execution,
+        reviewer: &dyn Reviewer,
+        report: &mut Report,
+    ) -> Result<(), Problems> {
+        let journal = Journal::start(self.store.clone(), self.settings.stop.clone());
+        let mut consent = execution.consent.clone();
+        let mut selector = selector(&execution.request)?;
+        if let Consent::Part(plan, part) = &consent {
+            selector.only = Some(Waves::of(plan).addresses(part)?);
+        }
+        let mut locked = BTreeSet::new();
+        loop {
+            let purpose = Purpose {
+                selector: selector.clone(),
+                known: std::mem::take(&mut report.outputs),
+                ..Purpose::default()
+            };
+            let mut proposal = self.plan_locked(&execution.request, purpose, &mut locked).await?;
+            if !proposal.is_sound() {
+                return Err(proposal.problems);
+            }
+            self.judge(&mut proposal).await;
+            report.problems.0.append(&mut proposal.problems.0);
+            let approval = self.approve(&proposal, &consent, execution, reviewer).await?;
+            if let Some(approval) = &approval {
+                self.store.record_approval(approval).await?;
+            }
+            let digest = approval.map(|approval| approval.digest).unwrap_or_default();
+            let is_part = matches!(consent, Consent::Part(..));
+            let mut round =
+                Applier::new(proposal.planner, proposal.plan, journal.clone(), &run.id, &digest).apply(is_part).await?;
+            let may_go_on = !round.summary.applied.is_empty() && !self.settings.stop.is_cancelled() && !is_part;
+            report.add(&mut round);
+            // An approved digest is a promise that nothing else happens, so there a moved plan ends the run.
+            let may_ask = reviewer.is_present() && (matches!(consent, Consent::Ask) || round.moved.is_empty());
+            consent = match consent {
+                _ if round.leftover.is_empty() => return Ok(()),
+                Consent::Yes if may_go_on => Consent::Yes,
+                _ if may_go_on && may_ask => Consent::Ask,
+                _ => return Err(Problems([round.moved, vec![still_deferred(&round.leftover)]].concat())),
+            };
+            selector.only = Some(round.leftover);
+        }
+    }
+
+    /// Plans under locks on all that the plan may write.
+    async fn plan_locked(
+        self: &Arc<Self>,
+        request: &PlanRequest,
+        purpose: Purpose,
+        locked: &mut BTreeSet<String>,
+    ) -> Result<Proposal, Problems> {
+        self.lock(self.selected_statically(&purpose.selector), locked).await?;
+        let proposal = self.propose(request, purpose, self.store.load().await?).await?;
+        let touched =
+            proposal.planner.nodes.iter().filter(|node| matches!(node.status, Status::Observed(_) | Status::Forget(_)));
+        let addresses =
+            touched.flat_map(|node| std::iter::once(&node.resource.address).chain(&node.resource.moved_from));
+        // These were known only through planning, so another run may have written them meanwhile.
+        let late = self.lock(addresses.cloned().collect(), locked).await?;
+        if !late.is_empty() {
+            let now = self.store.load().await?;
+            if let Some(address) =
+                late.iter().find(|address| now.serial(address) != proposal.planner.state.serial(address))
+            {
+                let problem = Problem::new(ProblemKind::Moved, "another run changed it while this one was planning");
+                return Err(problem.about(address).hint("run this again").into());
+            }
+        }
+        Ok(proposal)
+    }
+
+    fn selected_statically(&self, selector: &Selector) -> Vec<String> {
+        let mut addresses = Vec::new();
+        for (index, declaration) in self.project.declarations.iter().enumerate() {
+            let (id, tags) = (declaration.id.as_str(), declaration.tags.as_slice());
+            for instance in expand_statically(&self.project, index).into_iter().flatten() {
+                if selector.selects(Candidate { address: &instance.address, id, tags, machine: &instance.machine }) {
+                    addresses.push(instance.address);
+                }
+            }
+        }
+        addresses
+    }
+
+    /// Returns those that were not locked yet.
+    async fn lock(&self, mut addresses: Vec<String>, locked: &mut BTreeSet<String>) -> Result<Vec<String>> {
+        addresses.retain(|address| locked.insert(address.clone()));
+        if !addresses.is_empty() {
+            self.store.lock(&addresses).await?.into_iter().for_each(|recovered| self.warn(recovered));
+            self.broker.check_survivors(&addresses)?;
+        }
+        Ok(addresses)
+    }
+}
+
+impl Report {
+    fn add(&mut self, round: &mut Round) {
+        let (total, part) = (self.summary.get_or_insert_default(), &mut round.summary);
+        total.applied.append(&mut part.applied);
+        total.repaired.append(&mut part.repaired);
+        total.failed.append(&mut part.failed);
+        total.not_attempted.append(&mut part.not_attempted);
+        total.deferred = std::mem::take(&mut part.deferred);
+        self.problems.0.append(&mut round.problems.0);
+        self.outputs = std::mem::take(&mut round.outputs);
+    }
+}
+
+fn still_deferred(addresses: &BTreeSet<String>) -> Problem {
+    const MOST_NAMED: usize = 5;
+    let named: Vec<_> = addresses.iter().take(MOST_NAMED).map(String::as_str).collect();
+    let more = if addresses.len() > MOST_NAMED {
+        format!(" and {} more", addresses.len() - MOST_NAMED)
+    } else {
+        String::new()
+    };
+    Problem::new(ProblemKind::AwaitingApproval, format!("deferred until another approval: {}{more}", named.join(", ")))
+        .hint("`lectern plan` shows what can be planned now")
+}

@@ -1,0 +1,212 @@
+//! Which record belongs to which resource, and who holds which name.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::ask::Resource;
+use super::graph::{Node, NodeIndex};
+use super::planner::{Planner, Walked};
+use crate::model::{Intent, Problem, Record, Result, State};
+use crate::project::{Instance, Pending, Project};
+
+/// Tracks records that no declaration has any more, and the newcomers that take them over.
+pub(super) struct Moves {
+    /// For each declared id, its addresses once they are known.
+    declared: HashMap<String, Option<HashSet<String>>>,
+    /// The addresses that hold each claim, by kind and machine.
+    holders: HashMap<(String, String), BTreeMap<String, Vec<String>>>,
+    /// Old address to new.
+    taken: HashMap<String, String>,
+}
+
+impl Moves {
+    pub fn new(project: &Project, state: &State, walked: &[Walked]) -> Self {
+        let known = |walked: &Walked| walked.instances.as_deref().map(addresses);
+        let declared =
+            project.declarations.iter().zip(walked).map(|(d, walked)| (d.id.clone(), known(walked))).collect();
+        let mut moves = Self { declared, holders: HashMap::new(), taken: HashMap::new() };
+        for (address, record) in &state.records {
+            if matches!(moves.declared.get(&record.id), Some(Some(declared)) if declared.contains(address)) {
+                continue;
+            }
+            let holders = moves.holders.entry((record.kind.clone(), record.machine.clone())).or_default();
+            record.claims.iter().for_each(|claim| holders.entry(claim.clone()).or_default().push(address.clone()));
+        }
+        moves
+    }
+
+    pub fn expanded(&mut self, id: &str, instances: &[Instance]) {
+        self.declared.insert(id.into(), Some(addresses(instances)));
+    }
+
+    /// Whether the record is certainly no longer declared.
+    pub fn is_orphan(&self, address: &str, record: &Record) -> bool {
+        match self.declared.get(&record.id) {
+            None => true,
+            Some(declared) => declared.as_ref().is_some_and(|declared| !declared.contains(address)),
+        }
+    }
+
+    pub fn is_taken(&self, address: &str) -> bool {
+        self.taken.contains_key(address)
+    }
+
+    pub fn may_take_over(&self, resource: &Resource) -> bool {
+        resource.record.is_none() && self.holders_for(resource).is_some_and(|holders| !holders.is_empty())
+    }
+
+    fn holders_for(&self, resource: &Resource) -> Option<&BTreeMap<String, Vec<String>>> {
+        self.holders.get(&(resource.full_kind(), resource.machine.name.clone()))
+    }
+}
+
+fn addresses(instances: &[Instance]) -> HashSet<String> {
+    instances.iter().map(|instance| instance.address.clone()).collect()
+}
+
+impl Planner {
+    /// Checks a resource's own record, or follows `moved_from` to an earlier one.
+    pub fn find_record(&mut self, node: NodeIndex) -> Result<()> {
+        let resource = self.nodes[node].resource.clone();
+        if let Some(record) = &resource.record {
+            return check_kind(&resource, &resource.address, record);
+        }
+        let declaration = &self.workspace.project.declarations[self.nodes[node].rank.0];
+        let suffix = &resource.address[resource.id.len()..];
+        let only_instance =
+            self.declarations[self.nodes[node].rank.0].instances.as_ref().is_some_and(|all| all.len() == 1);
+        let mut earlier = BTreeSet::new();
+        for name in &declaration.moved_from {
+            let spellings = [Some(format!("{name}{suffix}")), only_instance.then(|| name.clone())];
+            earlier.extend(spellings.into_iter().flatten().find(|address| self.state.records.contains_key(address)));
+        }
+        if let Some(declared) =
+            earlier.iter().find(|address| !self.moves.is_orphan(address, &self.state.records[*address]))
+        {
+            let message = format!("`moved_from` names {declared}, which is still declared");
+            return Err(Problem::invalid(message).hint("remove the old declaration, or `moved_from`"));
+        }
+        self.inherit(node, earlier)
+    }
+
+    /// Gives a newcomer the record of the removed resource that held one of its claims.
+    pub fn take_over(&mut self, node: NodeIndex, claims: &[String]) -> Result<()> {
+        let resource = &self.nodes[node].resource;
+        let holders = claims.iter().filter_map(|claim| self.moves.holders_for(resource)?.get(claim)).flatten();
+        let is_free = |address: &&String| {
+            let record = &self.state.records[*address];
+            self.moves.is_orphan(address, record) && record.machine_identity == resource.machine.identity
+        };
+        self.inherit(node, holders.filter(is_free).cloned().collect())
+    }
+
+    fn inherit(&mut self, node: NodeIndex, earlier: BTreeSet<String>) -> Result<()> {
+        let ambiguous = |message: String| {
+            Problem::invalid(message)
+                .hint("say which is meant with `moved_from`, and drop the other record with `lectern state rm`")
+        };
+        let earlier: Vec<_> = earlier.into_iter().collect();
+        let old = match earlier.as_slice() {
+            [] => return Ok(()),
+            [old] => old,
+            several => return Err(ambiguous(format!("it could take over any of {}", several.join(", ")))),
+        };
+        let resource = Arc::make_mut(&mut self.nodes[node].resource);
+        let record = &self.state.records[old];
+        check_kind(resource, old, record)?;
+        let is_gone = |name| matches!(self.workspace.project.machine(name, &self.outputs), Ok(Pending::Known(None)));
+        if record.machine != resource.machine.name && !is_gone(&record.machine) {
+            let message =
+                format!("{old} is on machine {}, so it cannot move to {}", record.machine, resource.machine.name);
+            return Err(Problem::invalid(message).hint("remove `moved_from`"));
+        }
+        if let Some(rival) = self.moves.taken.insert(old.clone(), resource.address.clone()) {
+            return Err(ambiguous(format!("{rival} and {} would both take over {old}", resource.address)));
+        }
+        (resource.record, resource.moved_from) = (Some(record.clone()), Some(old.clone()));
+        Ok(())
+    }
+
+    /// Who holds each name once this plan has applied, among the resources that it planned.
+    pub fn planned_claims(&self) -> BTreeMap<ClaimKey<'_>, Vec<&Node>> {
+        let mut claims: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for node in self.nodes.iter().filter(|node| node.resource.intent == Intent::Converge) {
+            let held: BTreeSet<_> = node.observed().into_iter().flat_map(|observed| &observed.change.claims).collect();
+            for claim in held {
+                claims.entry((&*node.resource.lexicon, &*node.resource.machine.name, &**claim)).or_default().push(node);
+            }
+        }
+        claims.values_mut().for_each(|holders| holders.sort_by_key(|node| node.rank));
+        claims
+    }
+
+    /// Refuses two holders of one name: in this plan, in records, and in other environments.
+    pub async fn check_claims(&mut self) -> Result<()> {
+        let is_exclusive =
+            |node: &Node| node.observed().and_then(|o| o.ask().kind()).is_some_and(|kind| kind.exclusive);
+        let elsewhere = if self.nodes.iter().any(is_exclusive) {
+            self.workspace.store.other_environments().await?
+        } else {
+            Vec::new()
+        };
+        let claims = self.planned_claims();
+        let planned: HashSet<_> =
+            self.nodes.iter().filter(|node| node.observed().is_some()).map(Node::address).collect();
+        let mut problems = Vec::new();
+        let mut refuse = |node: &Node, message: String, hint: &str| {
+            problems.push(node.resource.blame(&self.workspace.project, Problem::invalid(message).hint(hint)));
+        };
+        for ((.., claim), holders) in &claims {
+            for rival in &holders[1..] {
+                let message = format!("{} and {} both claim `{claim}`", holders[0].address(), rival.address());
+                refuse(rival, message, "only one resource can manage it");
+            }
+        }
+        for (address, record) in &self.state.records {
+            // A planned resource that gives up a name deletes what it made there.
+            let keeps_or_deletes = !planned.contains(address.as_str()) || record.created;
+            if self.moves.is_orphan(address, record) || !keeps_or_deletes {
+                continue;
+            }
+            for key in recorded_claims(record) {
+                if let Some([holder]) = claims.get(&key).map(Vec::as_slice).filter(|held| held[0].address() != address)
+                {
+                    let message = format!("{} claims `{}`, which {address} holds", holder.address(), key.2);
+                    refuse(
+                        holder,
+                        message,
+                        &format!("apply {address} first so that it lets go, or run `lectern state rm` on it"),
+                    );
+                }
+            }
+        }
+        for (environment, address, record) in &elsewhere {
+            for key in recorded_claims(record) {
+                for holder in claims.get(&key).into_iter().flatten().filter(|holder| is_exclusive(holder)) {
+                    let message = format!("`{}` is already claimed by {address} in environment `{environment}`", key.2);
+                    refuse(holder, message, "give each environment its own, for example with `${{ env }}`");
+                }
+            }
+        }
+        self.problems.0.extend(problems);
+        Ok(())
+    }
+}
+
+/// Lexicon, machine, claim.
+pub(super) type ClaimKey<'a> = (&'a str, &'a str, &'a str);
+
+pub(super) fn recorded_claims(record: &Record) -> impl Iterator<Item = ClaimKey<'_>> {
+    let lexicon = record.kind.split('.').next().unwrap_or_default();
+    record.claims.iter().map(move |claim| (lexicon, record.machine.as_str(), claim.as_str()))
+}
+
+fn check_kind(resource: &Resource, address: &str, record: &Record) -> Result<()> {
+    if record.kind == resource.full_kind() {
+        return Ok(());
+    }
+    let hint = format!(
+        "give the new resource another id, so that the old one is removed; or forget it with `lectern state rm {address}`"
+    );
+    Err(Problem::invalid(format!("{address} was applied as {}, not {}", record.kind, resource.full_kind())).hint(hint))
+}

@@ -1,0 +1,283 @@
+//! Applies one batch: plan again where needed, journal the intents, act, record the outcomes.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::StreamExt;
+use futures::future::{BoxFuture, FutureExt};
+use futures::stream::FuturesUnordered;
+use tokio::sync::mpsc;
+
+use super::ask::Ask;
+use super::calls::{Observation, Observed, timed_out, within_deadline};
+use super::cover;
+use super::graph::NodeIndex;
+use super::journal::Journal;
+use super::recording::{Links, Recorder};
+use super::workspace::Workspace;
+use crate::model::{Action, Event, Outcome, PlanChange, Problem, ProblemKind, Record, Result, Value};
+use crate::sandbox::Progress;
+use crate::store::Step;
+
+pub(super) const STOPPED: &str = "the run was stopped";
+
+/// What all batches of one approved plan share.
+pub(super) struct Performer {
+    pub workspace: Arc<Workspace>,
+    pub journal: Journal,
+    pub run: String,
+    /// The digest that was approved.
+    pub approval: String,
+    pub endings: mpsc::UnboundedSender<(NodeIndex, Ending)>,
+}
+
+/// One resource whose upstreams have applied.
+pub(super) struct Work {
+    pub node: NodeIndex,
+    pub observed: Box<Observed>,
+    /// Set when it must be planned again first.
+    pub replan: Option<Ask>,
+    pub approved: PlanChange,
+    pub links: Links,
+}
+
+pub(super) enum Ending {
+    Applied(Box<Applied>),
+    Failed(Problem),
+    /// Its fresh plan goes beyond the approval.
+    Moved(String),
+    Deferred(String),
+    NotAttempted(String),
+}
+
+pub(super) struct Applied {
+    pub action: Action,
+    pub drift: bool,
+    pub outputs: Value,
+    pub record: Option<Record>,
+    pub milliseconds: u64,
+}
+
+/// A resource whose intent is in the journal.
+struct Underway {
+    work: Work,
+    record: Option<Record>,
+    checkpointed: bool,
+    finished: bool,
+}
+
+impl Performer {
+    pub async fn perform(&self, batch: Vec<Work>) {
+        let started = Instant::now();
+        let (unchanged, changing): (Vec<_>, Vec<_>) =
+            self.replan(batch).await.into_iter().partition(|work| work.observed.change.action == Action::Keep);
+        let recorded: FuturesUnordered<_> = unchanged.iter().map(|work| self.record_unchanged(work, started)).collect();
+        tokio::join!(recorded.collect::<()>(), self.change(changing, started));
+    }
+
+    fn end(&self, work: &Work, ending: Ending) {
+        _ = self.endings.send((work.node, ending));
+    }
+
+    fn recorder<'a>(&'a self, work: &'a Work) -> Recorder<'a> {
+        Recorder { workspace: &self.workspace, observed: &work.observed, links: &work.links }
+    }
+
+    /// Keeps the work that the approval still covers.
+    async fn replan(&self, mut batch: Vec<Work>) -> Vec<Work> {
+        let asks: Vec<_> = batch.iter().filter_map(|work| work.replan.clone()).collect();
+        if asks.is_empty() {
+            return batch;
+        }
+        let mut observations = self.workspace.observe(asks).await.into_iter();
+        batch.retain_mut(|work| {
+            let Some(observation) = work.replan.take().and_then(|_| observations.next()) else { return true };
+            let ending = match observation {
+                Err(problem) if problem.kind == ProblemKind::Cancelled => Ending::NotAttempted(STOPPED.into()),
+                Err(problem) => Ending::Failed(problem),
+                Ok(Observation::Hole(reason)) => Ending::Deferred(reason),
+                Ok(Observation::Change(fresh)) => {
+                    let shown = fresh.describe(&self.workspace);
+                    let checked = PlanChange { action: fresh.change.action, ..shown };
+                    match cover::check(&work.approved, &checked, &self.workspace.key) {
+                        Err(difference) => Ending::Moved(difference),
+                        Ok(()) => {
+                            (work.approved.drift, work.observed) = (checked.drift, fresh);
+                            return true;
+                        }
+                    }
+                }
+            };
+            self.end(work, ending);
+            false
+        });
+        batch
+    }
+
+    fn record_unchanged(&self, work: &Work, started: Instant) -> BoxFuture<'static, ()> {
+        let recorder = self.recorder(work);
+        let outcome = &work.observed.change.expected;
+        self.succeed(
+            work,
+            Step::Bookkeeping,
+            recorder.settled(recorder.prior(), outcome),
+            outcome.outputs.clone(),
+            started,
+        )
+    }
+
+    async fn change(&self, batch: Vec<Work>, started: Instant) {
+        let _permit = self.workspace.permits.acquire().await;
+        let Some(mut batch) = self.journal_intents(batch).await else { return };
+        let subjects =
+            batch.iter().map(|u| (u.work.observed.prepared.subject.clone(), u.work.observed.change.clone())).collect();
+        let deadline = batch.iter().map(|underway| underway.work.observed.prepared.deadline()).collect::<Vec<_>>();
+        let lexicon = batch[0].work.observed.ask().lexicon.clone();
+        let (sender, mut progress) = mpsc::unbounded_channel();
+        let call = within_deadline(&deadline, lexicon.lexicon.guest.apply(&lexicon.invocation, subjects, sender));
+        let mut recording = FuturesUnordered::new();
+        let listen = async {
+            loop {
+                tokio::select! {
+                    Some(()) = recording.next() => {}
+                    report = progress.recv() => match report {
+                        Some(report) => recording.extend(self.accept(&mut batch, report, started)),
+                        None => break,
+                    },
+                }
+            }
+        };
+        let (answer, ()) = tokio::join!(call, listen);
+        for underway in batch.iter().filter(|underway| !underway.finished) {
+            let problem = match answer {
+                Err(limit) if !self.workspace.store.lost().is_cancelled() => {
+                    timed_out(ProblemKind::OutcomeUnknown, limit)
+                }
+                _ => underway
+                    .work
+                    .observed
+                    .prepared
+                    .subject
+                    .seat
+                    .refusal()
+                    .unwrap_or_else(|| Problem::new(ProblemKind::OutcomeUnknown, "its apply was cut short")),
+            };
+            recording.push(self.fail(underway, problem));
+        }
+        recording.collect::<()>().await;
+    }
+
+    /// None when there is nothing to go on with.
+    async fn journal_intents(&self, batch: Vec<Work>) -> Option<Vec<Underway>> {
+        if batch.is_empty() || self.workspace.settings.stop.is_cancelled() {
+            batch.iter().for_each(|work| self.end(work, Ending::NotAttempted(STOPPED.into())));
+            return None;
+        }
+        let begin = |work: Work| {
+            let token = format!("{}/{}/{}", self.run, work.approved.serial, work.approved.address);
+            Underway {
+                record: self.recorder(&work).intent(&self.run, &token),
+                work,
+                checkpointed: false,
+                finished: false,
+            }
+        };
+        let batch: Vec<_> = batch.into_iter().map(begin).collect();
+        let intents = batch
+            .iter()
+            .flat_map(|underway| self.recorder(&underway.work).writes(Step::Intent, underway.record.clone()));
+        if let Err(problem) = self.journal.write(intents.collect()).await {
+            self.end(&batch[0].work, Ending::Failed(problem));
+            batch[1..].iter().for_each(|underway| self.end(&underway.work, Ending::NotAttempted(STOPPED.into())));
+            return None;
+        }
+        for Underway { work, .. } in &batch {
+            work.observed.prepared.subject.seat.approve();
+            self.workspace
+                .events
+                .emit(Event::Started { address: work.approved.address.clone(), action: work.observed.change.action });
+        }
+        Some(batch)
+    }
+
+    /// Queues what a lexicon reports for the journal. The future passes it on once it is durable.
+    fn accept(&self, batch: &mut [Underway], report: Progress, started: Instant) -> Option<BoxFuture<'static, ()>> {
+        match report {
+            Progress::Checkpoint { position, recorded, saved } => {
+                let underway = &mut batch[position];
+                let recorder = self.recorder(&underway.work);
+                if let Some(record) = &mut underway.record {
+                    record.recorded = Some(recorder.seal_recorded(&recorded));
+                }
+                underway.checkpointed = true;
+                let written = self.journal.write(recorder.writes(Step::Checkpoint, underway.record.clone()));
+                Some(written.map(|result| _ = saved.send(result)).boxed())
+            }
+            Progress::Finished { position, outcome } => {
+                let underway = &mut batch[position];
+                let prepared = &underway.work.observed.prepared;
+                let seat = &prepared.subject.seat;
+                // The host's own account outranks the lexicon's.
+                let outcome = match (seat.refusal(), outcome) {
+                    (Some(refusal), _) => Err(refusal),
+                    // Reported once the call has ended, and no child of it runs any more.
+                    _ if prepared.expired.is_cancelled() => return None,
+                    (_, Ok(outcome)) => seat.failure().map_or(Ok(outcome), Err),
+                    (_, Err(problem)) => Err(problem),
+                };
+                underway.finished = true;
+                Some(self.conclude(underway, outcome, started))
+            }
+        }
+    }
+
+    fn conclude(&self, underway: &Underway, outcome: Result<Outcome>, started: Instant) -> BoxFuture<'static, ()> {
+        match outcome {
+            Err(problem) => self.fail(underway, problem),
+            Ok(outcome) => {
+                let outcome = Outcome { outputs: self.workspace.admit_outputs(outcome.outputs), ..outcome };
+                let record = self.recorder(&underway.work).settled(underway.record.clone(), &outcome);
+                self.succeed(&underway.work, Step::Applied, record, outcome.outputs, started)
+            }
+        }
+    }
+
+    fn succeed(
+        &self,
+        work: &Work,
+        step: Step,
+        record: Option<Record>,
+        outputs: Value,
+        started: Instant,
+    ) -> BoxFuture<'static, ()> {
+        let record = record.map(|record| Record { approval: self.approval.clone(), ..record });
+        let written = self.journal.write(self.recorder(work).writes(step, record.clone()));
+        let (node, endings, action, drift) =
+            (work.node, self.endings.clone(), work.observed.shown_action(), work.approved.drift);
+        let report = move |result: Result<()>| {
+            let milliseconds = started.elapsed().as_millis() as u64;
+            let applied = Applied { action, drift, outputs, record, milliseconds };
+            _ = endings.send((node, result.map_or_else(Ending::Failed, |()| Ending::Applied(applied.into()))));
+        };
+        written.map(report).boxed()
+    }
+
+    fn fail(&self, underway: &Underway, problem: Problem) -> BoxFuture<'static, ()> {
+        let (work, recorder) = (&underway.work, self.recorder(&underway.work));
+        let wrote = work.observed.prepared.subject.seat.wrote();
+        let nothing_changed = !underway.checkpointed && (!wrote || problem.kind == ProblemKind::Invalid);
+        let record = if nothing_changed { recorder.prior() } else { underway.record.clone() };
+        let step =
+            if wrote && problem.kind == ProblemKind::OutcomeUnknown { Step::OutcomeUnknown } else { Step::Failed };
+        let written = self.journal.write(recorder.writes(step, record));
+        let (node, endings) = (work.node, self.endings.clone());
+        let ending = match problem.kind {
+            ProblemKind::Cancelled | ProblemKind::NotSent if !wrote && self.workspace.settings.stop.is_cancelled() => {
+                Ending::NotAttempted(STOPPED.into())
+            }
+            _ => Ending::Failed(problem),
+        };
+        // If this write fails too, the intent still says that the resource is unfinished.
+        written.map(move |_| _ = endings.send((node, ending))).boxed()
+    }
+}

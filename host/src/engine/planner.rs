@@ -1,0 +1,446 @@
+//! Walks the declarations in graph order, planning the selected resources and reading the others' outputs.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+
+use super::ask::{Ask, Resource, batches};
+use super::calls::Observation;
+use super::graph::{Node, NodeIndex, Obstacle, Siblings, Status, is_owed, trigger_tokens};
+use super::identity::Moves;
+use super::removal::is_deleted_on_removal;
+use super::selection::{Candidate, Selector};
+use super::workspace::Workspace;
+use crate::model::{
+    Inspection, Machine, OperationCall, Problem, Problems, Record, Result, State, SubjectOptions, Value,
+};
+use crate::project::{DeclarationIndex, Instance, Outputs, Pending, Project};
+
+/// What one walk is for.
+#[derive(Clone, Default)]
+pub(super) struct Purpose {
+    pub selector: Selector,
+    /// Plans each resource as if nothing upstream were about to change, to find drift.
+    pub isolated: bool,
+    /// Takes outputs from records wherever they hold them whole.
+    pub trusts_records: bool,
+    /// Declarations whose outputs are wanted even if nothing selected reads them.
+    pub wanted: Vec<DeclarationIndex>,
+    /// Outputs that an earlier round of this run found, by address.
+    pub known: HashMap<String, Value>,
+    pub operation: Option<OperationCall>,
+}
+
+pub(super) struct Planner {
+    pub workspace: Arc<Workspace>,
+    pub purpose: Purpose,
+    pub state: State,
+    pub nodes: Vec<Node>,
+    pub outputs: Outputs,
+    /// The same by address, to start a later round from.
+    pub outputs_by_address: HashMap<String, Value>,
+    pub declarations: Vec<Walked>,
+    pub problems: Problems,
+    pub warnings: Vec<String>,
+    pub moves: Moves,
+    /// The addresses in `state` by their declaration's id.
+    recorded_by_id: HashMap<String, Vec<String>>,
+    queue: Vec<(Job, NodeIndex, Ask)>,
+    ready: Vec<DeclarationIndex>,
+}
+
+/// A declaration's part in the walk.
+#[derive(Default)]
+pub(super) struct Walked {
+    /// None until it is expanded, and for good if it cannot be.
+    pub instances: Option<Vec<Instance>>,
+    pub nodes: Siblings,
+    /// Its upstream, with each declaration that has no nodes replaced by that one's own.
+    pub follows: Vec<DeclarationIndex>,
+    outputs_needed: bool,
+    dependents: Vec<DeclarationIndex>,
+    upstream_left: usize,
+    jobs_left: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Job {
+    /// Finds a newcomer's claims, in case it takes over a removed resource.
+    Inspect,
+    Observe,
+    Read,
+}
+
+enum Answer {
+    Inspected(Box<Ask>, Result<Inspection>),
+    Observed(Result<Observation>),
+    Read(Result<Value>),
+}
+
+impl Planner {
+    pub fn new(workspace: Arc<Workspace>, state: State, purpose: Purpose) -> Self {
+        let project = &workspace.project;
+        let mut declarations: Vec<Walked> = project.declarations.iter().map(|_| Walked::default()).collect();
+        purpose.wanted.iter().for_each(|&wanted| declarations[wanted].outputs_needed = true);
+        for (index, declaration) in project.declarations.iter().enumerate().rev() {
+            if declarations[index].outputs_needed || purpose.selector.may_select(&declaration.id, &declaration.tags) {
+                declaration.reads.iter().for_each(|&read| declarations[read].outputs_needed = true);
+            }
+            declarations[index].upstream_left = declaration.upstream.len();
+            declaration.upstream.iter().for_each(|&upstream| declarations[upstream].dependents.push(index));
+            declarations[index].instances = expand_statically(project, index);
+        }
+        let mut recorded_by_id: HashMap<_, Vec<_>> = HashMap::new();
+        for (address, record) in &state.records {
+            recorded_by_id.entry(record.id.clone()).or_default().push(address.clone());
+        }
+        Self {
+            ready: (0..declarations.len()).filter(|&index| declarations[index].upstream_left == 0).collect(),
+            moves: Moves::new(project, &state, &declarations),
+            nodes: Vec::new(),
+            outputs: Outputs::default(),
+            outputs_by_address: HashMap::new(),
+            problems: Problems::default(),
+            warnings: Vec::new(),
+            queue: Vec::new(),
+            workspace,
+            purpose,
+            state,
+            declarations,
+            recorded_by_id,
+        }
+    }
+
+    pub async fn walk(&mut self) {
+        let mut running = JoinSet::new();
+        loop {
+            while !self.ready.is_empty() {
+                std::mem::take(&mut self.ready).into_iter().for_each(|declaration| self.start(declaration));
+            }
+            self.dispatch(&mut running);
+            let Some(first) = running.join_next().await else { break };
+            for answers in std::iter::once(first).chain(std::iter::from_fn(|| running.try_join_next())) {
+                let answers = answers.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+                answers.into_iter().for_each(|(node, answer)| self.accept(node, answer));
+            }
+        }
+    }
+
+    fn dispatch(&mut self, running: &mut JoinSet<Vec<(NodeIndex, Answer)>>) {
+        let mut queue = std::mem::take(&mut self.queue);
+        for job in [Job::Inspect, Job::Observe, Job::Read] {
+            for batch in batches(queue.extract_if(.., |queued| queued.0 == job), |queued| &queued.2) {
+                let workspace = self.workspace.clone();
+                let (nodes, asks): (Vec<_>, Vec<_>) = batch.into_iter().map(|(_, node, ask)| (node, ask)).unzip();
+                running.spawn(async move {
+                    let answers: Vec<_> = match job {
+                        Job::Observe => workspace.observe(asks).await.into_iter().map(Answer::Observed).collect(),
+                        Job::Read => workspace.read_outputs(asks).await.into_iter().map(Answer::Read).collect(),
+                        Job::Inspect => {
+                            let found = workspace.inspect(asks.clone()).await;
+                            asks.into_iter()
+                                .zip(found)
+                                .map(|(ask, found)| Answer::Inspected(ask.into(), found))
+                                .collect()
+                        }
+                    };
+                    nodes.into_iter().zip(answers).collect()
+                });
+            }
+        }
+    }
+
+    fn start(&mut self, index: DeclarationIndex) {
+        let workspace = self.workspace.clone();
+        let declaration = &workspace.project.declarations[index];
+        let passed_through = |&upstream: &DeclarationIndex| match &self.declarations[upstream] {
+            walked if walked.nodes.all.is_empty() => walked.follows.clone(),
+            _ => vec![upstream],
+        };
+        let follows: BTreeSet<_> = declaration.upstream.iter().flat_map(passed_through).collect();
+        self.declarations[index].follows = follows.into_iter().collect();
+        let expansion = match self.declarations[index].instances.clone() {
+            Some(instances) => Ok(Pending::Known(instances)),
+            None => workspace.project.expand(index, &self.outputs),
+        };
+        // Held until all of its jobs are queued.
+        self.declarations[index].jobs_left = 1;
+        match expansion {
+            Ok(Pending::Known(instances)) => {
+                self.outputs.expanded(index, &instances);
+                self.moves.expanded(&declaration.id, &instances);
+                self.declarations[index].instances = Some(instances.clone());
+                instances.into_iter().for_each(|instance| self.start_instance(instance));
+            }
+            _ if !self.purpose.selector.may_select(&declaration.id, &declaration.tags) => {}
+            unexpanded => {
+                let node = self.add_node(index, Resource::unexpanded(declaration), None);
+                match unexpanded {
+                    Err(problems) => self.fail(node, problems),
+                    Ok(Pending::Unknown(reason)) => self.defer(node, reason),
+                    Ok(Pending::Known(_)) => unreachable!("handled above"),
+                }
+            }
+        }
+        self.job_done(index);
+    }
+
+    /// Adds a declared resource and its edges. `machine` joins it to upstream instances there.
+    fn add_node(&mut self, index: DeclarationIndex, resource: Resource, machine: Option<&str>) -> NodeIndex {
+        let declaration = &self.workspace.project.declarations[index];
+        let mut node = Node::new(resource, (index, self.declarations[index].nodes.all.len()));
+        let joined = |upstream: &DeclarationIndex| self.declarations[*upstream].nodes.joined_with(machine);
+        node.triggers = declaration.triggers.iter().flat_map(joined).copied().collect();
+        let upstream: Vec<_> = self.declarations[index].follows.iter().flat_map(joined).copied().collect();
+        self.follow(&mut node, &upstream);
+        self.declarations[index].nodes.add(self.nodes.len(), &node.resource.machine.name);
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    pub fn follow(&self, node: &mut Node, upstream: &[NodeIndex]) {
+        for &index in upstream {
+            let other = &self.nodes[index];
+            node.waits.extend(if other.is_step() { std::slice::from_ref(&index) } else { &other.waits });
+            node.obstacle = node.obstacle.take().max(other.obstacle_for_dependents());
+            node.changing_machines.extend(other.changing_machines.iter().cloned());
+            if other.writes() && other.observed().is_some_and(|observed| observed.ask().on_machine()) {
+                node.changing_machines.insert(other.resource.machine.name.clone());
+            }
+        }
+        node.waits.sort_unstable();
+        node.waits.dedup();
+    }
+
+    fn start_instance(&mut self, instance: Instance) {
+        let workspace = self.workspace.clone();
+        let declaration = &workspace.project.declarations[instance.declaration];
+        let lexicon = workspace.bound(&declaration.lexicon).expect("a valid project's lexicons are bound");
+        let on_machine = lexicon.kind(&declaration.kind).is_ok_and(|kind| kind.on_machine);
+        let resource =
+            Resource::declared(&workspace.project, instance.clone(), self.state.records.get(&instance.address));
+        let node = self.add_node(instance.declaration, resource, on_machine.then_some(&instance.machine.name));
+        let candidate = Candidate {
+            address: &instance.address,
+            id: &declaration.id,
+            tags: &declaration.tags,
+            machine: &instance.machine,
+        };
+        let selected = self.purpose.selector.selects(candidate);
+        if !selected && self.settle_without_reading(node, on_machine) {
+            return;
+        }
+        if selected && let Some(obstacle) = self.nodes[node].obstacle.clone() {
+            return self.obstruct(node, &obstacle);
+        }
+        let desired = match workspace.project.resolve(&instance, &self.outputs) {
+            Ok(desired) => desired,
+            Err(problems) => return self.fail(node, problems),
+        };
+        if !selected {
+            return self.enqueue(Job::Read, node, Ask::new(self.nodes[node].resource.clone(), lexicon, desired));
+        }
+        if !desired.is_known() && self.cannot_become_known(node, &desired) {
+            return;
+        }
+        if let Err(problem) = self.find_record(node) {
+            return self.fail(node, problem.into());
+        }
+        let options = self.options(node);
+        let ask = Ask { resource: self.nodes[node].resource.clone(), lexicon, desired, options };
+        self.enqueue(if self.moves.may_take_over(&ask.resource) { Job::Inspect } else { Job::Observe }, node, ask);
+    }
+
+    /// Makes a resource with unknown inputs wait for all that it reads, and defers it if no step will supply them.
+    fn cannot_become_known(&mut self, index: NodeIndex, desired: &Value) -> bool {
+        let declaration = &self.workspace.project.declarations[self.nodes[index].rank.0];
+        let is_unknown =
+            |node: &NodeIndex| !self.outputs_by_address.get(self.nodes[*node].address()).is_some_and(Value::is_known);
+        let mut awaited = Vec::new();
+        for &read in &declaration.reads {
+            let siblings = &self.declarations[read].nodes;
+            let joined = siblings.joined_with(Some(&self.nodes[index].resource.machine.name));
+            let among = if joined.iter().any(is_unknown) { joined } else { &siblings.all };
+            awaited.extend(among.iter().copied().filter(is_unknown));
+        }
+        let steps: Vec<_> = awaited.iter().copied().filter(|&node| self.nodes[node].is_step()).collect();
+        let node = &mut self.nodes[index];
+        node.waits.extend(steps);
+        node.waits.sort_unstable();
+        node.waits.dedup();
+        if !node.waits.is_empty() && !self.purpose.isolated {
+            return false;
+        }
+        let fields: Vec<_> =
+            desired.unknown.iter().map(|at| format!("`{}`", at.trim_start_matches('/').replace('/', "."))).collect();
+        let sources: Vec<_> = awaited.iter().map(|&node| self.nodes[node].address()).collect();
+        let source = if sources.is_empty() { "an upstream".into() } else { sources.join(", ") };
+        self.defer(index, format!("{} needs an output of {source} that is not there yet", fields.join(", ")));
+        true
+    }
+
+    fn options(&mut self, index: NodeIndex) -> SubjectOptions {
+        let operation = self.purpose.operation.clone();
+        if self.purpose.isolated || operation.is_some() {
+            return SubjectOptions { operation, ..SubjectOptions::default() };
+        }
+        self.nodes[index].loses_trigger = !self.removed_triggers(&self.nodes[index]).is_empty();
+        let node = &self.nodes[index];
+        let sources = || node.triggers.iter().map(|&source| &self.nodes[source]);
+        let tokens = trigger_tokens(&node.resource, sources().filter_map(|source| source.resource.record.as_ref()));
+        SubjectOptions {
+            triggered: node.loses_trigger || sources().any(Node::writes) || is_owed(&node.resource, &tokens),
+            upstream_changing: !node.waits.is_empty(),
+            machine_changing: node.changing_machines.contains(&node.resource.machine.name),
+            ..SubjectOptions::default()
+        }
+    }
+
+    /// The addresses of instances that triggered this resource and that this plan deletes.
+    pub fn removed_triggers(&self, node: &Node) -> Vec<String> {
+        let project = &self.workspace.project;
+        let machine = &node.resource.machine;
+        let ids = project.declarations[node.rank.0].triggers.iter().map(|&trigger| &project.declarations[trigger].id);
+        let addresses = ids.filter_map(|id| self.recorded_by_id.get(id)).flatten();
+        let is_removed = |address: &&String| {
+            let record = &self.state.records[*address];
+            let candidate = Candidate { address, id: &record.id, tags: &record.tags, machine };
+            (record.machine == machine.name || record.machine == crate::model::LOCAL)
+                && self.moves.is_orphan(address, record)
+                && is_deleted_on_removal(&record.lifecycle, record)
+                && self.purpose.selector.selects(candidate)
+        };
+        addresses.filter(is_removed).cloned().collect()
+    }
+
+    /// Gives an unselected resource its outputs without a call, unless they have to be read live.
+    fn settle_without_reading(&mut self, index: NodeIndex, on_machine: bool) -> bool {
+        let resource = self.nodes[index].resource.clone();
+        if let Some(known) = self.purpose.known.get(&resource.address).cloned() {
+            self.set_outputs(index, known);
+            return true;
+        }
+        let walked = &self.declarations[self.nodes[index].rank.0];
+        let selects = |machine: &Machine| self.purpose.selector.selects_machine(machine);
+        let sibling_serves =
+            !selects(&resource.machine) && walked.instances.iter().flatten().any(|i| selects(&i.machine));
+        let whole = resource
+            .record
+            .as_ref()
+            .is_some_and(|record| record.pending.is_none() && record.outputs.sensitive.is_empty());
+        if walked.outputs_needed && !sibling_serves && !(whole && (on_machine || self.purpose.trusts_records)) {
+            return false;
+        }
+        if let Some(record) = &resource.record {
+            self.set_outputs(index, recorded_outputs(record));
+        }
+        true
+    }
+
+    fn enqueue(&mut self, job: Job, node: NodeIndex, ask: Ask) {
+        self.declarations[self.nodes[node].rank.0].jobs_left += 1;
+        self.queue.push((job, node, ask));
+    }
+
+    fn accept(&mut self, node: NodeIndex, answer: Answer) {
+        match answer {
+            Answer::Inspected(ask, found) => match found.and_then(|found| self.take_over(node, &found.claims)) {
+                Ok(()) => {
+                    let (resource, options) = (self.nodes[node].resource.clone(), self.options(node));
+                    self.enqueue(Job::Observe, node, Ask { resource, options, ..*ask });
+                }
+                Err(problem) => self.fail(node, problem.into()),
+            },
+            Answer::Observed(observation) => self.accept_observation(node, observation),
+            Answer::Read(Ok(outputs)) => self.set_outputs(node, outputs),
+            Answer::Read(Err(problem)) => self.fail(node, problem.into()),
+        }
+        self.job_done(self.nodes[node].rank.0);
+    }
+
+    pub fn accept_observation(&mut self, index: NodeIndex, observation: Result<Observation>) {
+        let mut observed = match observation {
+            Ok(Observation::Change(observed)) => observed,
+            Ok(Observation::Hole(reason)) => return self.defer(index, reason),
+            Err(problem) => return self.fail(index, problem.into()),
+        };
+        let node = &self.nodes[index];
+        let may_vanish = |source: &NodeIndex| self.nodes[*source].observed().is_some_and(|o| o.needs_replanning());
+        observed.change.conditional |= !observed.change.effects.is_empty() && node.triggers.iter().any(may_vanish);
+        let mut outputs = observed.change.expected.outputs.clone();
+        if self.purpose.isolated && !observed.change.effects.is_empty() {
+            outputs = node.resource.record.as_ref().map_or_else(Value::unknown, recorded_outputs);
+        }
+        self.set_outputs(index, outputs);
+        self.nodes[index].status = Status::Observed(observed);
+    }
+
+    pub fn set_outputs(&mut self, node: NodeIndex, outputs: Value) {
+        let resource = &self.nodes[node].resource;
+        if let Some(instance) = &resource.instance {
+            self.outputs.set(instance, outputs.clone());
+            self.outputs_by_address.insert(resource.address.clone(), outputs);
+        }
+    }
+
+    pub fn defer(&mut self, node: NodeIndex, reason: String) {
+        self.nodes[node].status = match &self.nodes[node].obstacle {
+            Some(failure @ Obstacle::Unplanned(_)) => failure.status(),
+            _ => Status::Deferred(reason),
+        };
+    }
+
+    pub fn obstruct(&mut self, node: NodeIndex, obstacle: &Obstacle) {
+        match (obstacle, obstacle.status()) {
+            (Obstacle::Unfinished(address), Status::Unplanned(reason)) => {
+                self.fail(node, Problem::invalid(reason).hint(format!("select {address} too")).into());
+            }
+            (_, status) => self.nodes[node].status = status,
+        }
+    }
+
+    pub fn fail(&mut self, node: NodeIndex, problems: Problems) {
+        let node = &mut self.nodes[node];
+        let summary = problems.0.first().and_then(|problem| problem.message.lines().next()).unwrap_or_default();
+        node.status = Status::Unplanned(summary.into());
+        let blamed = problems.0.into_iter().map(|problem| node.resource.blame(&self.workspace.project, problem));
+        self.problems.0.extend(blamed);
+    }
+
+    fn job_done(&mut self, index: DeclarationIndex) {
+        self.declarations[index].jobs_left -= 1;
+        if self.declarations[index].jobs_left > 0 {
+            return;
+        }
+        for dependent in std::mem::take(&mut self.declarations[index].dependents) {
+            self.declarations[dependent].upstream_left -= 1;
+            if self.declarations[dependent].upstream_left == 0 {
+                self.ready.push(dependent);
+            }
+        }
+    }
+
+    /// The machines that declared resources live on, by name.
+    pub fn machines_in_use(&self) -> BTreeMap<String, Arc<Machine>> {
+        self.nodes.iter().map(|node| (node.resource.machine.name.clone(), node.resource.machine.clone())).collect()
+    }
+}
+
+/// A declaration's instances, if they depend on no output. The walk reports any problem.
+pub(super) fn expand_statically(project: &Project, index: DeclarationIndex) -> Option<Vec<Instance>> {
+    if !project.declarations[index].expansion_reads.is_empty() {
+        return None;
+    }
+    match project.expand(index, &Outputs::default()) {
+        Ok(Pending::Known(instances)) => Some(instances),
+        _ => None,
+    }
+}
+
+/// State holds no sensitive output, so those are unknown here, never null.
+fn recorded_outputs(record: &Record) -> Value {
+    let mut outputs = if record.declaration_hash.is_empty() { Value::unknown() } else { record.outputs.clone() };
+    outputs.unknown.extend(outputs.sensitive.clone());
+    outputs
+}

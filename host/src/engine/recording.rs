@@ -1,0 +1,133 @@
+//! The records that a resource has before, during and after a write.
+
+use std::collections::BTreeSet;
+
+use super::calls::Observed;
+use super::workspace::Workspace;
+use crate::model::{Action, Intent, Json, Outcome, Pending, Record, Value};
+use crate::store::{Step, Write};
+
+/// What a record needs from the graph around it.
+#[derive(Clone, Default)]
+pub(super) struct Links {
+    pub upstream: Vec<String>,
+    /// The ids that it triggers.
+    pub notifies: Vec<String>,
+    /// The tokens of its triggers' latest changes.
+    pub seen: BTreeSet<String>,
+    /// Whether state holds a record for it; a pruned object has none.
+    pub stored: bool,
+}
+
+pub(super) struct Recorder<'a> {
+    pub workspace: &'a Workspace,
+    pub observed: &'a Observed,
+    pub links: &'a Links,
+}
+
+impl Recorder<'_> {
+    pub fn prior(&self) -> Option<Record> {
+        let resource = &self.observed.ask().resource;
+        let stored = self.links.stored || resource.moved_from.is_some();
+        resource.record.clone().filter(|_| stored).map(|record| Record { id: resource.id.clone(), ..record })
+    }
+
+    fn converges(&self) -> bool {
+        let subject = &self.observed.prepared.subject;
+        subject.intent == Intent::Converge && subject.options.operation.is_none()
+    }
+
+    /// The record to journal before the first effect. It owes the triggers already, in case the run dies.
+    pub fn intent(&self, run: &str, token: &str) -> Option<Record> {
+        let mut record = match self.prior() {
+            Some(prior) if self.converges() => {
+                let claims = prior.claims.iter().chain(&self.observed.change.claims).cloned().collect::<BTreeSet<_>>();
+                let created = prior.created || self.observed.change.action == Action::Create;
+                // Until a first success, the latest attempt says best what may exist.
+                let base = if prior.declaration_hash.is_empty() { self.declared(prior) } else { prior };
+                Record { claims: claims.into_iter().collect(), created, ..base }
+            }
+            None if self.converges() => self.declared(Record::default()),
+            prior => prior?,
+        };
+        if self.observed.prepared.subject.options.operation.is_none() {
+            record.pending = Some(Pending { run: run.into(), action: self.observed.change.action });
+        }
+        if !self.observed.change.effects.is_empty() {
+            record.notifies = self.links.notifies.iter().map(|id| (id.clone(), token.to_owned())).collect();
+        }
+        Some(record)
+    }
+
+    /// The record after a success, given the one before it.
+    pub fn settled(&self, current: Option<Record>, outcome: &Outcome) -> Option<Record> {
+        if !self.converges() {
+            return current.filter(|_| self.observed.prepared.subject.intent == Intent::Converge);
+        }
+        let mut record = self.declared(current.unwrap_or_default());
+        if outcome.recorded.is_some() || self.observed.change.action != Action::Keep {
+            record.recorded = outcome.recorded.as_ref().map(|recorded| self.seal_recorded(recorded));
+        }
+        Some(Record {
+            declaration_hash: self.observed.prepared.declaration_hash.clone(),
+            fingerprint: self.observed.change.fingerprint.clone(),
+            outputs: outcome.outputs.without_secrets(),
+            pending: None,
+            seen: self.links.seen.clone(),
+            owed: false,
+            ..record
+        })
+    }
+
+    /// `record` with all that follows from today's declaration.
+    fn declared(&self, record: Record) -> Record {
+        let (ask, change) = (self.observed.ask(), &self.observed.change);
+        let (resource, project) = (&ask.resource, &self.workspace.project);
+        let instance = resource.instance.as_ref().expect("a converging resource is declared");
+        // On a machine the claim is the object, so having made the old one says nothing of the new.
+        let prior_claims = resource.record.as_ref().map(|prior| &prior.claims).filter(|claims| !claims.is_empty());
+        let other_object =
+            ask.on_machine() && prior_claims.is_some_and(|old| !change.claims.iter().any(|claim| old.contains(claim)));
+        let makes_it = change.action == Action::Create
+            || (other_object
+                && change.entries.iter().any(|entry| matches!(entry.action, Action::Create | Action::Replace)));
+        Record {
+            id: resource.id.clone(),
+            kind: resource.full_kind(),
+            machine: resource.machine.name.clone(),
+            machine_identity: resource.machine.identity.clone(),
+            tags: project.declarations[instance.declaration].tags.clone(),
+            lifecycle: resource.lifecycle.clone(),
+            upstream: self.links.upstream.clone(),
+            base: resource.base.clone(),
+            declaration: ask.desired.without_secrets(),
+            recipe: project.recipe(instance, &ask.desired),
+            claims: change.claims.clone(),
+            created: makes_it || (record.created && !other_object),
+            ..record
+        }
+    }
+
+    /// A lexicon may hand back parts of its last record, which must not be digested twice.
+    pub fn seal_recorded(&self, recorded: &Value) -> Value {
+        let mut recorded = self.workspace.events.redactor().taint(recorded.clone());
+        let is_digest = |mark: &String| recorded.json.pointer(mark).and_then(Json::as_str).is_some_and(is_keyed_digest);
+        let (digested, plain): (BTreeSet<_>, BTreeSet<_>) = recorded.sensitive.iter().cloned().partition(is_digest);
+        recorded.sensitive = plain;
+        let mut sealed = recorded.sealed(&self.workspace.key);
+        sealed.sensitive.extend(digested);
+        sealed
+    }
+
+    /// Stores `record`, and in the same commit drops the one that it moved from.
+    pub fn writes(&self, step: Step, record: Option<Record>) -> Vec<Write> {
+        let resource = &self.observed.ask().resource;
+        let moved = resource.moved_from.iter().filter(|_| matches!(step, Step::Intent | Step::Bookkeeping));
+        let dropped = moved.map(|old| Write { address: old.clone(), step: Step::Bookkeeping, record: None });
+        dropped.chain([Write { address: resource.address.clone(), step, record }]).collect()
+    }
+}
+
+fn is_keyed_digest(text: &str) -> bool {
+    text.strip_prefix("hmac:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}

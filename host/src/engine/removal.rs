@@ -1,0 +1,231 @@
+//! Plans what becomes of records whose declarations are gone, or that `destroy` names.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::ask::{Ask, Resource};
+use super::calls::{Observation, in_batches};
+use super::graph::{Node, NodeIndex, Siblings, Status};
+use super::identity::recorded_claims;
+use super::order;
+use super::planner::Planner;
+use super::selection::{Candidate, Selector, names};
+use crate::model::{Action, Intent, Lifecycle, Machine, OnRemove, Problem, Record, SubjectOptions};
+use crate::project::{Instance, Pending};
+
+pub(super) fn is_deleted_on_removal(lifecycle: &Lifecycle, record: &Record) -> bool {
+    lifecycle.on_remove.map_or(record.created, |choice| choice == OnRemove::Delete)
+}
+
+impl Planner {
+    /// Adds a node for each selected orphan or, under `destroy`, each selected record.
+    pub async fn plan_removals(&mut self, selector: &Selector, destroy: bool) {
+        let first = self.nodes.len();
+        let declared: HashMap<_, _> =
+            self.nodes.iter().map(|node| (node.address().to_owned(), node.resource.clone())).collect();
+        let removals: Vec<_> = self.removals(selector, destroy, &declared).collect();
+        for (position, (resource, status)) in removals.into_iter().enumerate() {
+            self.nodes.push(Node { status, ..Node::new(resource, (usize::MAX, position)) });
+        }
+        if self.nodes.len() == first {
+            return;
+        }
+        self.order_removals(first);
+        let mut asks = Vec::new();
+        for node in first..self.nodes.len() {
+            if matches!(self.nodes[node].status, Status::Untouched) {
+                asks.extend(self.removal_ask(node).await.map(|ask| (node, ask)));
+            }
+        }
+        if destroy {
+            self.prefer_declarations(&mut asks, &declared).await;
+        }
+        self.observe_removals(asks).await;
+        self.hold_back_removals(first);
+    }
+
+    fn removals<'a>(
+        &'a self,
+        selector: &'a Selector,
+        destroy: bool,
+        declared: &'a HashMap<String, Arc<Resource>>,
+    ) -> impl Iterator<Item = (Resource, Status)> + 'a {
+        let project = &self.workspace.project;
+        let claims = self.planned_claims();
+        let tags: HashMap<_, _> = project.declarations.iter().map(|d| (&d.id, &d.tags)).collect();
+        let mut machines: BTreeMap<_, _> =
+            self.machines_in_use().into_iter().map(|(name, m)| (name, Pending::Known(Some(m)))).collect();
+        // Until these are planned, any of them could turn out to be a removed resource under a new id.
+        let undecided = self.nodes.iter().filter(|node| node.resource.record.is_none());
+        let undecided = undecided.filter(|node| matches!(node.status, Status::Deferred(_) | Status::Unplanned(_)));
+        let undecided: BTreeMap<_, _> = undecided.map(|node| ((node.resource.full_kind(), node.rank), node)).collect();
+        let moving = project.declarations.iter().zip(&self.declarations).filter(|(_, walked)| {
+            walked.instances.is_none() || walked.nodes.all.iter().any(|&node| self.nodes[node].observed().is_none())
+        });
+        let moving: Vec<_> = moving.flat_map(|(declaration, _)| &declaration.moved_from).collect();
+
+        self.state.records.iter().filter_map(move |(address, record)| {
+            let is_orphan = self.moves.is_orphan(address, record);
+            if !destroy && (!is_orphan || self.moves.is_taken(address) || moving.iter().any(|old| names(old, address)))
+            {
+                return None;
+            }
+            let found = machines.entry(record.machine.clone()).or_insert_with(|| {
+                let unusable = |problems: crate::model::Problems| {
+                    Pending::Unknown(problems.0.iter().map(|p| p.to_string()).collect())
+                };
+                project.machine(&record.machine, &self.outputs).unwrap_or_else(unusable)
+            });
+            let machine = match found {
+                Pending::Known(Some(machine)) => machine.clone(),
+                _ => Arc::new(Machine { name: record.machine.clone(), ..Machine::local() }),
+            };
+            let tags = tags.get(&record.id).copied().unwrap_or(&record.tags);
+            if !selector.selects(Candidate { address, id: &record.id, tags, machine: &machine }) {
+                return None;
+            }
+            let mut resource = Resource::recorded(address, record, machine.clone());
+            if let Some(declaration) = declared.get(address) {
+                (resource.intent, resource.lifecycle, resource.timeout) =
+                    (Intent::Destroy, declaration.lifecycle.clone(), declaration.timeout);
+            }
+            let heir = recorded_claims(record).find_map(|key| claims.get(&key));
+            let rival =
+                undecided.range((record.kind.clone(), (0, 0))..).next().filter(|((kind, _), _)| *kind == record.kind);
+            let status = match (found, heir, rival) {
+                (Pending::Known(None), ..) => Status::Forget("its machine is no longer in the project".into()),
+                (Pending::Unknown(reason), ..) => Status::Deferred(format!("its machine is not known yet: {reason}")),
+                _ if record.machine_identity != machine.identity => {
+                    Status::Forget("its machine has a new identity".into())
+                }
+                (_, Some(heirs), _) => Status::Forget(format!("{} manages it now", heirs[0].address())),
+                (.., Some((_, node))) if !record.claims.is_empty() => {
+                    node.obstacle_for_dependents().expect("it is deferred or unplanned").status()
+                }
+                _ if resource.lifecycle.on_remove == Some(OnRemove::Forget) => {
+                    Status::Forget("`lifecycle.on_remove` is `forget`".into())
+                }
+                _ if !is_deleted_on_removal(&resource.lifecycle, record) => {
+                    Status::Forget("Lectern did not create it; `lifecycle.on_remove: delete` would delete it".into())
+                }
+                _ => Status::Untouched,
+            };
+            Some((resource, status))
+        })
+    }
+
+    /// A deletion waits for what depended on it, and a resource that it triggers waits for the deletion.
+    fn order_removals(&mut self, first: NodeIndex) {
+        let mut by_id: HashMap<String, Siblings> = HashMap::new();
+        let mut by_address = HashMap::new();
+        for (index, node) in self.nodes.iter().enumerate().skip(first) {
+            by_id.entry(node.resource.id.clone()).or_default().add(index, &node.resource.machine.name);
+            by_address.insert(node.address().to_owned(), index);
+        }
+        let mut former_dependents = Vec::new();
+        for index in 0..self.nodes.len() {
+            let node = &self.nodes[index];
+            let removed = if node.loses_trigger { self.removed_triggers(node) } else { Vec::new() };
+            let triggers: Vec<_> = removed.iter().filter_map(|address| by_address.get(address).copied()).collect();
+            let machine = Some(node.resource.machine.name.as_str()).filter(|name| *name != crate::model::LOCAL);
+            let upstream =
+                node.resource.record.iter().flat_map(|record| &record.upstream).filter_map(|id| by_id.get(id));
+            let parents: Vec<_> = upstream.flat_map(|siblings| siblings.joined_with(machine)).copied().collect();
+            if index >= first {
+                parents.into_iter().for_each(|parent| self.nodes[parent].waits.push(index));
+            } else if !matches!(node.status, Status::Untouched) {
+                former_dependents
+                    .extend(parents.into_iter().filter(|p| !triggers.contains(p)).map(|parent| (parent, index)));
+                self.nodes[index].waits.extend(triggers);
+            } else if !by_address.contains_key(node.address()) {
+                let warn = |&parent: &NodeIndex| {
+                    format!("{} depends on {}, but is not selected", node.address(), self.nodes[parent].address())
+                };
+                let warnings: Vec<_> = parents.iter().map(warn).collect();
+                self.warnings.extend(warnings);
+            }
+        }
+        former_dependents.iter().for_each(|&(parent, dependent)| self.nodes[parent].waits.push(dependent));
+        // Records from different times can disagree about what follows what.
+        order::break_cycles(&mut self.nodes, first);
+    }
+
+    async fn removal_ask(&mut self, index: NodeIndex) -> Option<Ask> {
+        let resource = self.nodes[index].resource.clone();
+        let lexicon = match self.workspace.load_lexicon(&resource.lexicon).await {
+            Ok(lexicon) => lexicon,
+            Err(problems) => {
+                self.fail(index, problems);
+                return None;
+            }
+        };
+        let record = resource.record.as_ref()?;
+        let desired = self.workspace.project.restore(&record.declaration, &record.recipe, &self.outputs);
+        let is_deletion =
+            |node: &&Node| node.resource.intent != Intent::Converge && !matches!(node.status, Status::Forget(_));
+        let changing: Vec<_> =
+            self.nodes[index].waits.iter().map(|&n| &self.nodes[n]).filter(|n| n.writes() || is_deletion(n)).collect();
+        let options = SubjectOptions {
+            upstream_changing: !changing.is_empty(),
+            machine_changing: changing.iter().any(|node| node.resource.machine.name == resource.machine.name),
+            ..SubjectOptions::default()
+        };
+        Some(Ask { resource, lexicon, desired, options })
+    }
+
+    /// Destroys with today's declaration, as long as it still names the object that was applied.
+    async fn prefer_declarations(&self, asks: &mut [(NodeIndex, Ask)], declared: &HashMap<String, Arc<Resource>>) {
+        let resolve = |instance: &Instance| self.workspace.project.resolve(instance, &self.outputs).ok();
+        let mut current = Vec::new();
+        for (position, (_, ask)) in asks.iter().enumerate() {
+            let same_kind = declared.get(&ask.resource.address).filter(|d| d.full_kind() == ask.resource.full_kind());
+            let desired = same_kind.and_then(|declared| resolve(declared.instance.as_ref()?));
+            if let Some(desired) = desired.filter(|desired| desired.is_known() && *desired != ask.desired) {
+                current.push((position, Ask { desired, ..ask.clone() }));
+            }
+        }
+        let candidates = current.iter().map(|(_, ask)| ask.clone()).collect();
+        let inspections = in_batches(candidates, |batch| self.workspace.inspect(batch)).await;
+        for ((position, ask), inspection) in current.into_iter().zip(inspections) {
+            let applied = ask.resource.record.as_ref().map(|record| &record.claims).filter(|claims| !claims.is_empty());
+            if inspection.is_ok_and(|found| Some(&found.claims) == applied) {
+                asks[position].1 = ask;
+            }
+        }
+    }
+
+    pub async fn observe_removals(&mut self, asks: Vec<(NodeIndex, Ask)>) {
+        let (nodes, asks): (Vec<_>, Vec<_>) = asks.into_iter().unzip();
+        let workspace = self.workspace.clone();
+        for (node, observation) in nodes.into_iter().zip(in_batches(asks, |batch| workspace.observe(batch)).await) {
+            match observation {
+                Ok(Observation::Change(observed))
+                    if observed.change.action == Action::Keep && !observed.change.conditional =>
+                {
+                    self.nodes[node].status = Status::Forget("there is nothing left to delete".into());
+                }
+                Ok(Observation::Hole(reason)) => {
+                    let problem = Problem::failed(format!("cannot plan its deletion: {reason}"))
+                        .hint("declare it and its inputs again and use `lectern destroy -r`, or forget it with `lectern state rm`");
+                    self.fail(node, problem.into());
+                }
+                other => self.accept_observation(node, other),
+            }
+        }
+    }
+
+    /// Nothing is deleted while something that it waits for cannot go ahead.
+    pub fn hold_back_removals(&mut self, first: NodeIndex) {
+        let mut stopped = HashSet::new();
+        for index in order::sorted(&self.nodes) {
+            let relevant = |&&other: &&NodeIndex| index >= first || other >= first || stopped.contains(&other);
+            let waits = self.nodes[index].waits.iter().filter(relevant);
+            let obstacle = waits.filter_map(|&other| self.nodes[other].obstacle_for_dependents()).max();
+            if let Some(obstacle) = obstacle.filter(|_| self.nodes[index].is_step()) {
+                self.nodes[index].status = obstacle.status();
+                self.nodes[index].obstacle = Some(obstacle);
+                stopped.insert(index);
+            }
+        }
+    }
+}
