@@ -1,0 +1,282 @@
+//! Turns a bound command into a program, arguments and an environment.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::bind::{Artifact, Bound, Content, Filled, declaration_problem};
+use super::show::show;
+use crate::broker::authority::{is_variable_name, scalar_text, sensitive_texts};
+use crate::broker::reach::normalize;
+use crate::broker::run::private_dir;
+use crate::broker::{Seat, not_sent};
+use crate::model::{CommandTemplate, DeclaredForm, Json, Problem, Redactor, Result, Slot, Value, Word, sha256};
+
+/// An argument or a variable's value.
+#[derive(Clone)]
+pub enum Piece {
+    Text(String),
+    /// The path that an input is given where the command runs, between two texts.
+    Input {
+        prefix: String,
+        input: usize,
+        suffix: String,
+    },
+}
+
+pub struct Input {
+    pub content: Content,
+    /// The end of its file's name.
+    pub suffix: String,
+}
+
+#[derive(Default)]
+pub struct Launch {
+    pub program: String,
+    pub args: Vec<Piece>,
+    pub env: BTreeMap<String, Piece>,
+    pub cwd: Option<String>,
+    pub inputs: Vec<Input>,
+    pub stdin: Option<usize>,
+    pub sudo: bool,
+    /// It goes through the machine's shell session: on another machine, or with sudo.
+    pub needs_shell: bool,
+    pub never_kill: bool,
+    pub locks_cache: bool,
+    pub export: Option<String>,
+    /// Finds what its output must not show the lexicon.
+    pub redactor: Redactor,
+    pub uses: Vec<Arc<Artifact>>,
+    /// Each artifact that it should write: slot, path and this call.
+    pub creates: Vec<(String, PathBuf, Value)>,
+}
+
+/// What a slot gives to a word.
+enum Source {
+    Texts(Vec<String>),
+    Input(usize),
+}
+
+impl Launch {
+    pub fn new(seat: &Seat, mut bound: Bound) -> Result<Self> {
+        let template = bound.template;
+        let local = is_local(seat, template);
+        let mut launch = Self {
+            never_kill: template.never_kill,
+            locks_cache: template.locks_cache,
+            export: template.export.clone(),
+            ..Self::default()
+        };
+        if local {
+            launch.env =
+                seat.authority.variables.iter().map(|(name, text)| (name.clone(), Piece::Text(text.clone()))).collect();
+        }
+        let secrets = launch.add_declared_variables(&bound)?;
+        launch.redactor = seat.authority.redactor_with(&secrets);
+        let sudo = declared(&bound, &template.sudo_slot).and_then(|(value, _)| value.json.as_bool());
+        launch.sudo = sudo.unwrap_or(template.on_machine && seat.setup.machine.sudo);
+        launch.needs_shell = template.on_machine && (launch.sudo || !local);
+        launch.sudo &= launch.needs_shell;
+        launch.program = program(seat, &bound)?;
+
+        let creates = template.slots.values().any(|slot| *slot == Slot::Artifact { creates: true });
+        let call = if creates { show(seat, &bound) } else { Value::default() };
+        let mut sources = BTreeMap::new();
+        for (name, slot) in &template.slots {
+            let filled = bound.slots.remove(name.as_str()).unwrap_or(Filled::Empty);
+            sources.insert(name, launch.source(seat, template, (name, slot), filled, &call)?);
+        }
+        for (name, word) in &template.env {
+            let value = launch.expand(word, &sources).into_iter().reduce(|joined, next| match (joined, next) {
+                (Piece::Text(joined), Piece::Text(next)) => Piece::Text(format!("{joined} {next}")),
+                (joined, _) => joined,
+            });
+            launch.env.extend(value.map(|value| (name.clone(), value)));
+        }
+        launch.args = template.args.iter().flat_map(|word| launch.expand(word, &sources)).collect();
+        if let Some(Source::Input(input)) = template.stdin_slot.as_ref().and_then(|name| sources.get(name)) {
+            launch.stdin = Some(*input);
+        }
+        let cwd = match template.cwd_slot.as_ref().and_then(|name| sources.get(name)) {
+            Some(Source::Texts(texts)) => texts.first().cloned(),
+            _ => None,
+        };
+        launch.cwd = if local { Some(text_of(&seat.broker().setup.root.join(cwd.unwrap_or_default()))?) } else { cwd };
+        Ok(launch)
+    }
+
+    /// Returns the sensitive values among them.
+    fn add_declared_variables(&mut self, bound: &Bound) -> Result<Vec<String>> {
+        let Some((value, pointer)) = declared(bound, &bound.template.env_slot) else { return Ok(Vec::new()) };
+        let fields = known(value, pointer)?
+            .as_object()
+            .ok_or_else(|| declaration_problem(pointer, "must be a map of variables"))?;
+        for (name, field) in fields.iter().filter(|(_, field)| !field.is_null()) {
+            let text = scalar_text(field).filter(|text| is_variable_name(name) && !text.contains('\0'));
+            let flaw = || {
+                declaration_problem(&crate::model::child_pointer(pointer, name), "is not a variable with a plain value")
+            };
+            self.env.insert(name.clone(), Piece::Text(text.ok_or_else(flaw)?));
+        }
+        Ok(sensitive_texts(value))
+    }
+
+    fn source(
+        &mut self,
+        seat: &Seat,
+        template: &CommandTemplate,
+        (name, slot): (&String, &Slot),
+        filled: Filled,
+        call: &Value,
+    ) -> Result<Source> {
+        let path = |path: &Path| Ok(Source::Texts(vec![text_of(path)?]));
+        let made = |dir: PathBuf| private_dir(&dir).and_then(|()| path(&dir));
+        let (setup, local) = (&seat.broker().setup, is_local(seat, template));
+        match (filled, slot) {
+            (Filled::Set, _) => Ok(Source::Texts(vec![String::new()])),
+            (Filled::Texts(texts), _) => Ok(Source::Texts(texts)),
+            (Filled::Content(content), Slot::Input { suffix, .. }) => Ok(self.add_input(content, suffix)),
+            (Filled::Declared { value, pointer }, Slot::Declared { form, suffix, .. }) => {
+                let json = known(&value, &pointer)?;
+                if *form == DeclaredForm::File || template.stdin_slot.as_ref() == Some(name) {
+                    let text = json.as_str().map_or_else(|| json.to_string(), str::to_owned);
+                    return Ok(self.add_input(Content::Bytes(text.into_bytes()), suffix));
+                }
+                if template.env_slot.as_ref() == Some(name) {
+                    return Ok(Source::Texts(Vec::new()));
+                }
+                let place = |text: String| match form {
+                    DeclaredForm::Path if local => text_of(&normalize(&setup.root.join(text))),
+                    DeclaredForm::Path if text.starts_with('-') => Ok(format!("./{text}")),
+                    _ => Ok(text),
+                };
+                declared_texts(json, &pointer)?.into_iter().map(place).collect::<Result<_>>().map(Source::Texts)
+            }
+            (Filled::Artifact(artifact), _) => {
+                self.uses.push(artifact.clone());
+                path(&artifact.pin.real)
+            }
+            (Filled::HostPath, Slot::Artifact { .. }) => {
+                // Always a new file, so that one which an effect is bound to is never written again.
+                let file = seat.broker().scratch()?.join(format!("{}-{name}", seat.broker().serial()));
+                self.creates.push((name.clone(), file.clone(), call.clone()));
+                path(&file)
+            }
+            (Filled::HostPath, Slot::Workdir) => {
+                let owner = json!([seat.authority.lexicon, seat.setup.address]).to_string();
+                made(setup.state_dir.join("work").join(&sha256(owner.as_bytes())[..24]))
+            }
+            (Filled::HostPath, Slot::Cache) => made(seat.authority.cache_dir.clone()),
+            (Filled::HostPath, Slot::Base) if local => path(&normalize(&setup.root.join(&seat.setup.base))),
+            _ => Ok(Source::Texts(Vec::new())),
+        }
+    }
+
+    fn add_input(&mut self, content: Content, suffix: &str) -> Source {
+        self.inputs.push(Input { content, suffix: suffix.into() });
+        Source::Input(self.inputs.len() - 1)
+    }
+
+    fn expand(&self, word: &Word, sources: &BTreeMap<&String, Source>) -> Vec<Piece> {
+        let word = match word {
+            Word::Literal(text) => return vec![Piece::Text(text.clone())],
+            Word::Slot(word) => word,
+        };
+        let (prefix, suffix) = (&word.prefix, &word.suffix);
+        match sources.get(&word.slot) {
+            _ if word.unless_in.iter().any(|variable| self.has_option(variable, prefix)) => Vec::new(),
+            Some(Source::Texts(texts)) => {
+                texts.iter().map(|text| Piece::Text(format!("{prefix}{text}{suffix}"))).collect()
+            }
+            Some(&Source::Input(input)) => vec![Piece::Input { prefix: prefix.clone(), input, suffix: suffix.clone() }],
+            None => Vec::new(),
+        }
+    }
+
+    fn has_option(&self, variable: &str, prefix: &str) -> bool {
+        fn option(word: &str) -> Option<&str> {
+            word.trim_start_matches(['"', '\'']).strip_prefix('-')?.trim_start_matches('-').split('=').next()
+        }
+        let Some(Piece::Text(text)) = self.env.get(variable) else { return false };
+        text.split_whitespace().filter_map(option).any(|found| Some(found) == option(prefix))
+    }
+}
+
+fn is_local(seat: &Seat, template: &CommandTemplate) -> bool {
+    !template.on_machine || seat.setup.machine.is_local()
+}
+
+fn declared<'a>(bound: &'a Bound, slot: &Option<String>) -> Option<(&'a Value, &'a str)> {
+    match bound.slots.get(slot.as_deref()?)? {
+        Filled::Declared { value, pointer } => Some((value, pointer)),
+        _ => None,
+    }
+}
+
+fn known<'a>(value: &'a Value, pointer: &str) -> Result<&'a Json> {
+    if value.is_known() {
+        Ok(&value.json)
+    } else {
+        Err(not_sent(declaration_problem(pointer, "is not known yet").message))
+    }
+}
+
+fn declared_texts(json: &Json, pointer: &str) -> Result<Vec<String>> {
+    let items = match json {
+        Json::Bool(set) => return Ok(set.then(String::new).into_iter().collect()),
+        Json::Array(items) => items.as_slice(),
+        one => std::slice::from_ref(one),
+    };
+    let texts = items.iter().map(|item| scalar_text(item).filter(|text| !text.contains('\0')));
+    texts
+        .collect::<Option<_>>()
+        .ok_or_else(|| declaration_problem(pointer, "must be a text or a list of texts, without NUL"))
+}
+
+fn text_of(path: &Path) -> Result<String> {
+    path.to_str().map(str::to_owned).ok_or_else(|| Problem::failed(format!("the path {path:?} is not UTF-8")))
+}
+
+/// The program as the user or the manifest names it.
+pub fn program_name(seat: &Seat, bound: &Bound) -> Value {
+    if let Some(chosen) = bound.template.program_slot.as_deref().and_then(|slot| bound.shown.get(slot)) {
+        return chosen.clone();
+    }
+    let names = &bound.template.program;
+    let searched = names.len() > 1 && is_local(seat, bound.template);
+    json!(names.iter().find(|name| searched && find_program(seat, name).is_some()).or(names.first())).into()
+}
+
+fn program(seat: &Seat, bound: &Bound) -> Result<String> {
+    let template = bound.template;
+    let mut names = template.program.clone();
+    if let Some((value, pointer)) = declared(bound, &template.program_slot) {
+        let name = known(value, pointer)?.as_str().filter(|name| !name.is_empty() && !name.starts_with('-'));
+        let name = name.ok_or_else(|| declaration_problem(pointer, "must name a program"))?;
+        let slot = template.program_slot.as_ref().and_then(|slot| template.slots.get(slot));
+        let from_root =
+            !pointer.starts_with("/with") || matches!(slot, Some(Slot::Declared { form: DeclaredForm::Path, .. }));
+        let dir = seat.broker().setup.root.join(if from_root { "" } else { &seat.setup.base });
+        names =
+            vec![if name.contains('/') && is_local(seat, template) { text_of(&dir.join(name))? } else { name.into() }];
+    }
+    let found = match is_local(seat, template) {
+        true => names.iter().find_map(|name| find_program(seat, name)).map(|path| text_of(&path)).transpose()?,
+        false => names.first().cloned(),
+    };
+    found.ok_or_else(|| {
+        not_sent(format!("cannot find the program `{}`", names.join("` or `")))
+            .hint("install it, or put its folder on PATH")
+    })
+}
+
+fn find_program(seat: &Seat, name: &str) -> Option<PathBuf> {
+    let path = seat.authority.variables.get("PATH").map_or("/usr/bin:/bin", String::as_str);
+    // A relative entry would mean whichever directory the command runs in.
+    let mut candidates = std::env::split_paths(path).map(|dir| dir.join(name)).filter(|file| file.is_absolute());
+    candidates
+        .find(|file| file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0))
+}

@@ -1,0 +1,60 @@
+//! The grant language: its well-formedness, its path rules, and its wording for consent.
+
+mod check;
+mod describe;
+
+pub use check::check_access;
+pub use describe::describe_access;
+use regex::Regex;
+
+use crate::model::{CommandTemplate, Rule, SlotWord, Word};
+
+/// Variables that no grant passes on.
+pub const OWN_VARIABLES: [&str; 1] = ["LECTERN_KEY"];
+
+/// Whether a rule covers a request. A segment that is not known yet matches only a wildcard.
+pub fn rule_matches(rule: &Rule, method: &str, path: &[Option<&str>]) -> bool {
+    let mut segments = path.iter();
+    rule.methods.iter().any(|allowed| allowed == method) && {
+        for part in rule_parts(&rule.path) {
+            match (part, segments.next()) {
+                ("**", _) => return true,
+                ("*", Some(_)) => {}
+                (literal, Some(Some(segment))) if literal == *segment => {}
+                _ => return false,
+            }
+        }
+        segments.next().is_none()
+    }
+}
+
+fn rule_parts(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|part| !part.is_empty())
+}
+
+/// A slot's pattern, anchored at both ends.
+pub fn whole_match(pattern: &str) -> Result<Regex, String> {
+    // Alone first: an unbalanced pattern could otherwise close the group and escape the anchors.
+    let anchored = Regex::new(pattern).and_then(|_| Regex::new(&format!(r"\A(?:{pattern})\z")));
+    anchored.map_err(|error| format!("bad pattern `{}`: {error}", super::excerpt(pattern)))
+}
+
+pub fn slot_word(word: &Word) -> Option<&SlotWord> {
+    match word {
+        Word::Slot(word) => Some(word),
+        Word::Literal(_) => None,
+    }
+}
+
+/// Whether the command is a shell, whose arguments say little about what it does.
+pub fn is_shell(template: &CommandTemplate) -> bool {
+    runs_any(template, &["sh", "bash", "dash", "ash", "ksh", "zsh"])
+}
+
+fn runs_any(template: &CommandTemplate, names: &[&str]) -> bool {
+    let stem = |program: &'_ str| {
+        let name = program.rsplit('/').next().unwrap_or(program);
+        name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').to_owned()
+    };
+    template.program.iter().any(|program| names.contains(&stem(program).as_str()))
+}

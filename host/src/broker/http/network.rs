@@ -1,0 +1,126 @@
+//! HTTP clients, and the line between public and private addresses.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use reqwest::Client;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use tokio::sync::{OnceCell, Semaphore};
+use url::{Host, Url};
+
+use super::pace::Pacer;
+use crate::broker::blocking;
+use crate::model::{OrFailed, Result};
+
+const IN_FLIGHT: usize = 48;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// Short, because a write on a connection that the server has just closed has an unknown outcome.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub struct Network {
+    /// By whether they speak TLS, and whether they may reach private addresses.
+    clients: [[OnceCell<Client>; 2]; 2],
+    pub(super) in_flight: Semaphore,
+    pub(super) pacer: Pacer,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self { clients: Default::default(), in_flight: Semaphore::new(IN_FLIGHT), pacer: Pacer::default() }
+    }
+}
+
+impl Network {
+    pub(super) async fn client(&self, url: &Url, private: bool) -> Result<&Client> {
+        let tls = url.scheme() == "https";
+        self.clients[usize::from(tls)][usize::from(private)]
+            .get_or_try_init(|| blocking(move || build(tls, private)))
+            .await
+    }
+}
+
+fn build(tls: bool, private: bool) -> Result<Client> {
+    // Fails only when a provider is already installed.
+    _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = Client::builder()
+        .user_agent(concat!("lectern/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .no_proxy()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT);
+    if !tls {
+        // Loading the system's certificates is slow, and fails where there are none.
+        builder = builder.tls_certs_only([]);
+    }
+    if !private {
+        builder = builder.dns_resolver(PublicOnly);
+    }
+    builder.build().or_failed(|| "cannot set up the HTTP client".into())
+}
+
+/// Screens the very addresses that are then connected to, so a name cannot change in between.
+struct PublicOnly;
+
+impl Resolve for PublicOnly {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move {
+            let found: Vec<SocketAddr> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
+            match found.iter().find(|address| is_private(address.ip())) {
+                Some(address) => Err(PrivateAddress(address.ip()).into()),
+                None => Ok(Box::new(found.into_iter()) as Addrs),
+            }
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct PrivateAddress(pub IpAddr);
+
+impl std::fmt::Display for PrivateAddress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "resolves to the private address {}", self.0)
+    }
+}
+
+impl std::error::Error for PrivateAddress {}
+
+fn literal(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Domain(name) => (name == "localhost").then_some(Ipv4Addr::LOCALHOST.into()),
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.to_canonical()),
+    }
+}
+
+pub fn is_private_literal(url: &Url) -> bool {
+    literal(url).is_some_and(is_private)
+}
+
+pub(super) fn is_loopback_literal(url: &Url) -> bool {
+    literal(url).is_some_and(|address| address.is_loopback())
+}
+
+fn is_private(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => {
+            let special =
+                matches!(address.octets(), [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]);
+            special || address.is_private() || address.is_loopback() || address.is_link_local()
+        }
+        IpAddr::V6(address) => match embedded(address) {
+            Some(inner) => is_private(inner.into()),
+            // Global unicast is 2000::/3.
+            None => address.segments()[0] & 0xe000 != 0x2000,
+        },
+    }
+}
+
+/// The IPv4 address that a NAT64 or 6to4 address stands for.
+fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
+    match address.segments() {
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+            Some((u32::from(high) << 16 | u32::from(low)).into())
+        }
+        _ => None,
+    }
+}

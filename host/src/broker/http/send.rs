@@ -1,0 +1,208 @@
+//! Sends a checked request: retries reads, waits out rate limits, and never repeats a write that may have landed.
+
+use std::error::Error;
+use std::time::Duration;
+
+use http::header::{ACCEPT_ENCODING, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+
+use super::network::PrivateAddress;
+use super::pace::{self, Entry, Passage};
+use super::target::Target;
+use crate::broker::dispatch::Ticket;
+use crate::broker::output::Budget;
+use crate::broker::{not_sent, outcome_unknown};
+use crate::model::{Body, Mode, OrFailed, Problem, Reply, Request, Result};
+
+const READ_RETRIES: u32 = 3;
+const FIRST_BACKOFF: Duration = Duration::from_millis(200);
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(600);
+const TURN_POLL: Duration = Duration::from_millis(20);
+
+struct Exchange<'a> {
+    ticket: &'a Ticket,
+    target: &'a Target,
+    budget: &'a Budget,
+    /// Servers count reads together, but writes by what they act on.
+    class: String,
+    waited: Duration,
+}
+
+struct Answer {
+    status: u16,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+enum Fault {
+    Transport(reqwest::Error),
+    Other(Problem),
+}
+
+pub async fn send(ticket: &Ticket, request: &Request, budget: &Budget) -> Result<Reply> {
+    let (authority, mode) = (&ticket.seat.authority, ticket.attempt.mode);
+    let target = authority.targets.get(&request.endpoint).ok_or_else(|| not_sent("the endpoint is not granted"))?;
+    let prepared = prepare(target, request, mode)?;
+    let client = authority.broker.network.client(prepared.url(), target.may_be_private()).await?;
+    let action =
+        if mode == Mode::Read { String::new() } else { format!("{} {}", request.method, prepared.url().path()) };
+    let class = format!("{} {} {action}", authority.lexicon, request.endpoint);
+    let mut exchange = Exchange { ticket, target, budget, class, waited: Duration::ZERO };
+
+    let (mut retries, mut refusals) = (0, 0);
+    loop {
+        let copy = prepared.try_clone().ok_or_else(|| not_sent("the request cannot be repeated"))?;
+        let may_retry = mode == Mode::Read && retries < READ_RETRIES;
+        let asked = match exchange.once(client, copy).await {
+            Ok(answer) if answer.status == 429 => {
+                let backoff = FIRST_BACKOFF * 2u32.pow(refusals.min(7));
+                let asked = pace::retry_after(&answer.headers).or_else(|| pace::reset(&answer.headers));
+                exchange.wait_out(asked.map_or(backoff, |asked| asked.max(FIRST_BACKOFF))).await?;
+                refusals += 1;
+                continue;
+            }
+            Ok(answer) if may_retry && answer.status >= 500 && answer.status != 501 => {
+                pace::retry_after(&answer.headers)
+            }
+            Ok(answer) => return exchange.reply(answer),
+            Err(Fault::Transport(error)) if may_retry && !error.is_timeout() && private_address(&error).is_none() => {
+                None
+            }
+            Err(Fault::Transport(error)) => return Err(exchange.explain(error)),
+            Err(Fault::Other(problem)) => return Err(problem),
+        };
+        let time = asked.map_or(FIRST_BACKOFF * 2u32.pow(retries), |asked| asked.min(authority.broker.setup.max_wait));
+        ticket.seat.pause(&ticket.watch, time, &format!("retrying {}", ticket.attempt.summary)).await?;
+        retries += 1;
+    }
+}
+
+fn prepare(target: &Target, request: &Request, mode: Mode) -> Result<reqwest::Request> {
+    let invalid = || "the request is malformed".to_owned();
+    let url = target.url(request)?;
+    let authorization = target.authorization(&url, mode)?;
+    let mut prepared = reqwest::Request::new(Method::try_from(request.method.as_str()).or_failed(invalid)?, url);
+    let headers = prepared.headers_mut();
+    for (name, value) in &request.headers {
+        headers
+            .append(HeaderName::try_from(name).or_failed(invalid)?, HeaderValue::try_from(value).or_failed(invalid)?);
+    }
+    // A compressed reply could not be scrubbed.
+    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    headers.extend(authorization);
+    *prepared.body_mut() = match &request.body {
+        Body::Empty => None,
+        Body::Bytes(bytes) => Some(bytes.clone().into()),
+        Body::Json(document) => {
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+            Some(document.json.to_string().into())
+        }
+    };
+    *prepared.timeout_mut() = Some(if mode == Mode::Read { READ_TIMEOUT } else { WRITE_TIMEOUT });
+    Ok(prepared)
+}
+
+impl Exchange<'_> {
+    async fn once(&mut self, client: &reqwest::Client, request: reqwest::Request) -> Result<Answer, Fault> {
+        let (ticket, class) = (self.ticket, self.class.clone());
+        let (network, watch) = (&ticket.seat.broker().network, &ticket.watch);
+        let (_permit, passage) = loop {
+            let permit = watch.unless_cancelled(network.in_flight.acquire()).await.map_err(Fault::Other)?;
+            let wait = match network.pacer.enter(&class) {
+                Entry::Now(passage) => break (permit, passage),
+                Entry::Shortly => None,
+                Entry::After(time) => Some(time),
+            };
+            drop(permit);
+            match wait {
+                Some(time) => self.wait_out(time).await.map_err(Fault::Other)?,
+                None => tokio::time::sleep(TURN_POLL).await,
+            }
+        };
+        let fetch = self.fetch(client, request, passage);
+        if !ticket.is_write() {
+            return watch.unless_cancelled(fetch).await.map_err(Fault::Other)?;
+        }
+        // A Ctrl-C lets a write finish, so that its outcome is known.
+        let answer = watch.ended.run_until_cancelled(fetch).await;
+        answer.ok_or_else(|| Fault::Other(self.unanswered(watch.reason())))?
+    }
+
+    async fn fetch(
+        &self,
+        client: &reqwest::Client,
+        request: reqwest::Request,
+        passage: Passage<'_>,
+    ) -> Result<Answer, Fault> {
+        let mut response = client.execute(request).await.map_err(Fault::Transport)?;
+        passage.observe(response.headers());
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(Fault::Transport)? {
+            body.extend_from_slice(&chunk);
+            if body.len() > self.budget.left() {
+                return Err(Fault::Other(self.too_large(self.budget.exceeded())));
+            }
+        }
+        Ok(Answer { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
+    }
+
+    async fn wait_out(&mut self, time: Duration) -> Result<()> {
+        let Ticket { seat, watch, attempt, .. } = self.ticket;
+        self.waited += time;
+        if self.waited > seat.broker().setup.max_wait {
+            let time = humantime::format_duration(Duration::from_secs(time.as_secs_f64().ceil() as u64));
+            return Err(not_sent(format!("`{}` is held by a rate limit for another {time}", attempt.summary))
+                .hint("run again later, or allow a longer wait with --max-wait"));
+        }
+        seat.pause(watch, time, &format!("rate limit on {}", attempt.summary)).await
+    }
+
+    fn reply(&self, answer: Answer) -> Result<Reply> {
+        let redactor = &self.ticket.seat.authority.redactor;
+        let header = |(name, value): (&HeaderName, &HeaderValue)| {
+            (redactor.scrub(name.as_str()), redactor.scrub(&String::from_utf8_lossy(value.as_bytes())))
+        };
+        let headers: Vec<_> = answer.headers.iter().map(header).collect();
+        let body = redactor.scrub_bytes(&answer.body);
+        let size = body.len() + headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
+        self.budget.take(size).map_err(|problem| self.too_large(problem))?;
+        Ok(Reply { status: answer.status.into(), headers, body, stderr: Vec::new() })
+    }
+
+    fn too_large(&self, problem: Problem) -> Problem {
+        if self.ticket.is_write() {
+            Problem { context: problem.context, ..self.unanswered(&problem.message) }
+        } else {
+            problem
+        }
+    }
+
+    fn unanswered(&self, cause: &str) -> Problem {
+        outcome_unknown(format!("`{}` may or may not have been carried out: {cause}", self.ticket.attempt.summary))
+    }
+
+    fn explain(&self, error: reqwest::Error) -> Problem {
+        let summary = &self.ticket.attempt.summary;
+        let origin = self.target.base.as_ref().map(|base| base.origin().ascii_serialization()).unwrap_or_default();
+        if let Some(private) = private_address(&error) {
+            return Problem::denied(format!("`{summary}` is refused: {origin} {private}")).hint(self.target.url_hint());
+        }
+        // The innermost cause says the most, and never repeats the URL with its query.
+        let error = error.without_url();
+        let cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
+        match (error.is_connect(), self.ticket.is_write()) {
+            (true, _) => not_sent(format!("cannot connect to {origin} for `{summary}`: {cause}")),
+            (false, true) => self.unanswered(&cause),
+            (false, false) => Problem::failed(format!("`{summary}` got no reply from {origin}: {cause}")),
+        }
+    }
+}
+
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source())
+}
+
+fn private_address(error: &reqwest::Error) -> Option<&PrivateAddress> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}

@@ -1,0 +1,125 @@
+//! Bounds and scrubs what is handed to a lexicon.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::model::{Problem, Redactor, Result};
+
+/// Of standard error, only this much of the end is kept.
+pub const MOST_STDERR: usize = 1 << 20;
+const CUT: &[u8] = b"(earlier output left out)\n";
+
+/// The bytes that the replies to one batch may still take. Clones share it.
+#[derive(Clone)]
+pub struct Budget {
+    limit: u64,
+    left: Arc<AtomicU64>,
+}
+
+impl Budget {
+    pub fn new(limit: u64) -> Self {
+        Self { limit, left: Arc::new(AtomicU64::new(limit)) }
+    }
+
+    pub fn left(&self) -> usize {
+        self.left.load(Ordering::Relaxed).try_into().unwrap_or(usize::MAX)
+    }
+
+    pub fn take(&self, bytes: usize) -> Result<()> {
+        let taken = self.left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes as u64));
+        taken.map(drop).map_err(|_| self.exceeded())
+    }
+
+    pub fn exceeded(&self) -> Problem {
+        Problem::failed(format!("the reply is larger than the message limit of {} bytes", self.limit))
+            .hint("raise `limits.message` for this lexicon under `lexicons:`")
+    }
+
+    /// A read's output must be whole. A write has happened anyway, so it answers with the end of its output.
+    pub fn take_output(&self, (bytes, was_cut): (Vec<u8>, bool), is_write: bool) -> Result<Vec<u8>> {
+        match (is_write, was_cut) {
+            (true, _) => Ok(self.take_end(bytes, was_cut)),
+            (false, true) => Err(self.exceeded()),
+            (false, false) => self.take(bytes.len()).map(|()| bytes),
+        }
+    }
+
+    /// As much of the end of `bytes` as half of what is left can hold, which leaves room for later replies.
+    pub fn take_end(&self, mut bytes: Vec<u8>, was_cut: bool) -> Vec<u8> {
+        let room = self.left() / 2;
+        if was_cut || bytes.len() > room {
+            bytes = [CUT, &bytes[bytes.len().saturating_sub(room.saturating_sub(CUT.len()))..]].concat();
+        }
+        if self.take(bytes.len()).is_ok() { bytes } else { Vec::new() }
+    }
+}
+
+/// Scrubs a stream, holding back only what could be the start of a secret.
+pub struct Scrubber {
+    redactor: Redactor,
+    held: Vec<u8>,
+}
+
+impl Scrubber {
+    pub fn new(redactor: Redactor) -> Self {
+        Self { redactor, held: Vec::new() }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let Some(matcher) = self.redactor.matcher() else { return bytes.to_vec() };
+        self.held.extend_from_slice(bytes);
+        // Whole lines go at once, for progress. A secret of several lines is also known line by line.
+        let lines = self.held.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        let mut cut = lines.max(self.held.len().saturating_sub(matcher.max_pattern_len()));
+        if let Some(across) = matcher.find_iter(&self.held).find(|found| found.start() < cut && cut < found.end()) {
+            cut = across.start();
+        }
+        let ready: Vec<u8> = self.held.drain(..cut).collect();
+        self.redactor.scrub_bytes(&ready)
+    }
+
+    pub fn finish(&mut self) -> Vec<u8> {
+        self.redactor.scrub_bytes(&std::mem::take(&mut self.held))
+    }
+}
+
+/// The end of a stream, scrubbed before it is cut so that no half of a secret remains.
+pub struct Capture {
+    scrubber: Scrubber,
+    most: usize,
+    bytes: Vec<u8>,
+    cut: bool,
+}
+
+impl Capture {
+    pub fn new(redactor: Redactor, most: usize) -> Self {
+        Self { scrubber: Scrubber::new(redactor), most, bytes: Vec::new(), cut: false }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.bytes.extend(self.scrubber.push(bytes));
+        if self.bytes.len() > self.most.saturating_add(self.most / 2) {
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        let excess = self.bytes.len().saturating_sub(self.most);
+        self.bytes.drain(..excess);
+        self.cut |= excess > 0;
+    }
+
+    /// The bytes, and whether earlier ones were left out.
+    pub fn finish(mut self) -> (Vec<u8>, bool) {
+        self.bytes.extend(self.scrubber.finish());
+        self.trim();
+        (self.bytes, self.cut)
+    }
+}
+
+/// The last few lines of a failed call's output, for a message.
+pub fn complaint(stderr: &[u8], body: &[u8]) -> String {
+    const LONGEST: usize = 2000;
+    let bytes = if stderr.trim_ascii().is_empty() { body } else { stderr }.trim_ascii();
+    String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(LONGEST)..]).into_owned()
+}

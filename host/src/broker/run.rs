@@ -1,0 +1,104 @@
+//! What all lexicons share during one run.
+
+use std::fs::{DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::survivors::Notes;
+use super::{http, lock, shell};
+use crate::model::{Events, Mode, OrFailed, Result};
+
+pub(super) const SCRATCH_PREFIX: &str = "lectern-run-";
+/// Writes mostly wait on something else, so many more of them run at once than there are cores.
+const WRITING_PROCESSES: usize = 64;
+
+pub struct BrokerSetup {
+    /// The project's root: absolute, with links resolved.
+    pub root: PathBuf,
+    /// A directory under `.lectern/` for this environment's workdirs and notes on children.
+    pub state_dir: PathBuf,
+    /// The user's private cache directory.
+    pub cache_dir: PathBuf,
+    /// Files that back secrets.
+    pub secret_files: Vec<PathBuf>,
+    /// The longest that one call waits out rate limits.
+    pub max_wait: Duration,
+    /// Where the output of commands marked `export` is saved, scrubbed of secrets.
+    pub export_dir: Option<PathBuf>,
+    /// Receives a `Call` for every call, allowed or not, and a `Waiting` for every wait.
+    pub events: Events,
+    /// Once cancelled, no effect starts, waits end, and running children are interrupted once.
+    pub stop: CancellationToken,
+}
+
+/// One run's connections, shared by all lexicons.
+pub struct Broker {
+    pub(super) setup: BrokerSetup,
+    pub(super) network: http::Network,
+    pub(super) shells: shell::Shells,
+    pub(super) notes: Notes,
+    readers: Arc<Semaphore>,
+    writers: Arc<Semaphore>,
+    scratch: Mutex<Option<TempDir>>,
+    serial: AtomicU64,
+}
+
+impl Broker {
+    /// Opens nothing yet.
+    pub fn new(setup: BrokerSetup) -> Arc<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Arc::new(Self {
+            network: http::Network::default(),
+            shells: shell::Shells::default(),
+            notes: Notes::new(setup.state_dir.join("children")),
+            readers: Arc::new(Semaphore::new((cores * 2).clamp(8, 64))),
+            writers: Arc::new(Semaphore::new(WRITING_PROCESSES)),
+            scratch: Mutex::default(),
+            serial: AtomicU64::new(0),
+            setup,
+        })
+    }
+
+    /// Fails as `Locked` if a child of an earlier, killed run still works on one of these addresses.
+    pub fn check_survivors(&self, addresses: &[String]) -> Result<()> {
+        self.notes.check(addresses)
+    }
+
+    /// Closes connections and deletes artifacts and temporary files.
+    pub async fn close(&self) {
+        self.shells.close().await;
+        self.notes.close();
+        lock(&self.scratch).take();
+    }
+
+    pub(super) fn processes(&self, mode: Mode) -> Arc<Semaphore> {
+        if mode == Mode::Read { &self.readers } else { &self.writers }.clone()
+    }
+
+    /// A number that this run has not used yet.
+    pub(super) fn serial(&self) -> u64 {
+        self.serial.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// The run's private temporary directory.
+    pub(super) fn scratch(&self) -> Result<PathBuf> {
+        let mut scratch = lock(&self.scratch);
+        if let Some(dir) = &*scratch {
+            return Ok(dir.path().to_owned());
+        }
+        let made = tempfile::Builder::new().prefix(SCRATCH_PREFIX).permissions(Permissions::from_mode(0o700)).tempdir();
+        let made = made.or_failed(|| "cannot make a temporary directory".into())?;
+        Ok(scratch.insert(made).path().to_owned())
+    }
+}
+
+pub(super) fn private_dir(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).or_failed(|| format!("cannot make {}", path.display()))
+}

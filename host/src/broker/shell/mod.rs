@@ -1,0 +1,12 @@
+//! Runs commands on a machine through one long-lived POSIX shell.
+//!
+//! `session.sh` is the machine's half. Each batch becomes a background job there, so batches run side
+//! by side and the shell stays free to stop one.
+
+mod batch;
+mod script;
+mod session;
+mod transport;
+
+pub use batch::{MOST_STEPS, run};
+pub use session::Shells;

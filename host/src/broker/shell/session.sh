@@ -1,0 +1,125 @@
+# shellcheck shell=sh disable=SC2154
+# The machine's half of a session. The host sets _lmark, then sends jobs that call these functions.
+# Names start with _l to stay clear of the environment. Only builtins run for each command, apart
+# from `cat` when there is output.
+
+case $(command -v printf) in */*)
+  echo 'its sh has no built-in printf, so secrets would show in arguments' >&2
+  exit 1
+esac
+
+_ldir=
+for _lbase in "${TMPDIR:-/tmp}" /tmp /dev/shm /var/tmp "$HOME"; do
+  _ldir=$(mktemp -d "$_lbase/.lectern.XXXXXXXX" 2>/dev/null) || continue
+  echo 2>/dev/null >"$_ldir/probe" && mkfifo "$_ldir/lock" && break
+  rm -rf "$_ldir"
+  _ldir=
+done
+if [ -z "$_ldir" ]; then
+  echo 'it has no writable temporary directory' >&2
+  exit 1
+fi
+
+# When the host goes, running commands finish and no more start.
+trap 'true >"$_ldir/end"; wait; rm -rf "$_ldir"' EXIT
+trap 'exit 1' HUP TERM
+trap : PIPE
+
+# A FIFO with one line in it is the lock on standard output.
+exec 8<>"$_ldir/lock"
+echo >&8
+
+# JOB WORD
+_lsay() {
+  read -r _ltoken <&8
+  printf '\n%s say %s %s\n' "$_lmark" "$1" "$2"
+  echo >&8
+}
+
+# A command may have emptied the temporary directory.
+_lprepare() {
+  # shellcheck disable=SC3067
+  [ -O "$_ldir" ] || mkdir -m 700 "$_ldir" || exit 1
+}
+
+# JOB FILE SIZE. The host sends the bytes between `ready` and `stored` and nothing else, so neither
+# the shell's read-ahead nor head's can take too much. Leftover bytes must never be read as commands.
+_lreceive() {
+  _lprepare
+  _lsay "$1" ready
+  head -c "$3" >>"$_ldir/$2" || exit 1
+  _lsay "$1" stored
+}
+
+# Sets _lsudo to the words that make a command root. Asking first keeps sudo's own failure from
+# passing for a command's exit code.
+_lelevate() {
+  [ -z "$_lroot" ] || return 0
+  if ! command -v sudo >/dev/null && [ "$(id -u)" = 0 ]; then
+    _lroot=yes _lsudo=
+  elif _lwhy=$(sudo -n true 2>&1 </dev/null); then
+    _lroot=yes _lsudo='sudo -n --'
+  fi
+}
+
+# SEAT. Begins the job's next step; fails if that must not run.
+_lbegin() {
+  _lstep=$((_lstep + 1)) _lseat=$1
+  _lfile=$_ldir/$_ljob.$_lstep
+  echo "$1" >>"$_ldir/$_ljob.now"
+  [ ! -e "$_ldir/end" ] || exit 1
+  case " $_lfailed " in *" $1 "*) _lreport skipped; return 1; esac
+  [ ! -e "$_ldir/$_ljob.stop$1" ] || { _lreport stopped; return 1; }
+}
+
+# STATUS SUCCESSES, where a read has no successes to name.
+_lend() {
+  if [ -e "$_lfile.nodir" ]; then set -- nodir "$2"; fi
+  [ -z "$2" ] || case " $2 " in *" $1 "*) ;; *) _lfailed="$_lfailed $_lseat" ;; esac
+  _lreport "$1"
+}
+
+# STATUS
+_lreport() {
+  echo - >>"$_ldir/$_ljob.now"
+  read -r _ltoken <&8
+  printf '\n%s out %s\n' "$_lmark" "$_ljob"
+  [ ! -s "$_lfile.out" ] || cat "$_lfile.out" || set -- unreadable
+  printf '\n%s err\n' "$_lmark"
+  [ ! -s "$_lfile.err" ] || cat "$_lfile.err"
+  printf '\n%s end %s\n' "$_lmark" "$1"
+  echo >&8
+}
+
+# Prints each process and its parent.
+_lprocesses() {
+  [ -e /proc/self/stat ] || { ps -A -o pid= -o ppid=; return; }
+  for _lstat in /proc/[0-9]*/stat; do
+    read -r _lline <"$_lstat" || continue
+    _lrest=${_lline##*) }
+    _lrest=${_lrest#* }
+    echo "${_lline%% *} ${_lrest%% *}"
+  done 2>/dev/null
+}
+
+# JOB PID SEAT SIGNAL. Keeps a seat's steps from starting, and signals the one that is running.
+_lhalt() {
+  [ -e "$_ldir/$1.open" ] || return 0
+  true >"$_ldir/$1.stop$3"
+  _lnow=$(tail -n 1 "$_ldir/$1.now" 2>/dev/null)
+  [ "$_lnow" = "$3" ] || return 0
+  _ltable=$(_lprocesses) _llevel=$2 _ldepth=0 _lvictims=
+  while [ -n "$_llevel" ]; do
+    # The job's own two shells are spared, to report the end.
+    [ "$_ldepth" -lt 2 ] || _lvictims="$_lvictims $_llevel"
+    _ldepth=$((_ldepth + 1))
+    _llevel=$(echo "$_ltable" | while read -r _lpid _lparent; do
+      case " $_llevel " in (*" $_lparent "*) printf '%s ' "$_lpid" ;; esac
+    done)
+  done
+  # shellcheck disable=SC2086
+  [ -z "$_lvictims" ] || $_lsudo sh -c 'kill -s "$0" "$@"' "$4" $_lvictims </dev/null >/dev/null 2>&1
+}
+
+_lroot='' _lsudo='' _lfailed='' _lstep=0
+_lsay 0 hello

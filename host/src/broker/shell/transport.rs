@@ -1,0 +1,134 @@
+//! The program that leads to a machine's shell, and what its failures mean.
+
+use std::path::Path;
+
+use tokio::process::Command;
+
+use super::script::quote;
+use crate::broker::authority::{BASIC_VARIABLES, inherited};
+use crate::broker::not_sent;
+use crate::model::{Machine, Problem, Result, Ssh, Transport};
+
+/// What container clients need to find their engine. A prefix such as `chroot` passes on all that it gets.
+const CLIENT_VARIABLES: &[&str] = &[
+    "DOCKER_*",
+    "CONTAINER_*",
+    "CONTAINERS_*",
+    "CONTAINERD_*",
+    "PODMAN_*",
+    "INCUS_*",
+    "LXD_*",
+    "XDG_*",
+    "KUBECONFIG",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "SSH_AUTH_SOCK",
+    "USER",
+];
+const SSH_OPTIONS: [&str; 6] = [
+    "BatchMode=yes",
+    "ConnectTimeout=20",
+    "ServerAliveInterval=15",
+    "ServerAliveCountMax=4",
+    "ClearAllForwardings=yes",
+    "RemoteCommand=none",
+];
+
+pub fn command(machine: &Machine, root: &Path) -> Result<Command> {
+    let mut command = match &machine.transport {
+        Transport::Ssh(ssh) => {
+            let jumps: Vec<_> = ssh.jump.iter().flat_map(|jump| jump.split(',')).map(str::trim).collect();
+            let mut command = Command::new("ssh");
+            command.args(ssh_options(ssh, &jumps, root)?).env_remove("LECTERN_KEY");
+            command.args(ssh.port.iter().flat_map(|port| ["-p".into(), port.to_string()]));
+            command.args(["-T", "--", &ssh.destination, "sh"]);
+            command
+        }
+        Transport::Container(prefix) => {
+            let (program, args) = prefix.split_first().ok_or_else(|| not_sent("the container's command is empty"))?;
+            let mut command = Command::new(if program.contains('/') { root.join(program) } else { program.into() });
+            command
+                .args(args)
+                .arg("sh")
+                .env_clear()
+                .envs(inherited(&BASIC_VARIABLES))
+                .envs(inherited(CLIENT_VARIABLES));
+            command
+        }
+        Transport::Local => {
+            let mut command = Command::new("sh");
+            command.env_clear().envs(inherited(&BASIC_VARIABLES));
+            command
+        }
+    };
+    command.current_dir(root);
+    Ok(command)
+}
+
+fn ssh_options(ssh: &Ssh, jumps: &[&str], root: &Path) -> Result<Vec<String>> {
+    let path = |path: &String| match path.strip_prefix("~/").zip(dirs::home_dir()) {
+        Some((rest, home)) => home.join(rest).display().to_string(),
+        None => root.join(path).display().to_string(),
+    };
+    // OpenSSH splits an option's value at spaces and expands `%` in it.
+    let value = |file| format!("\"{}\"", path(file).replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"));
+    let mut options: Vec<String> = SSH_OPTIONS.map(String::from).into();
+    if let Some(key) = &ssh.key {
+        if !Path::new(&path(key)).exists() {
+            return Err(not_sent(format!("the SSH key {key} does not exist")).hint("correct the machine's `key`"));
+        }
+        options.extend([format!("IdentityFile={}", value(key))]);
+    }
+    options.extend(ssh.known_hosts.iter().map(|file| format!("UserKnownHostsFile={}", value(file))));
+    if let Some((last, earlier)) = jumps.split_last() {
+        // `-J` would pass none of these options on to the jump host.
+        let hop =
+            if last.contains(':') && !last.starts_with("ssh://") { format!("ssh://{last}") } else { last.to_string() };
+        let literal = |word: &String| quote(word).replace('%', "%%");
+        let inner: Vec<_> = ssh_options(ssh, earlier, root)?.iter().map(literal).collect();
+        options.push(format!("ProxyCommand=ssh {} -W '[%h]:%p' -- {}", inner.join(" "), literal(&hop)));
+    }
+    let config = ssh.ssh_config.iter().flat_map(|file| ["-F".into(), path(file)]);
+    Ok(config.chain(options.into_iter().flat_map(|option| ["-o".into(), option])).collect())
+}
+
+/// A busy sshd drops some of the connections that have not logged in yet.
+pub fn was_turned_away(stderr: &str) -> bool {
+    let lasting = [
+        "Host key verification failed",
+        "Permission denied",
+        "Connection refused",
+        "Could not resolve",
+        "open failed",
+        "timed out",
+    ];
+    stderr.contains("kex_exchange_identification") && !lasting.iter().any(|text| stderr.contains(text))
+}
+
+pub fn explain(machine: &Machine, stderr: &str) -> Problem {
+    let name = &machine.name;
+    let unreachable = |cause: &str| not_sent(format!("cannot reach machine `{name}`: {cause}"));
+    let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let said = if lines.is_empty() {
+        "its shell did not start".into()
+    } else {
+        lines[lines.len().saturating_sub(3)..].join("; ")
+    };
+    let Transport::Ssh(ssh) = &machine.transport else { return unreachable(&said) };
+    let whose = if ssh.jump.is_some() { "its host key, or its jump host's," } else { "its host key" };
+    let file = ssh.known_hosts.as_deref().unwrap_or("~/.ssh/known_hosts");
+    if stderr.contains("HOST IDENTIFICATION HAS CHANGED") {
+        unreachable(&format!("{whose} has changed")).hint(format!(
+            "someone may be intercepting the connection; if the machine was rebuilt, replace its key in {file}"
+        ))
+    } else if stderr.contains("Host key verification failed") {
+        unreachable(&format!("{whose} is unknown")).hint(format!(
+            "check the key's fingerprint and add it to {file}, for example by connecting once with ssh to {}",
+            ssh.destination
+        ))
+    } else if stderr.contains("Permission denied") {
+        unreachable(&said)
+            .hint("Lectern never asks for a password: set the machine's `key`, or load one into ssh-agent")
+    } else {
+        unreachable(&said)
+    }
+}
