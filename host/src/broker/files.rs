@@ -180,8 +180,9 @@ fn list(reach: &Reach, top: &Path, depth: Option<u32>, budget: &Budget) -> Resul
     };
     let (mut found, mut leading) = (Vec::new(), Vec::<Found>::new());
     for entry in walk.into_iter().filter_entry(wanted) {
-        let listed = entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path())));
-        let (metadata, real) = listed.or_failed(|| format!("cannot list {}", top.display()))?;
+        let failed = || format!("cannot list {}", top.display());
+        let real = entry.or_failed(failed)?.into_path();
+        let metadata = real.symlink_metadata().or_failed(failed)?;
         if reach.is_secret(&metadata) || !(metadata.is_file() || metadata.is_dir() || metadata.is_symlink()) {
             continue;
         }

@@ -203,7 +203,11 @@ pub enum Slot {
         creates: bool,
     },
     /// A private directory for this resource, kept between runs.
-    Workdir,
+    Workdir {
+        /// Pointers below `/with` or `/config`. Other values there give another directory.
+        #[serde(default, skip_serializing_if = "is_default")]
+        per: Vec<String>,
+    },
     /// A private directory for this lexicon, shared between resources and projects.
     Cache,
     /// The directory of the file that declares the resource; empty on another machine.

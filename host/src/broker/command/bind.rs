@@ -122,6 +122,16 @@ pub fn bind<'a>(seat: &'a Seat, call: &Command, mode: Mode, marks: &Marks, pinne
     Ok(bound)
 }
 
+impl Seat {
+    /// The user's own field at this pointer, if it is set.
+    pub(super) fn declared(&self, pointer: &str) -> Option<Value> {
+        let setup = &self.setup;
+        let roots = [("/with", &setup.with), ("/config", self.authority.config()), ("/args", &setup.args)];
+        let value = roots.into_iter().find_map(|(root, document)| document.get(pointer.strip_prefix(root)?))?;
+        (!value.json.is_null() || !value.is_known()).then_some(value)
+    }
+}
+
 struct Binder<'a> {
     seat: &'a Seat,
     command: &'a str,
@@ -168,7 +178,7 @@ impl Binder<'_> {
             }
             (Slot::Text { .. } | Slot::Texts { .. } | Slot::Flag | Slot::Input { .. }, None) => (Filled::Empty, None),
             (Slot::Declared { from, .. }, None) => {
-                match from.iter().find_map(|pointer| Some((self.declared(pointer)?, pointer))) {
+                match from.iter().find_map(|pointer| Some((self.seat.declared(pointer)?, pointer))) {
                     Some((value, pointer)) => {
                         let shown = self.marks.show(&at, value.clone());
                         (Filled::Declared { value, pointer: pointer.clone() }, Some(shown))
@@ -183,7 +193,7 @@ impl Binder<'_> {
                 (Filled::Artifact(artifact.clone()), Some(Value::object([("made_by", artifact.made_by.clone())])))
             }
             (Slot::Base, None) => (Filled::HostPath, show(json!(self.seat.setup.base))),
-            (Slot::Artifact { creates: true } | Slot::Workdir | Slot::Cache, None) => (Filled::HostPath, None),
+            (Slot::Artifact { creates: true } | Slot::Workdir { .. } | Slot::Cache, None) => (Filled::HostPath, None),
         })
     }
 
@@ -197,13 +207,6 @@ impl Binder<'_> {
             ),
         };
         (Filled::Content(Content::Bytes(bytes)), Some(shown))
-    }
-
-    fn declared(&self, pointer: &str) -> Option<Value> {
-        let setup = &self.seat.setup;
-        let roots = [("/with", &setup.with), ("/config", self.seat.authority.config()), ("/args", &setup.args)];
-        let value = roots.into_iter().find_map(|(root, document)| document.get(pointer.strip_prefix(root)?))?;
-        (!value.json.is_null() || !value.is_known()).then_some(value)
     }
 
     fn check_text(&self, name: &str, at: &str, pattern: &Option<String>, text: &str) -> Result<()> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::bind::{Artifact, Bound, Content, Filled, declaration_problem};
-use super::show::show;
+use super::show::show_origin;
 use crate::broker::authority::{is_variable_name, scalar_text, sensitive_texts};
 use crate::broker::reach::normalize;
 use crate::broker::run::private_dir;
@@ -83,7 +83,7 @@ impl Launch {
         launch.program = program(seat, &bound)?;
 
         let creates = template.slots.values().any(|slot| *slot == Slot::Artifact { creates: true });
-        let call = if creates { show(seat, &bound) } else { Value::default() };
+        let call = if creates { show_origin(seat, &mut bound) } else { Value::default() };
         let mut sources = BTreeMap::new();
         for (name, slot) in &template.slots {
             let filled = bound.slots.remove(name.as_str()).unwrap_or(Filled::Empty);
@@ -165,8 +165,9 @@ impl Launch {
                 self.creates.push((name.clone(), file.clone(), call.clone()));
                 path(&file)
             }
-            (Filled::HostPath, Slot::Workdir) => {
-                let owner = json!([seat.authority.lexicon, seat.setup.address]).to_string();
+            (Filled::HostPath, Slot::Workdir { per }) => {
+                let fields: Vec<_> = per.iter().map(|pointer| seat.declared(pointer).map(|value| value.json)).collect();
+                let owner = json!([seat.authority.lexicon, seat.setup.address, fields]).to_string();
                 made(setup.state_dir.join("work").join(&sha256(owner.as_bytes())[..24]))
             }
             (Filled::HostPath, Slot::Cache) => made(seat.authority.cache_dir.clone()),

@@ -18,6 +18,16 @@ pub fn show(seat: &Seat, bound: &Bound) -> Value {
     Value::object([("command", json!(bound.name).into()), ("program", program_name(seat, bound)), ("slots", slots)])
 }
 
+/// The same for a call that makes an artifact. While the declaration has unknown parts, its inputs can
+/// only hold stand-ins, so they count as unknown and no effect that uses the artifact can be performed.
+pub fn show_origin(seat: &Seat, bound: &mut Bound) -> Value {
+    if !seat.setup.with.is_known() {
+        let inputs = bound.template.slots.iter().filter(|(_, slot)| matches!(slot, Slot::Input { .. }));
+        bound.shown.extend(inputs.map(|(name, _)| (name.as_str(), Value::unknown())));
+    }
+    show(seat, bound)
+}
+
 /// Such as `tofu apply … <plan>`; for a shell, the command's name and what fills its slots.
 pub fn summary(seat: &Seat, bound: &Bound) -> String {
     let template = bound.template;

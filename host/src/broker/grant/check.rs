@@ -145,7 +145,7 @@ fn check_slot(template: &CommandTemplate, slot: &Slot) -> Checked {
         Slot::Artifact { creates: true } if template.access == Mode::Write => {
             Err("only a read creates an artifact".into())
         }
-        Slot::Artifact { .. } | Slot::Workdir | Slot::Cache => {
+        Slot::Artifact { .. } | Slot::Workdir { .. } | Slot::Cache => {
             require(!template.on_machine, || "it is a local path, but the command runs on a machine".into())
         }
         Slot::Flag | Slot::Base => Ok(()),
@@ -176,6 +176,6 @@ fn check_uses(template: &CommandTemplate) -> Checked {
         matches!(slot, Slot::Input { .. } | Slot::Declared { .. })
     })?;
     role("cwd_slot", &template.cwd_slot, "a declared, base or workdir", |slot| {
-        declared(slot) || matches!(slot, Slot::Base | Slot::Workdir)
+        declared(slot) || matches!(slot, Slot::Base | Slot::Workdir { .. })
     })
 }

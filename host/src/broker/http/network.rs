@@ -40,8 +40,10 @@ impl Network {
 }
 
 fn build(tls: bool, private: bool) -> Result<Client> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+    let provider = rustls::crypto::ring::default_provider();
     // Fails only when a provider is already installed.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    _ = provider.install_default();
     let mut builder = Client::builder()
         .user_agent(concat!("lectern/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())

@@ -117,7 +117,7 @@ _lhalt() {
       case " $_llevel " in (*" $_lparent "*) printf '%s ' "$_lpid" ;; esac
     done)
   done
-  # shellcheck disable=SC2086
+  # shellcheck disable=SC2086,SC2016
   [ -z "$_lvictims" ] || $_lsudo sh -c 'kill -s "$0" "$@"' "$4" $_lvictims </dev/null >/dev/null 2>&1
 }
 
