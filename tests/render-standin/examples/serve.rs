@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use render_standin::{API_KEY, Limits, Standin};
 
-const USAGE: &str = "usage: render-standin [--port PORT] [--latency MILLISECONDS] [--real-read-limit]
+const USAGE: &str = "usage: serve [--port PORT] [--latency MILLISECONDS] [--real-read-limit]
 
 GET /standin/requests lists the requests since it was last asked, one a line.";
 

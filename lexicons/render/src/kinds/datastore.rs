@@ -1,0 +1,219 @@
+//! Postgres and key value instances.
+
+use async_trait::async_trait;
+use lectern_sdk::{Json, Problem, Result, json, sensitive};
+
+use super::common;
+use crate::api::text;
+use crate::compare::Difference;
+use crate::draft::Draft;
+use crate::field::{Field, Update, boolean, described, list, map, nonempty, object, one_of, scalar, string};
+use crate::form::{Form, Plans};
+use crate::record::Pending;
+use crate::resource::{About, Job, Output, Resource};
+use crate::waiting;
+
+#[derive(PartialEq)]
+pub enum Datastore {
+    Postgres,
+    KeyValue,
+}
+
+/// Each sensitive output, its field of the connection info, and its meaning.
+const POSTGRES_SECRETS: [[&str; 3]; 6] = [
+    ["connection_string", "internalConnectionString", "The URL for services in the same region."],
+    ["external_connection_string", "externalConnectionString", "The URL for clients outside Render."],
+    ["pool_connection_string", "internalConnectionPoolString", "The pool's internal URL, or null without a pool."],
+    ["external_pool_connection_string", "externalConnectionPoolString", "The pool's external URL, or null."],
+    ["password", "password", "The user's password."],
+    ["psql_command", "psqlCommand", "A command that connects from outside Render."],
+];
+
+const KEY_VALUE_SECRETS: [[&str; 3]; 3] =
+    [POSTGRES_SECRETS[0], POSTGRES_SECRETS[1], ["cli_command", "cliCommand", POSTGRES_SECRETS[5][2]]];
+
+impl Datastore {
+    fn secrets(&self) -> &'static [[&'static str; 3]] {
+        if *self == Self::Postgres { &POSTGRES_SECRETS } else { &KEY_VALUE_SECRETS }
+    }
+}
+
+fn postgres_fields() -> Vec<Field> {
+    let replica = json!({
+        "name": described(nonempty(), "The replica's name."),
+        "parameter_overrides": described(map(scalar()), "Settings for this replica."),
+    });
+    vec![
+        Field::new("plan", nonempty(), "The instance type, such as `free`, `basic_256mb` or `pro_4gb`.")
+            .at("/plan")
+            .form(Form::Plan(Plans::Postgres))
+            .required(),
+        Field::new("version", json!({"type": ["string", "integer"]}), "The major version of PostgreSQL.")
+            .at("/version")
+            .form(Form::Text)
+            .update(Update::Replace)
+            .default("18"),
+        Field::new("database_name", nonempty(), "The name of the database, to which Render may add a suffix.")
+            .at("/databaseName")
+            .form(Form::DatabaseName)
+            .update(Update::Replace),
+        Field::new("database_user", nonempty(), "The name of its user.").at("/databaseUser").update(Update::Replace),
+        Field::new(
+            "disk_size_gb",
+            common::disk_size(),
+            "Storage. It can only grow; with `disk_autoscaling` it is a minimum.",
+        )
+        .at("/diskSizeGB"),
+        Field::new("disk_autoscaling", boolean(), "Grows the storage when it runs low.")
+            .at("/enableDiskAutoscaling")
+            .read_at("/diskAutoscalingEnabled")
+            .absent(false),
+        Field::new("high_availability", boolean(), "Keeps a standby to fail over to.")
+            .at("/enableHighAvailability")
+            .read_at("/highAvailabilityEnabled")
+            .absent(false),
+        Field::new("connection_pool", one_of(&["none", "pgbouncer"]), "A connection pool in front of the database.")
+            .at("/connectionPool")
+            .absent("none")
+            .affects(&["pool_connection_string", "external_pool_connection_string"]),
+        Field::new("parameter_overrides", map(scalar()), "PostgreSQL settings, such as `max_connections`.")
+            .at("/parameterOverrides")
+            .form(Form::TextMap),
+        Field::new("read_replicas", list(object(replica, &["name"])), "All of its read replicas.")
+            .at("/readReplicas")
+            .form(Form::Replicas),
+        Field::new("datadog_api_key", string(), "Sends metrics to Datadog; empty to stop. Never shown.")
+            .at("/datadogAPIKey")
+            .write_only(),
+        Field::new("datadog_site", string(), "The Datadog region, such as `US1`.").at("/datadogSite").write_only(),
+    ]
+}
+
+fn key_value_fields() -> Vec<Field> {
+    let policies =
+        ["lru", "lfu", "random"].into_iter().flat_map(|by| ["allkeys", "volatile"].map(|of| format!("{of}_{by}")));
+    let policies: Vec<_> = policies.chain(["volatile_ttl".into(), "noeviction".into()]).collect();
+    vec![
+        Field::new("plan", nonempty(), "The instance type, such as `free`, `starter` or `standard`.")
+            .at("/plan")
+            .form(Form::Plan(Plans::KeyValue))
+            .required(),
+        Field::new(
+            "maxmemory_policy",
+            json!({"type": "string", "enum": policies}),
+            "Which keys go when memory is full.",
+        )
+        .at("/maxmemoryPolicy")
+        .read_at("/options/maxmemoryPolicy")
+        .form(Form::Underscored),
+        Field::new("persistence_mode", one_of(&["journal_snapshot", "snapshot", "off"]), "How data is kept on disk.")
+            .at("/persistenceMode")
+            .read_at("/options/persistenceMode"),
+    ]
+}
+
+#[async_trait(?Send)]
+impl Resource for Datastore {
+    fn about(&self) -> About {
+        match self {
+            Self::Postgres => About {
+                noun: "database",
+                description: "A managed PostgreSQL database. Dependents wait until it is available.",
+                collection: "postgres",
+                envelope: "postgres",
+            },
+            Self::KeyValue => About {
+                noun: "key value instance",
+                description: "A managed Redis-compatible store. Dependents wait until it is available.",
+                collection: "key-value",
+                envelope: "keyValue",
+            },
+        }
+    }
+
+    fn fields(&self, _declared: &Json) -> Vec<Field> {
+        let mut allowed =
+            common::ip_allow_list("/ipAllowList", "Who may connect from outside Render; empty for nobody.");
+        let mut fields = if *self == Self::Postgres {
+            postgres_fields()
+        } else {
+            allowed = allowed.affects(&["external_connection_string", "cli_command"]);
+            key_value_fields()
+        };
+        fields.extend([
+            common::name("Its name in the workspace."),
+            common::lookup(),
+            common::region("/region"),
+            common::environment_id(),
+            allowed,
+        ]);
+        fields
+    }
+
+    fn output_names(&self) -> Vec<Output> {
+        let mut outputs = vec![
+            Output::plain("host", "Its hostname on the private network."),
+            Output::plain("port", "Its port on the private network."),
+            Output::plain("hostport", "`host:port`."),
+        ];
+        if *self == Self::Postgres {
+            outputs.push(Output::plain("database", "The name that the database really has."));
+            outputs.push(Output::plain("user", "The name of its user."));
+        }
+        outputs.extend(self.secrets().iter().map(|[name, _, description]| Output::sensitive(name, description)));
+        outputs
+    }
+
+    async fn create(&self, job: &Job, draft: &mut Draft, body: Json, _replaced: Option<&Json>) -> Result<()> {
+        draft.steps.pending = Some(Pending::Availability);
+        job.create_in_workspace(draft, body).await
+    }
+
+    async fn update(&self, job: &Job, draft: &mut Draft, live: &Json, difference: &Difference) -> Result<()> {
+        difference.refuse_shrinking("disk_size_gb", live)?;
+        job.patch(draft, live, difference.patch());
+        common::move_environment(job, draft, live, difference);
+        waiting::plan_availability(job, draft, live);
+        Ok(())
+    }
+
+    fn delete(&self, job: &Job, draft: &mut Draft, live: &Json) {
+        draft.add(job.path(live).delete());
+        draft.loses_data = true;
+    }
+
+    async fn outputs(&self, job: &Job, live: &Json) -> Result<Json> {
+        let info = job.api.get_existing(&[self.about().collection, text(&live["id"]), "connection-info"]).await?;
+        let usual_port = if *self == Self::Postgres { 5432 } else { 6379 };
+        let (host, port) = address(text(&info["internalConnectionString"]), usual_port)
+            .ok_or_else(|| Problem::failed("Render's connection string is not a URL"))?;
+        let mut outputs = json!({"host": host, "port": port, "hostport": format!("{host}:{port}")});
+        if *self == Self::Postgres {
+            (outputs["database"], outputs["user"]) = (live["databaseName"].clone(), live["databaseUser"].clone());
+        }
+        for [name, field, _] in self.secrets() {
+            outputs[name] = info.get(field).map(sensitive).unwrap_or_default();
+        }
+        Ok(outputs)
+    }
+}
+
+fn address(url: &str, usual_port: u16) -> Option<(&str, u16)> {
+    let authority = url.split_once("://")?.1.rsplit('@').next()?.split(['/', '?']).next()?;
+    match authority.split_once(':') {
+        Some((host, port)) => Some((host, port.parse().ok()?)),
+        None => Some((authority, usual_port)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::address;
+
+    #[test]
+    fn host_and_port_come_out_of_a_connection_string() {
+        assert_eq!(address("postgresql://me:p@ss/w@dpg-1-a/shop", 5432), Some(("dpg-1-a", 5432)));
+        assert_eq!(address("redis://red-1:6380", 6379), Some(("red-1", 6380)));
+        assert_eq!(address("", 6379), None);
+    }
+}
