@@ -1,13 +1,48 @@
 //! The project file: YAML, expressions, expansion and the graph.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+mod conform;
+mod document;
+mod editor;
+mod eval;
+mod expand;
+mod expression;
+mod graph;
+mod jinja;
+mod lexicon;
+mod limits;
+mod link;
+mod load;
+mod lookup;
+mod machine;
+mod module;
+mod node;
+mod outputs;
+mod paths;
+mod policy;
+mod recipe;
+mod resolve;
+mod resource;
+mod scope;
+mod secret;
+mod setting;
+mod source;
+mod template;
+mod yaml;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use self::editor::editor_schema;
+use self::eval::Eval;
+pub use self::load::Draft;
+pub use self::outputs::Outputs;
+pub use self::paths::{find_root, project_file, search_root};
+pub use self::policy::Policy;
 use crate::model::{
-    Json, LexiconSetting, LexiconSource, Lifecycle, Location, Machine, Manifest, Problems, Redactor, Result, Rollout,
-    Value,
+    LexiconSetting, LexiconSource, Lifecycle, Location, Machine, Manifest, Problem, Problems, Redactor, Result,
+    Rollout, Value,
 };
 
 #[derive(Clone, Default)]
@@ -23,36 +58,6 @@ pub struct LoadOptions {
     pub redactor: Redactor,
 }
 
-/// The directory at or above `dir` that holds a project file.
-pub fn find_root(dir: &Path) -> Result<PathBuf> {
-    todo!()
-}
-
-/// A project that has been read, but not yet checked against its lexicons.
-pub struct Draft {}
-
-impl Draft {
-    /// Fails only when reading cannot go on; `link` reports all other problems together.
-    pub fn read(options: &LoadOptions) -> Result<Self, Problems> {
-        todo!()
-    }
-
-    pub fn root(&self) -> &Path {
-        todo!()
-    }
-
-    /// Every lexicon that a kind or `lexicons:` names.
-    pub fn lexicons(&self) -> Vec<LexiconSource> {
-        todo!()
-    }
-
-    /// Checks kinds, fields and references, and builds the graph. `manifests` holds, by name,
-    /// those of `lexicons()` that exist; `available` names every lexicon, for suggestions.
-    pub fn link(self, manifests: &BTreeMap<String, Arc<Manifest>>, available: &[String]) -> Result<Project, Problems> {
-        todo!()
-    }
-}
-
 /// A valid project. It is `Send + Sync`.
 pub struct Project {
     /// Absolute, with links resolved.
@@ -62,6 +67,18 @@ pub struct Project {
     /// With modules flattened, each after all of its `upstream`, and otherwise in a stable order.
     pub declarations: Vec<Declaration>,
     pub policies: Vec<Policy>,
+    definitions: scope::Definitions,
+    /// The resource behind each declaration.
+    order: Vec<usize>,
+    lexicons: lexicon::Lexicons,
+    state: Option<node::Node>,
+    manifests: BTreeMap<String, Arc<Manifest>>,
+    /// By `lexicon.kind`.
+    schemas: HashMap<String, conform::Schema>,
+    /// By lexicon.
+    configs: HashMap<String, conform::Schema>,
+    machine_reads: Vec<DeclarationIndex>,
+    output_reads: Vec<DeclarationIndex>,
 }
 
 /// A position in [`Project::declarations`].
@@ -99,6 +116,16 @@ pub struct Instance {
     /// `id`, then `[key]`, then `@machine` unless that is `local`.
     pub address: String,
     pub machine: Arc<Machine>,
+    each: Option<Arc<expand::Each>>,
+    site: Arc<machine::Site>,
+    trace: Arc<Mutex<recipe::Trace>>,
+}
+
+impl Instance {
+    /// From `for_each` or `count`, as written; in the address, `%`, `[`, `]` and `@` are percent-encoded.
+    pub fn key(&self) -> Option<&str> {
+        self.each.as_ref().map(|each| each.key.as_str())
+    }
 }
 
 /// Something that may have to wait for an upstream to apply.
@@ -109,95 +136,81 @@ pub enum Pending<T> {
     Unknown(String),
 }
 
-/// The outputs known so far. Anything not set reads as unknown.
-#[derive(Clone, Default)]
-pub struct Outputs {}
-
-impl Outputs {
-    /// Says which instances a declaration has; their outputs start unknown.
-    pub fn expanded(&mut self, declaration: DeclarationIndex, instances: &[Instance]) {
-        todo!()
-    }
-
-    pub fn set(&mut self, instance: &Instance, outputs: Value) {
-        todo!()
-    }
-}
-
-pub struct Policy {
-    pub name: String,
-    /// A program and its arguments, run in the project's root.
-    pub command: Vec<String>,
-    pub timeout: Duration,
-}
-
 impl Project {
-    /// A declaration's instances in a stable order; none when `when` is false. Unknown while its
-    /// keys, its condition or anything about its machines is.
-    pub fn expand(&self, declaration: DeclarationIndex, outputs: &Outputs) -> Result<Pending<Vec<Instance>>, Problems> {
-        todo!()
-    }
-
-    /// An instance's `with:` as an object: evaluated, checked against the kind's schema as far as
-    /// it is known, and with each path treated as its `PathRole` says.
-    pub fn resolve(&self, instance: &Instance, outputs: &Outputs) -> Result<Value, Problems> {
-        todo!()
-    }
-
     /// The place of a field under `with:`, or of the nearest thing around it that was written.
     pub fn locate(&self, declaration: DeclarationIndex, field: Option<&str>) -> Location {
-        todo!()
-    }
-
-    /// Secret-free notes from which `restore` can compute `desired`'s sensitive parts after the
-    /// declaration is gone. Null when there are none.
-    pub fn recipe(&self, instance: &Instance, desired: &Value) -> Json {
-        todo!()
-    }
-
-    /// Puts the sensitive parts back into a recorded declaration. One that can no longer be
-    /// computed becomes unknown.
-    pub fn restore(&self, declaration: &Value, recipe: &Json, outputs: &Outputs) -> Value {
-        todo!()
+        self.resource(declaration).field_spot(field.unwrap_or_default(), false).location()
     }
 
     /// The machine of this name, or none if the project no longer has one.
     pub fn machine(&self, name: &str, outputs: &Outputs) -> Result<Pending<Option<Arc<Machine>>>, Problems> {
-        todo!()
+        let Some(group) = self.definitions.machines.group_of(name) else { return Ok(Pending::Known(None)) };
+        let mut eval = Eval::live(&self.definitions, outputs);
+        let sites = eval.group(group);
+        let found = sites.map(|sites| sites.iter().map(|site| &site.machine).find(|found| found.name == name).cloned());
+        let pending = eval.pending(found);
+        eval.finish(pending)
     }
 
     /// The declarations whose outputs the machines use.
     pub fn machine_reads(&self) -> Vec<DeclarationIndex> {
-        todo!()
+        self.machine_reads.clone()
     }
 
     /// The project's `outputs:`.
     pub fn outputs(&self, outputs: &Outputs) -> Result<BTreeMap<String, Value>, Problems> {
-        todo!()
+        let mut eval = Eval::live(&self.definitions, outputs);
+        let mut all = BTreeMap::new();
+        for (name, binding) in &self.definitions.scopes[scope::TOP].outputs {
+            let reported = eval.problems.len();
+            all.insert(name.clone(), Value::clone(&eval.binding(*binding)));
+            resolve::about(&mut eval.problems[reported..], &format!("outputs.{name}"));
+        }
+        eval.finish(all)
     }
 
     /// The declarations whose outputs the project's `outputs:` use.
     pub fn output_reads(&self) -> Vec<DeclarationIndex> {
-        todo!()
+        self.output_reads.clone()
     }
 
     /// Also answers, with defaults, for a lexicon that the project does not mention.
     pub fn lexicon_source(&self, name: &str) -> LexiconSource {
-        todo!()
+        self.lexicons.source(name)
     }
 
     /// Also answers, with defaults, for a lexicon that the project does not mention.
     pub fn lexicon_setting(&self, name: &str) -> Result<LexiconSetting, Problems> {
-        todo!()
+        let mut eval = Eval::new(&self.definitions, eval::Mode::Live);
+        let setting = self.setting(&mut eval, name);
+        eval.finish(setting)
+    }
+
+    fn setting(&self, eval: &mut Eval, name: &str) -> LexiconSetting {
+        let linked = self.manifests.get(name).map(Arc::as_ref).zip(self.configs.get(name));
+        self.lexicons.entry(name).map_or_else(lexicon::empty_setting, |entry| eval.lexicon_setting(entry, linked))
     }
 
     /// `state.url`, if set.
     pub fn state_url(&self) -> Result<Option<String>, Problems> {
-        todo!()
+        self.definitions.state_url(self.state.as_ref())
     }
 
     /// The absolute paths of the files that back secrets.
     pub fn secret_files(&self) -> Vec<PathBuf> {
-        todo!()
+        self.definitions.secret_files()
     }
+}
+
+/// Puts problems in the order of their files and lines, says each once, and keeps the list readable.
+fn tidy(mut problems: Vec<Problem>) -> Problems {
+    let place = |problem: &Problem| problem.context.location.as_ref().map(|at| (at.file.clone(), at.line, at.column));
+    problems.sort_by_cached_key(|problem| (place(problem), problem.context.address.is_none()));
+    let mut seen = HashSet::new();
+    problems.retain(|problem| seen.insert((place(problem), problem.message.clone())));
+    if problems.len() > limits::PROBLEMS {
+        let more = problems.split_off(limits::PROBLEMS).len();
+        problems.push(Problem::invalid(format!("{more} more problems are not shown")));
+    }
+    Problems(problems)
 }
