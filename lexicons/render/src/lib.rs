@@ -6,6 +6,7 @@
 mod access;
 mod api;
 mod apply;
+mod blueprint;
 mod compare;
 mod declared;
 mod discover;
@@ -28,6 +29,7 @@ fn lexicon() -> Lexicon {
         .config::<api::Config>()
         .access(access::access)
         .discover(discover::discover)
+        .convert("a Blueprint (render.yaml)", blueprint::convert)
 }
 
 lectern_sdk::export!(lexicon);

@@ -3,6 +3,7 @@
 use lectern_sdk::{Action, Change, Entry, Json, Plan, Problem, Result, json, sensitive, unknown};
 
 use crate::api::text;
+use crate::blueprint::UNSET_REPO;
 use crate::compare::{self, Difference};
 use crate::declared::set;
 use crate::draft::Draft;
@@ -60,6 +61,9 @@ pub async fn plan(job: &Job) -> Result<Plan> {
         return Ok(hole(field));
     }
     check(job)?;
+    if job.declared.text("repo") == Some(UNSET_REPO) {
+        job.subject.warn("`repo` is still the placeholder from the import; set `vars.repo` to your repository");
+    }
     let found = ownership::find(job).await?;
     match found {
         _ if job.is_lookup() => Ok(lookup(job, found).await?.into()),
@@ -125,8 +129,10 @@ async fn convergence(job: &Job, Found { live, foreign }: Found) -> Result<Plan> 
     }
     let mut draft = Draft::new();
     let difference = Difference::find(job, &live, &mut draft);
-    // Until a rename is applied, the old name is still taken, and is not for pruning.
-    draft.claims.extend(job.resource.claim(job, text(&live["name"])));
+    // A name given in the dashboard must not make it look undeclared to `--prune`.
+    if job.record.name.as_deref() != live["name"].as_str() || job.ignores("name") {
+        draft.claims.extend(job.resource.claim(job, text(&live["name"])));
+    }
     if !difference.replacing().is_empty() {
         return replacement(job, &live, draft, &difference.replacing(), foreign.is_some()).await;
     }
@@ -185,7 +191,8 @@ async fn deletion(job: &Job) -> Result<Change> {
     Ok(Change { effects: draft.effects, ..Change::new(Action::Delete).entry(entry) })
 }
 
-fn assemble(job: &Job, action: Action, draft: Draft, mut outputs: Json) -> Change {
+fn assemble(job: &Job, action: Action, mut draft: Draft, mut outputs: Json) -> Change {
+    draft.steps.record.name = job.name();
     draft.outputs.into_iter().for_each(|(pointer, value)| set(&mut outputs, &pointer, value));
     let before = (action != Action::Create).then_some(draft.before);
     let mut main = Entry::between(job.resource.about().noun, before, Some(draft.after));

@@ -12,6 +12,9 @@ const FORMAT: u64 = 1;
 pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+    /// The name as last declared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// The id of the service or project that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
