@@ -3,7 +3,10 @@
 mod guest;
 mod prerequisite;
 mod project;
+mod terminal;
+mod terraform;
 
 pub use guest::*;
 pub use prerequisite::*;
 pub use project::*;
+pub use terraform::*;
