@@ -16,6 +16,7 @@ mod execute;
 mod graph;
 mod identity;
 mod journal;
+mod lookahead;
 mod operation;
 mod order;
 mod perform;

@@ -9,6 +9,7 @@ use super::ask::{Ask, Resource, batches};
 use super::calls::Observation;
 use super::graph::{Node, NodeIndex, Obstacle, Siblings, Status, is_owed, trigger_tokens};
 use super::identity::Moves;
+use super::lookahead::Lookahead;
 use super::removal::is_deleted_on_removal;
 use super::selection::{Candidate, Selector};
 use super::workspace::Workspace;
@@ -46,6 +47,7 @@ pub(super) struct Planner {
     pub moves: Moves,
     /// The addresses in `state` by their declaration's id.
     recorded_by_id: HashMap<String, Vec<String>>,
+    lookahead: Lookahead,
     queue: Vec<(Job, NodeIndex, Ask)>,
     ready: Vec<DeclarationIndex>,
 }
@@ -103,6 +105,7 @@ impl Planner {
             outputs_by_address: HashMap::new(),
             problems: Problems::default(),
             warnings: Vec::new(),
+            lookahead: Lookahead::default(),
             queue: Vec::new(),
             workspace,
             purpose,
@@ -113,6 +116,7 @@ impl Planner {
     }
 
     pub async fn walk(&mut self) {
+        self.lookahead = self.look_ahead().await;
         let mut running = JoinSet::new();
         loop {
             while !self.ready.is_empty() {
@@ -248,6 +252,9 @@ impl Planner {
             return self.fail(node, problem.into());
         }
         let options = self.options(node);
+        if let Some(observation) = self.lookahead.take(&instance.address, &options) {
+            return self.accept_observation(node, observation);
+        }
         let ask = Ask { resource: self.nodes[node].resource.clone(), lexicon, desired, options };
         self.enqueue(if self.moves.may_take_over(&ask.resource) { Job::Inspect } else { Job::Observe }, node, ask);
     }
