@@ -10,11 +10,11 @@ fn after_root(resources: &str) -> Option<Project> {
 }
 
 const FLEET: &str = "
-  each:
+  fleet:
     kind: machine.file
     for_each: ${{ root.keys }}
     with: { path: 'out/${{ each.key }}', content: x }
-  last: { kind: machine.task, depends_on: [each], with: { command: ls out > listing } }
+  last: { kind: machine.task, depends_on: [fleet], with: { command: ls out > listing } }
 ";
 
 #[test]
@@ -33,10 +33,10 @@ fn a_preview_is_covered_by_the_first_approval() {
 fn a_hole_needs_a_second_approval() {
     let Some(project) = after_root(FLEET) else { return };
     let plan = project.plan();
-    assert_eq!(project.actions(), ["create root", "deferred each", "deferred last"]);
+    assert_eq!(project.actions(), ["create root", "deferred fleet", "deferred last"]);
     assert!(plan["changes"][1]["reason"].as_str().unwrap().contains("for_each"));
     let summary = project.run(&format!("apply --json --approve {}", digest(&project, ""))).exits(3).summary();
-    assert_eq!((&summary["applied"], &summary["deferred"]), (&json!(["root"]), &json!(["each", "last"])));
+    assert_eq!((&summary["applied"], &summary["deferred"]), (&json!(["root"]), &json!(["fleet", "last"])));
     assert!(!project.exists("out") && !project.exists("listing"));
     project.ok(&format!("apply --approve {}", digest(&project, "")));
     assert_eq!(project.read("listing"), "a\nb\n");
@@ -45,7 +45,7 @@ fn a_hole_needs_a_second_approval() {
 #[test]
 fn yes_goes_on_through_holes() {
     let Some(project) = after_root(FLEET) else { return };
-    assert_eq!(project.ok("apply --yes --json").summary()["applied"], json!(["each[a]", "each[b]", "last", "root"]));
+    assert_eq!(project.ok("apply --yes --json").summary()["applied"], json!(["fleet[a]", "fleet[b]", "last", "root"]));
     project.assert_converged();
 }
 

@@ -43,6 +43,7 @@ fn independent_work_runs_at_once_and_dependents_after_it() {
     with: { command: 'touch left; until [ -e right ]; do sleep 0.05; done; echo l > left.done' }
   right:
     kind: machine.task
+    timeout: 2m
     with: { command: 'touch right; until [ -e left ]; do sleep 0.05; done; echo r > right.done' }
 ",
     );
