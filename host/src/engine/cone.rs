@@ -1,14 +1,101 @@
-//! Finds what changed since a git revision.
+//! Finds what changed since a git revision. Where that cannot be told, a declaration counts as changed.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::ask::{Ask, Resource};
+use super::calls::in_batches;
+use super::git::Difference;
 use super::workspace::Workspace;
-use crate::model::{Cone, Problems};
-use crate::project::LoadOptions;
+use crate::model::{Cone, OrFailed, PathRole, Problems, matching_pointers};
+use crate::project::{self, DeclarationIndex, Draft, LoadOptions};
+
+type Outlines = BTreeMap<String, String>;
 
 impl Workspace {
     /// `options` are those that this workspace's project was loaded with.
     pub async fn cone(self: &Arc<Self>, revision: &str, options: &LoadOptions) -> Result<Cone, Problems> {
-        todo!()
+        let (project, difference) = (&self.project, Difference::since(revision, &self.project.root)?);
+        if difference.is_empty() {
+            return Ok(Cone { commit: difference.commit, ids: BTreeSet::new() });
+        }
+        let mut ids = BTreeSet::new();
+        let earlier = match self.earlier_outlines(&difference, options).await {
+            Ok(outlines) => outlines,
+            Err(problems) => {
+                let reason = problems.0.first().map(ToString::to_string).unwrap_or_default();
+                self.warn(format!("the project cannot be read as of `{revision}` ({reason}), so all of it is planned"));
+                ids.extend(self.store.load().await?.records.into_values().map(|record| record.id));
+                Outlines::new()
+            }
+        };
+        let outlines = project.outlines();
+        ids.extend(earlier.keys().filter(|id| !outlines.contains_key(id.as_str())).cloned());
+        let lexicons_changed = difference.touches(&project.root.join("lectern.lock"));
+        let differs = |id: &String| lexicons_changed || earlier.get(id) != outlines.get(id.as_str());
+        let mut changed: Vec<_> = project.declarations.iter().map(|declaration| differs(&declaration.id)).collect();
+        let unchanged = (0..changed.len()).filter(|index| !changed[*index]).collect();
+        for index in self.with_changed_files(unchanged, &difference).await? {
+            changed[index] = true;
+        }
+        for (index, declaration) in project.declarations.iter().enumerate() {
+            changed[index] |= declaration.upstream.iter().any(|upstream| changed[*upstream]);
+            ids.extend(changed[index].then(|| declaration.id.clone()));
+        }
+        Ok(Cone { commit: difference.commit, ids })
+    }
+
+    async fn earlier_outlines(&self, difference: &Difference, options: &LoadOptions) -> Result<Outlines, Problems> {
+        let scratch = tempfile::tempdir().or_failed(|| "cannot make a temporary folder".into())?;
+        let dir = difference.earlier_tree(&self.project.root, scratch.path())?;
+        if project::project_file(&dir)?.is_none() {
+            return Ok(Outlines::new());
+        }
+        let draft = Draft::read(&LoadOptions { dir, without_secrets: true, ..options.clone() })?;
+        let mut manifests = BTreeMap::new();
+        for source in draft.lexicons() {
+            let manifest = self.load_lexicon(&source.name).await?.lexicon.manifest.clone();
+            manifests.insert(source.name, manifest);
+        }
+        let earlier = draft.link(&manifests, &[])?;
+        Ok(earlier.outlines().into_iter().map(|(id, outline)| (id.into(), outline)).collect())
+    }
+
+    /// Those whose named files changed, or the further ones that their lexicon says decide them.
+    async fn with_changed_files(
+        &self,
+        candidates: Vec<DeclarationIndex>,
+        difference: &Difference,
+    ) -> Result<Vec<DeclarationIndex>, Problems> {
+        let touched = |path: &String| difference.touches(&self.project.root.join(path));
+        let (mut changed, mut asked, mut asks) = (Vec::new(), Vec::new(), Vec::new());
+        for index in candidates {
+            let declaration = &self.project.declarations[index];
+            let lexicon = self.load_lexicon(&declaration.lexicon).await?;
+            let kind = lexicon.kind(&declaration.kind)?;
+            for (instance, desired) in self.project.foresee(index) {
+                let roles = [PathRole::Content, PathRole::Location];
+                let patterns = kind.paths.iter().filter(|(_, role)| roles.contains(role)).map(|(pattern, _)| pattern);
+                let is_unknown = |pattern: &String| {
+                    let mut pointers = matching_pointers(&desired.json, pattern).into_iter();
+                    let fixed_part = pattern.split("/*").next().unwrap_or_default();
+                    desired.is_unknown_at(fixed_part) || pointers.any(|pointer| desired.is_unknown_at(&pointer))
+                };
+                let has_unknown_path = patterns.into_iter().any(is_unknown);
+                let ask =
+                    Ask::new(Arc::new(Resource::declared(&self.project, instance, None)), lexicon.clone(), desired);
+                if has_unknown_path || roles.iter().flat_map(|role| ask.paths(kind, *role)).any(|path| touched(&path)) {
+                    changed.push(index);
+                    break;
+                }
+                asked.push(index);
+                asks.push(ask);
+            }
+        }
+        for (index, inspection) in asked.into_iter().zip(in_batches(asks, |batch| self.inspect(batch)).await) {
+            let is_unchanged = inspection.is_ok_and(|found| !found.sources.iter().any(touched));
+            changed.extend((!is_unchanged).then_some(index));
+        }
+        Ok(changed)
     }
 }

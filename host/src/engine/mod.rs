@@ -13,6 +13,7 @@ mod cover;
 mod definition;
 mod document;
 mod execute;
+mod git;
 mod graph;
 mod identity;
 mod journal;

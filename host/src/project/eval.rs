@@ -196,12 +196,13 @@ impl<'a> Eval<'a> {
         }
         self.memo.insert(index, None);
         let outer = std::mem::take(&mut self.volatile);
+        let frame = self.refreshed(binding.frame.clone());
         let value = Arc::new(match &binding.role {
             Role::Input(kind) => {
-                let given = self.value(&binding.node, &binding.frame);
+                let given = self.value(&binding.node, &frame);
                 kind.accept(given, binding).unwrap_or_else(|problem| self.fail(problem))
             }
-            _ => self.value(&binding.node, &binding.frame),
+            _ => self.value(&binding.node, &frame),
         });
         if !self.volatile && value.is_known() {
             _ = binding.constant.set(value.clone());

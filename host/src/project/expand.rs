@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::eval::{Eval, scalar_text, type_name};
+use super::eval::{Eval, Mode, scalar_text, type_name};
 use super::limits;
 use super::machine::{Site, Targets};
 use super::node::Node;
@@ -24,10 +24,17 @@ pub enum Shape {
 }
 
 /// The value of `each`.
-#[derive(Debug)]
 pub struct Each {
     pub key: String,
     pub value: Value,
+    /// The `for_each` that it comes from.
+    pub origin: Option<Node>,
+}
+
+impl std::fmt::Debug for Each {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.value.fmt(f)
+    }
 }
 
 /// The keys that resources, modules and machines all take.
@@ -39,10 +46,10 @@ pub struct Expansion {
 }
 
 impl Each {
-    fn new(key: Json, value: Value, index: usize) -> Arc<Self> {
+    fn new(key: Json, value: Value, index: usize, origin: Option<&Node>) -> Arc<Self> {
         let text = scalar_text(&key).unwrap_or_default();
         let value = Value::object([("key", key.into()), ("value", value), ("index", Json::from(index).into())]);
-        Arc::new(Self { key: text, value })
+        Arc::new(Self { key: text, value, origin: origin.cloned() })
     }
 }
 
@@ -74,7 +81,10 @@ impl Expansion {
 
     /// Stands for any one instance.
     pub fn any_frame(&self, scope: usize) -> Frame {
-        Frame { scope, each: self.repeater().map(|_| Arc::new(Each { key: String::new(), value: Value::unknown() })) }
+        Frame {
+            scope,
+            each: self.repeater().map(|_| Arc::new(Each { key: String::new(), value: Value::unknown(), origin: None })),
+        }
     }
 }
 
@@ -124,7 +134,7 @@ impl Eval<'_> {
             (_, Some(node)) => {
                 let count = self.number(node, &Frame::of(scope), "a whole number from 0 up")?;
                 self.within_limit(count, node)?;
-                (0..count).map(|index| Each::new(index.into(), Json::from(index).into(), index)).collect()
+                (0..count).map(|index| Each::new(index.into(), Json::from(index).into(), index, None)).collect()
             }
             _ => return Some(vec![Frame::of(scope)]),
         };
@@ -165,7 +175,7 @@ impl Eval<'_> {
                     node.spot.problem(format!("`for_each` has the key `{text}` twice"))
                 }
                 Some(_) => {
-                    all.push(Each::new(key.json, value, index));
+                    all.push(Each::new(key.json, value, index, Some(node)));
                     continue;
                 }
             };
@@ -173,6 +183,16 @@ impl Eval<'_> {
             return None;
         }
         Some(all)
+    }
+
+    /// Computes `each.value` again if more of it may be known by now, or to trace it.
+    pub fn refreshed(&mut self, frame: Frame) -> Frame {
+        let is_stale = |value: &Value| !value.is_known() || (self.trace.is_some() && !value.sensitive.is_empty());
+        let Some(each) = frame.each.as_ref().filter(|each| is_stale(&each.value)) else { return frame };
+        self.volatile = true;
+        let Some(origin) = each.origin.as_ref().filter(|_| self.mode == Mode::Live) else { return frame };
+        let current = self.for_each(origin, frame.scope).into_iter().flatten().find(|current| current.key == each.key);
+        Frame { each: current.or(frame.each), ..frame }
     }
 
     fn within_limit(&mut self, count: usize, node: &Node) -> Option<()> {

@@ -9,7 +9,7 @@ use super::lookup::{check_machine_part, check_part};
 use super::machine::Targets;
 use super::node::Node;
 use super::resource::{Mention, Resource};
-use super::scope::{Definitions, Member, Role, Root, TOP, Table};
+use super::scope::{Definitions, Frame, Member, Role, Root, TOP, Table};
 use super::source::{Spot, suggest};
 use crate::model::{Kind, Problem, Result, did_you_mean};
 
@@ -50,7 +50,11 @@ impl<'a> Graph<'a> {
             graph.edges.push(edges);
         }
         for binding in &definitions.bindings {
-            let reads = graph.reads(&binding.node, binding.frame.scope, binding.frame.each.is_some());
+            let Frame { scope, each } = &binding.frame;
+            let mut reads = graph.reads(&binding.node, *scope, each.is_some());
+            // A module's keys are known, but the values beside them may come from outputs.
+            let origin = each.as_ref().filter(|each| !each.value.is_known()).and_then(|each| each.origin.as_ref());
+            reads.extend(origin.map(|origin| graph.reads(origin, *scope, false)).unwrap_or_default());
             graph.edges.push(Edges { reads, ..Edges::default() });
         }
         for group in &definitions.machines.groups {

@@ -85,6 +85,7 @@ impl Draft {
             policies,
             definitions,
             order,
+            binding_order,
             lexicons,
             state,
             manifests: manifests.clone(),
@@ -93,7 +94,7 @@ impl Draft {
             machine_reads,
             output_reads,
         };
-        project.check(&binding_order, &mut problems);
+        project.check(&mut problems);
         if problems.is_empty() { Ok(project) } else { Err(tidy(problems)) }
     }
 }
@@ -146,8 +147,9 @@ fn find_kind<'a>(resource: &Resource, manifests: &'a Manifests, available: &[Str
 }
 
 fn no_lexicon(name: &str, spot: &Spot, available: &[String]) -> Problem {
-    let hint = did_you_mean(name, available.iter().map(String::as_str))
-        .unwrap_or_else(|| format!("install it with `lectern lexicon add`, or use one of: {}", available.join(", ")));
+    let hint = did_you_mean(name, available.iter().map(String::as_str)).unwrap_or_else(|| {
+        format!("install it with `lectern lexicon install`, or use one of: {}", available.join(", "))
+    });
     spot.problem(format!("there is no lexicon `{name}`")).hint(hint)
 }
 

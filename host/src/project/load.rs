@@ -26,7 +26,6 @@ pub struct Draft {
     pub(super) policies: Vec<Policy>,
     pub(super) state: Option<Node>,
     pub(super) problems: Vec<Problem>,
-    environments: Vec<String>,
     /// How many of `problems` leave it unclear which state is meant.
     basic_problems: usize,
 }
@@ -83,7 +82,6 @@ impl Draft {
             lexicons,
             policies,
             state,
-            environments: document.section("environments").iter().map(|entry| entry.key.clone()).collect(),
             basic_problems: basic.len(),
             problems: [basic, loader.problems].concat(),
         })
@@ -101,14 +99,14 @@ impl Draft {
         &self.definitions.environment
     }
 
-    /// Those that the project declares.
-    pub fn environments(&self) -> &[String] {
-        &self.environments
-    }
-
-    /// The ids under `resources:`, outside modules.
-    pub fn ids(&self) -> impl Iterator<Item = &str> {
-        self.definitions.scopes[TOP].members.keys().map(String::as_str)
+    /// Whether the project's own files have this name under `resources`, `vars` or `secrets`.
+    pub fn declares(&self, section: &str, name: &str) -> bool {
+        let Definitions { scopes, secrets, .. } = &self.definitions;
+        match section {
+            "resources" => scopes[TOP].members.contains_key(name),
+            "vars" => scopes[TOP].vars.contains_key(name),
+            _ => secrets.contains_key(name),
+        }
     }
 
     /// `state.url`, if set. Fails if it, or the stack's name, is faulty.

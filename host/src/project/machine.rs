@@ -86,6 +86,13 @@ impl Targets {
         matches!(self, Self::Named(_, true) | Self::Computed(_))
     }
 
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Named(targets, _) => targets.iter().map(|target| target.name.as_str()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn groups(&self, machines: &Machines) -> Vec<usize> {
         match self {
             Self::Nowhere => Vec::new(),

@@ -16,6 +16,7 @@ mod lookup;
 mod machine;
 mod module;
 mod node;
+mod outline;
 mod outputs;
 mod paths;
 mod policy;
@@ -27,6 +28,7 @@ mod secret;
 mod setting;
 mod source;
 mod template;
+mod write;
 mod yaml;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -40,6 +42,7 @@ pub use self::load::Draft;
 pub use self::outputs::Outputs;
 pub use self::paths::{find_root, project_file, search_root};
 pub use self::policy::Policy;
+pub use self::write::{sections_yaml, with_include};
 use crate::model::{
     LexiconSetting, LexiconSource, Lifecycle, Location, Machine, Manifest, Problem, Problems, Redactor, Result,
     Rollout, Value,
@@ -70,6 +73,8 @@ pub struct Project {
     definitions: scope::Definitions,
     /// The resource behind each declaration.
     order: Vec<usize>,
+    /// The bindings, each after those that it uses.
+    binding_order: Vec<usize>,
     lexicons: lexicon::Lexicons,
     state: Option<node::Node>,
     manifests: BTreeMap<String, Arc<Manifest>>,

@@ -88,12 +88,14 @@ impl Project {
         fields
     }
 
-    /// Evaluates all that can be without outputs and secrets. `bindings` lists each after those that it uses.
-    pub(super) fn check(&self, bindings: &[usize], problems: &mut Vec<Problem>) {
+    /// Evaluates all that can be without outputs and secrets.
+    pub(super) fn check(&self, problems: &mut Vec<Problem>) {
         let definitions = &self.definitions;
         let mut eval = Eval::new(definitions, Mode::Checking);
         let anywhere = Arc::new(Site::unknown(""));
-        for index in bindings.iter().filter(|index| !matches!(definitions.bindings[**index].role, Role::Secret(_))) {
+        for index in
+            self.binding_order.iter().filter(|index| !matches!(definitions.bindings[**index].role, Role::Secret(_)))
+        {
             let is_output = definitions.bindings[*index].label.starts_with("outputs.")
                 && definitions.bindings[*index].frame.scope == TOP;
             eval.move_to((!is_output).then(|| anywhere.clone()));
@@ -152,19 +154,13 @@ impl Eval<'_> {
         })
     }
 
-    /// Moves to an instance. `each.value` is computed again if more of it may be known by now, or to trace it.
+    /// Moves to an instance.
     fn enter(&mut self, resource: &Resource, instance: &Instance) -> Frame {
         if self.trace.is_some() && !instance.site.value.sensitive.is_empty() {
             self.definitions.machines.group_of(&instance.machine.name).map(|group| self.group(group));
         }
         self.move_to(Some(instance.site.clone()));
-        let frame = Frame { scope: resource.scope, each: instance.each.clone() };
-        let is_stale = |value: &Value| !value.is_known() || (self.trace.is_some() && !value.sensitive.is_empty());
-        if self.mode != Mode::Live || !instance.each.as_ref().is_some_and(|each| is_stale(&each.value)) {
-            return frame;
-        }
-        let current = self.keys(&resource.expansion, resource.scope).into_iter().flatten();
-        current.into_iter().find(|current| current.key() == frame.key()).unwrap_or(frame)
+        self.refreshed(Frame { scope: resource.scope, each: instance.each.clone() })
     }
 }
 
