@@ -12,6 +12,9 @@ pub struct BuiltIn {
 static ALL: &[BuiltIn] = &include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
 impl BuiltIn {
+    /// Starts a source that names one.
+    pub const PREFIX: &str = "builtin:";
+
     pub fn names() -> impl Iterator<Item = &'static str> {
         ALL.iter().map(|lexicon| lexicon.name)
     }

@@ -3,13 +3,26 @@
 mod built_in;
 mod cache;
 mod compiled;
+mod download;
+pub mod grant;
+mod install;
+mod lock;
 mod manifest;
+pub mod oci;
+mod pinned;
+pub mod signature;
+mod source;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::built_in::BuiltIn;
+pub use self::built_in::BuiltIn;
 use self::cache::Cache;
+pub use self::install::Candidate;
+pub use self::lock::{LOCK_FILE, Pin};
+pub use self::manifest::{NAME_RULE, is_name};
+pub use self::source::{Place, Source};
 use crate::model::{Access, Events, LexiconSource, Manifest, Problem, Result};
 use crate::sandbox::Guest;
 
@@ -25,13 +38,24 @@ pub struct Lexicon {
 
 /// The lexicons that one project can use.
 pub struct Catalog {
+    root: PathBuf,
+    pins: BTreeMap<String, Pin>,
     cache: Cache,
     events: Events,
 }
 
 impl Catalog {
     pub fn open(root: &Path, events: Events) -> Result<Self> {
-        Ok(Self { cache: Cache::open(Some(root), &events)?, events })
+        Ok(Self { root: root.into(), pins: lock::read(root)?, cache: Cache::open(Some(root), &events)?, events })
+    }
+
+    /// For work outside any project: it has the built-in lexicons, and can examine components.
+    pub fn without_project(events: Events) -> Result<Self> {
+        Ok(Self { root: PathBuf::new(), pins: BTreeMap::new(), cache: Cache::open(None, &events)?, events })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     /// The user's private cache directory.
@@ -41,20 +65,78 @@ impl Catalog {
 
     /// The names of the built-in and installed lexicons.
     pub fn names(&self) -> Vec<String> {
-        BuiltIn::names().map(str::to_owned).collect()
+        let names: BTreeSet<_> = BuiltIn::names().map(str::to_owned).chain(self.pins.keys().cloned()).collect();
+        names.into_iter().collect()
+    }
+
+    /// The installed lexicons, by name.
+    pub fn pins(&self) -> &BTreeMap<String, Pin> {
+        &self.pins
     }
 
     /// None if no lexicon has this name and the project gives no source for it.
-    pub async fn load(&self, source: &LexiconSource) -> Result<Option<Arc<Lexicon>>> {
-        let built_in = match source.source.as_deref() {
-            None => BuiltIn::named(&source.name),
-            Some(text) => match text.strip_prefix("builtin:") {
-                Some(name) => Some(BuiltIn::require(name)?),
-                None => return Err(Problem::invalid(format!("lexicon `{}` is not installed", source.name))),
-            },
+    pub async fn load(&self, wanted: &LexiconSource) -> Result<Option<Arc<Lexicon>>> {
+        let loaded = match self.resolve(wanted)? {
+            None => return Ok(None),
+            Some(Resolved::Pinned(pin)) => self.load_pinned(wanted, pin).await,
+            Some(Resolved::BuiltIn(built_in)) => {
+                self.prepare(&wanted.name, built_in.sha256, wanted.limits, async { Ok(built_in.bytes.to_vec()) }).await
+            }
         };
-        let Some(built_in) = built_in else { return Ok(None) };
-        let component = async { Ok(built_in.bytes.to_vec()) };
-        Ok(Some(Arc::new(self.prepare(&source.name, built_in.sha256, source.limits, component).await?)))
+        Ok(Some(Arc::new(loaded.map_err(while_doing(format!("cannot load lexicon `{}`", wanted.name)))?)))
     }
+
+    /// What a name stands for, once the project file and the lock file are found to agree.
+    pub fn resolve(&self, wanted: &LexiconSource) -> Result<Option<Resolved<'_>>> {
+        let name = &wanted.name;
+        let built_in = match (wanted.source.as_deref(), self.pins.get(name)) {
+            (Some(source), _) if let Some(built_in) = source.strip_prefix(BuiltIn::PREFIX) => BuiltIn::require(built_in)?,
+            (_, Some(pin)) => return self.check_agreement(wanted, pin).map(|()| Some(Resolved::Pinned(pin))),
+            (Some(source), None) => {
+                let message = format!("lexicon `{name}` is not installed: {LOCK_FILE} has no entry for {source}");
+                return Err(Problem::invalid(message).hint(INSTALL_HINT));
+            }
+            (None, None) if let Some(built_in) = BuiltIn::named(name) => built_in,
+            (None, None) => return Ok(None),
+        };
+        if wanted.signer.is_some() {
+            return Err(Problem::invalid(format!("lexicon `{name}` is built in, so it has no signer"))
+                .hint(format!("remove `lexicons.{name}.signer`, or give the lexicon a `source`")));
+        }
+        Ok(Some(Resolved::BuiltIn(built_in)))
+    }
+
+    fn check_agreement(&self, wanted: &LexiconSource, pin: &Pin) -> Result<()> {
+        let name = &wanted.name;
+        if let Some(source) = &wanted.source
+            && self.source(source)?.place != self.source(&pin.source)?.place
+        {
+            let message = format!("lexicon `{name}` should come from {source}, but {LOCK_FILE} pins {}", pin.source);
+            return Err(Problem::invalid(message).hint(INSTALL_HINT));
+        }
+        match &wanted.signer {
+            Some(signer) if pin.signer.as_deref() != Some(signer.trim()) => {
+                let message = format!("lexicon `{name}` must be signed by {signer}, which {LOCK_FILE} does not record");
+                Err(Problem::invalid(message).hint(INSTALL_HINT))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A source as the project file or the lock file writes it.
+    pub fn source(&self, text: &str) -> Result<Source> {
+        Source::parse(text, &self.root, &self.root)
+    }
+}
+
+pub enum Resolved<'a> {
+    BuiltIn(&'static BuiltIn),
+    Pinned(&'a Pin),
+}
+
+const INSTALL_HINT: &str = "run `lectern lexicon install` to review and install it";
+
+/// Puts what was being done before a problem that speaks of a component as "it".
+pub fn while_doing(doing: String) -> impl FnOnce(Problem) -> Problem {
+    move |problem| Problem { message: format!("{doing}: {}", problem.message), ..problem }
 }

@@ -48,6 +48,13 @@ impl Guest {
         Self::link(&component.or_failed(|| "cannot load compiled code".into())?)
     }
 
+    /// The names of what it imports, and of what it exports.
+    pub fn interfaces(&self) -> (Vec<String>, Vec<String>) {
+        let (world, engine) = (self.linked.instance_pre().component().component_type(), &self.runtime.engine);
+        let imports = world.imports(engine).map(|(name, _)| name.to_owned()).collect();
+        (imports, world.exports(engine).map(|(name, _)| name.to_owned()).collect())
+    }
+
     fn link(component: &Component) -> Result<Self> {
         let runtime = Runtime::get()?;
         Ok(Self { runtime, linked: runtime.link(component)? })

@@ -1,0 +1,200 @@
+//! Granting less than a manifest asks for, and telling what one grant has beyond another.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Access, CommandTemplate, Credential, Endpoint, Mode, Problem, Result, Rule, did_you_mean, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Restrictions {
+    #[serde(skip_serializing_if = "is_default")]
+    pub read_only: bool,
+    /// Some of [`items`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub deny: BTreeSet<String>,
+}
+
+impl Restrictions {
+    pub fn apply(&self, asked: &Access) -> Access {
+        filter(asked, self.read_only, &mut |item| !self.deny.contains(&item))
+    }
+
+    /// A misspelt item would silently grant what the user meant to withhold.
+    pub fn check(&self, asked: &Access) -> Result<()> {
+        let items = items(asked);
+        let Some(stray) = self.deny.difference(&items).next() else { return Ok(()) };
+        let all = || format!("it asks for: {}", Vec::from_iter(items.iter().cloned()).join(", "));
+        let hint = did_you_mean(stray, items.iter().map(String::as_str)).unwrap_or_else(all);
+        let problem = Problem::invalid(format!("it does not ask for `{stray}`, so that cannot be denied"));
+        Err(if items.is_empty() { problem } else { problem.hint(hint) })
+    }
+
+    pub fn and(&self, other: &Self) -> Self {
+        Self { read_only: self.read_only || other.read_only, deny: &self.deny | &other.deny }
+    }
+}
+
+/// The names under which parts of a request can be denied.
+pub fn items(access: &Access) -> BTreeSet<String> {
+    let mut items = BTreeSet::new();
+    filter(access, false, &mut |item| {
+        items.insert(item);
+        true
+    });
+    items
+}
+
+fn filter(access: &Access, read_only: bool, keep: &mut impl FnMut(String) -> bool) -> Access {
+    let allowed = |mode: Mode| !read_only || mode == Mode::Read;
+    let mut kept = access.clone();
+    kept.endpoints.retain(|name, endpoint| {
+        endpoint.rules.retain_mut(|rule| {
+            rule.methods.retain(|method| keep(format!("endpoint:{name}:{method}")));
+            allowed(rule.access) && !rule.methods.is_empty()
+        });
+        keep(format!("endpoint:{name}")) && !endpoint.rules.is_empty()
+    });
+    kept.commands.retain(|name, command| keep(format!("command:{name}")) && allowed(command.access));
+    kept.files.retain(|glob| keep(format!("files:{glob}")));
+
+    let mut keep_variable = |name: &String| keep(format!("variable:{name}"));
+    kept.variables.retain(&mut keep_variable);
+    kept.credentials.retain(&mut keep_variable);
+    kept.config_variables.retain(|_, name| keep_variable(name));
+    for endpoint in kept.endpoints.values_mut() {
+        let credential = endpoint.credential.as_mut().map(|credential| &mut credential.variable);
+        for variable in credential.into_iter().chain([&mut endpoint.url_variable]) {
+            variable.take_if(|name| !keep_variable(name));
+        }
+    }
+    kept
+}
+
+/// What `access` allows that `other` does not. In doubt, an item counts.
+pub fn beyond(access: &Access, other: &Access) -> Access {
+    let mut extra = access.clone();
+    extra.endpoints.retain(|name, endpoint| {
+        if let Some(known) = other.endpoints.get(name).filter(|known| reaches_no_further(endpoint, known)) {
+            endpoint.rules.retain_mut(|rule| {
+                let whole = rule.clone();
+                rule.methods.retain(|method| !known.rules.iter().any(|known| rule_covers(known, &whole, method)));
+                !rule.methods.is_empty()
+            });
+        }
+        !endpoint.rules.is_empty()
+    });
+    let unlabelled = |command: &CommandTemplate| CommandTemplate { description: String::new(), ..command.clone() };
+    extra.commands.retain(|name, command| other.commands.get(name).map(unlabelled) != Some(unlabelled(command)));
+    extra.variables.retain(|name| !other.variables.contains(name));
+    extra.credentials.retain(|name| !other.credentials.contains(name));
+    extra.config_variables.retain(|field, name| other.config_variables.get(field) != Some(name));
+    extra.files.retain(|glob| !other.files.contains(glob));
+    extra
+}
+
+/// Whether it has the same address and credential, or fewer ways to get them.
+fn reaches_no_further(endpoint: &Endpoint, known: &Endpoint) -> bool {
+    let within = |variable: &Option<String>, known: &Option<String>| variable.is_none() || variable == known;
+    let same = |new: &Credential, known: &Credential| {
+        (&new.header, &new.prefix) == (&known.header, &known.prefix) && within(&new.variable, &known.variable)
+    };
+    endpoint.url == known.url
+        && within(&endpoint.url_variable, &known.url_variable)
+        && endpoint.credential.as_ref().is_none_or(|new| known.credential.as_ref().is_some_and(|known| same(new, known)))
+}
+
+/// A write that becomes a read, or stops being marked as losing data, needs less approval than before.
+fn rule_covers(known: &Rule, rule: &Rule, method: &String) -> bool {
+    let (wide, narrow): (Vec<_>, Vec<_>) = (known.path.split('/').collect(), rule.path.split('/').collect());
+    known.access == rule.access
+        && (rule.loses_data || !known.loses_data)
+        && known.methods.contains(method)
+        && path_covers(&wide, &narrow)
+}
+
+fn path_covers(wide: &[&str], narrow: &[&str]) -> bool {
+    match (wide, narrow) {
+        (["**"], _) | ([], []) => true,
+        ([first, wide @ ..], [other, narrow @ ..]) => {
+            (first == other || (*first == "*" && *other != "**")) && path_covers(wide, narrow)
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Json;
+
+    fn document() -> Json {
+        json!({
+            "endpoints": {"api": {
+                "url": "https://dns.example.com",
+                "url_variable": "DNS_URL",
+                "credential": {"variable": "DNS_TOKEN", "header": "Authorization"},
+                "rules": [
+                    {"access": "read", "methods": ["GET"], "path": "/zones/*"},
+                    {"access": "write", "methods": ["PUT", "DELETE"], "path": "/zones/**", "loses_data": true},
+                ],
+            }},
+            "commands": {"flush": {"access": "write", "description": "empties", "program": ["rndc"], "args": ["flush"]}},
+            "credentials": ["DNS_TOKEN"],
+            "files": ["zones/*"],
+        })
+    }
+
+    fn asked() -> Access {
+        serde_json::from_value(document()).unwrap()
+    }
+
+    fn widens(pointer: &str, value: Json) -> bool {
+        let mut changed = document();
+        *changed.pointer_mut(pointer).unwrap() = value;
+        beyond(&serde_json::from_value(changed).unwrap(), &asked()) != Access::default()
+    }
+
+    #[test]
+    fn denying_any_item_removes_it_and_adds_nothing() {
+        assert_eq!(items(&asked()).len(), 8);
+        for item in items(&asked()) {
+            let grant = Restrictions { read_only: false, deny: [item.clone()].into() }.apply(&asked());
+            assert!(!items(&grant).contains(&item), "{item}");
+            assert_eq!(beyond(&grant, &asked()), Access::default(), "{item}");
+            assert_ne!(beyond(&asked(), &grant), Access::default(), "{item}");
+        }
+    }
+
+    #[test]
+    fn read_only_keeps_no_write() {
+        let grant = Restrictions { read_only: true, deny: BTreeSet::new() }.apply(&asked());
+        assert!(grant.commands.is_empty());
+        assert_eq!(grant.endpoints["api"].rules, asked().endpoints["api"].rules[..1]);
+    }
+
+    #[test]
+    fn each_way_to_reach_further_widens() {
+        assert!(widens("/endpoints/api/url", json!("https://other.example.com")));
+        assert!(widens("/endpoints/api/url_variable", json!("OTHER_URL")));
+        assert!(widens("/endpoints/api/credential/variable", json!("RENDER_API_KEY")));
+        assert!(widens("/endpoints/api/credential/header", json!("X-Echo")));
+        assert!(widens("/endpoints/api/rules/0/path", json!("/zones/**")));
+        assert!(widens("/endpoints/api/rules/0/methods", json!(["GET", "POST"])));
+        assert!(widens("/endpoints/api/rules/1/access", json!("read")));
+        assert!(widens("/endpoints/api/rules/1/loses_data", json!(false)));
+        assert!(widens("/commands/flush/args", json!(["stop"])));
+        assert!(widens("/files", json!(["**"])));
+    }
+
+    #[test]
+    fn narrowing_and_rewording_do_not_widen() {
+        assert!(!widens("/endpoints/api/rules/0/path", json!("/zones/main")));
+        assert!(!widens("/endpoints/api/rules/1/path", json!("/zones/*/records")));
+        assert!(!widens("/endpoints/api/credential", Json::Null));
+        assert!(!widens("/commands/flush/description", json!("empties the cache")));
+    }
+}

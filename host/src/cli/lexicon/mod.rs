@@ -1,0 +1,50 @@
+//! `lectern lexicon`: a file per subcommand.
+
+mod consent;
+mod install;
+mod keygen;
+mod keys;
+mod list;
+mod publish;
+mod remove;
+mod scope;
+mod show;
+mod sign;
+mod update;
+mod verify;
+
+use super::{Outcome, Session};
+
+/// Install, inspect, publish and write lexicons
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Install(install::Args),
+    List(list::Args),
+    Show(show::Args),
+    Update(update::Args),
+    Remove(remove::Args),
+    Verify(verify::Args),
+    Publish(publish::Args),
+    Sign(sign::Args),
+    Keygen(keygen::Args),
+}
+
+pub async fn run(args: Args, session: &Session) -> Outcome {
+    match args.command {
+        Command::Install(args) => install::run(args, session).await,
+        Command::List(args) => list::run(args, session),
+        Command::Show(args) => show::run(args, session).await,
+        Command::Update(args) => update::run(args, session).await,
+        Command::Remove(args) => remove::run(args, session),
+        Command::Verify(args) => verify::run(args, session).await,
+        Command::Publish(args) => publish::run(args, session).await,
+        Command::Sign(args) => sign::run(args, session).await,
+        Command::Keygen(args) => keygen::run(args, session),
+    }
+}
