@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
@@ -52,8 +52,10 @@ impl Catalog {
             return Ok(compiled_meanwhile);
         }
 
+        let started = Instant::now();
         let guest =
             spawn_blocking(move || Guest::compile(&component)).await.or_failed(|| "cannot compile it".into())??;
+        tracing::debug!("{name}: compiled in {:.1?}", started.elapsed());
         let manifest = Arc::new(manifest::parse(&guest.describe(name, limits, &self.events).await?)?);
         if let Err(error) = entry.write(&guest, &manifest) {
             let message = format!("cannot keep compiled code in {}: {error:#}", self.cache.dir().display());

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Access, CommandTemplate, Credential, Endpoint, Mode, Problem, Result, Rule, did_you_mean, is_default};
+use crate::model::{
+    Access, CommandTemplate, Credential, Endpoint, Mode, Problem, Result, Rule, did_you_mean, is_default,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -102,7 +104,10 @@ fn reaches_no_further(endpoint: &Endpoint, known: &Endpoint) -> bool {
     };
     endpoint.url == known.url
         && within(&endpoint.url_variable, &known.url_variable)
-        && endpoint.credential.as_ref().is_none_or(|new| known.credential.as_ref().is_some_and(|known| same(new, known)))
+        && endpoint
+            .credential
+            .as_ref()
+            .is_none_or(|new| known.credential.as_ref().is_some_and(|known| same(new, known)))
 }
 
 /// A write that becomes a read, or stops being marked as losing data, needs less approval than before.

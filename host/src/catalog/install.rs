@@ -42,7 +42,9 @@ impl Catalog {
         let (bytes, signature) = match &source.place {
             Place::File(path) if signer.is_some() => (download::read_file(path)?, download::file_signature(path)?),
             Place::File(path) => (download::read_file(path)?, None),
-            Place::Web(url) if signer.is_some() => (download::read_url(url).await?, download::url_signature(url).await?),
+            Place::Web(url) if signer.is_some() => {
+                (download::read_url(url).await?, download::url_signature(url).await?)
+            }
             Place::Web(url) => (download::read_url(url).await?, None),
             Place::Registry(reference) => Repository::open(reference).await?.pull().await?,
         };

@@ -90,7 +90,9 @@ impl Catalog {
     pub fn resolve(&self, wanted: &LexiconSource) -> Result<Option<Resolved<'_>>> {
         let name = &wanted.name;
         let built_in = match (wanted.source.as_deref(), self.pins.get(name)) {
-            (Some(source), _) if let Some(built_in) = source.strip_prefix(BuiltIn::PREFIX) => BuiltIn::require(built_in)?,
+            (Some(source), _) if let Some(built_in) = source.strip_prefix(BuiltIn::PREFIX) => {
+                BuiltIn::require(built_in)?
+            }
             (_, Some(pin)) => return self.check_agreement(wanted, pin).map(|()| Some(Resolved::Pinned(pin))),
             (Some(source), None) => {
                 let message = format!("lexicon `{name}` is not installed: {LOCK_FILE} has no entry for {source}");

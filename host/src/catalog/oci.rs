@@ -60,7 +60,8 @@ impl<'a> Repository<'a> {
         let (manifest, _) = self.client.pull_manifest(self.reference, &self.auth).await.map_err(|e| self.explain(e))?;
         let other = || Problem::invalid("it is not a Wasm artifact, which has one layer of type application/wasm");
         let OciManifest::Image(manifest) = manifest else { return Err(other()) };
-        let mut layers = manifest.layers.iter().filter(|layer| [LAYER_TYPE, WASM_LAYER_MEDIA_TYPE].contains(&&*layer.media_type));
+        let mut layers =
+            manifest.layers.iter().filter(|layer| [LAYER_TYPE, WASM_LAYER_MEDIA_TYPE].contains(&&*layer.media_type));
         let (Some(layer), None) = (layers.next(), layers.next()) else { return Err(other()) };
         download::check_size(layer.size.unsigned_abs())?;
         let signature = manifest.annotations.and_then(|mut annotations| annotations.remove(SIGNATURE));
@@ -100,7 +101,8 @@ impl<'a> Repository<'a> {
             Some(401 | 403) => {
                 let anonymous = self.auth == RegistryAuth::Anonymous;
                 let what = if anonymous { "needs credentials" } else { "refused Docker's stored credentials" };
-                Problem::failed(format!("the registry {registry} {what}")).hint(format!("run `docker login {registry}`"))
+                Problem::failed(format!("the registry {registry} {what}"))
+                    .hint(format!("run `docker login {registry}`"))
             }
             Some(404) => Problem::failed(format!("the registry {registry} does not have it")),
             _ => Problem::failed(format!("cannot use the registry {registry}: {:#}", anyhow::Error::from(error))),
@@ -140,7 +142,9 @@ fn stored_credentials(registry: &str) -> Result<RegistryAuth> {
             Ok(RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".into(), token))
         }
         // A helper also fails when it has nothing for this registry, which may well be public.
-        Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured | HelperFailure { .. }) => Ok(RegistryAuth::Anonymous),
+        Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured | HelperFailure { .. }) => {
+            Ok(RegistryAuth::Anonymous)
+        }
         Err(error) => Err(Problem::failed(format!("cannot read Docker's credentials for {registry}: {error}"))
             .hint(format!("run `docker login {registry}`, or point DOCKER_CONFIG at another folder"))),
     }

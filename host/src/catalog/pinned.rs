@@ -56,7 +56,9 @@ impl Catalog {
         let bytes = match &self.source(&pin.source)?.place {
             Place::File(path) => download::read_file(path)?,
             Place::Web(url) => download::read_url(url).await?,
-            Place::Registry(reference) => Repository::open(reference).await?.blob(&format!("sha256:{}", pin.sha256)).await?,
+            Place::Registry(reference) => {
+                Repository::open(reference).await?.blob(&format!("sha256:{}", pin.sha256)).await?
+            }
         };
         pin.check_digest(name, &sha256(&bytes))?;
         check_signature(pin, bytes)
@@ -77,8 +79,10 @@ impl Pin {
         if found == self.sha256 {
             return Ok(());
         }
-        let message = format!("{} has changed: its SHA-256 is {found}, but {LOCK_FILE} pins {}", self.source, self.sha256);
-        Err(Problem::invalid(message).hint(format!("if you expected that, review it with `lectern lexicon update {name}`")))
+        let message =
+            format!("{} has changed: its SHA-256 is {found}, but {LOCK_FILE} pins {}", self.source, self.sha256);
+        Err(Problem::invalid(message)
+            .hint(format!("if you expected that, review it with `lectern lexicon update {name}`")))
     }
 }
 

@@ -73,7 +73,9 @@ impl Source {
     /// Whether one is plainly another release of the other.
     pub fn shares_origin(&self, other: &Self) -> bool {
         match (&self.place, &other.place) {
-            (Place::Registry(a), Place::Registry(b)) => (a.registry(), a.repository()) == (b.registry(), b.repository()),
+            (Place::Registry(a), Place::Registry(b)) => {
+                (a.registry(), a.repository()) == (b.registry(), b.repository())
+            }
             (a, b) => a == b,
         }
     }

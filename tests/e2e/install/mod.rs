@@ -1,1 +1,13 @@
+//! Installing, pinning, signing and publishing lexicons, and the cache of compiled code.
 
+mod cache;
+mod consent;
+mod fixture;
+mod lock;
+mod names;
+mod refusals;
+mod registry;
+mod schemas;
+mod servers;
+mod signing;
+mod web;

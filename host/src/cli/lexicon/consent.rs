@@ -60,7 +60,9 @@ impl Consent {
             }
         }
         scope.catalog.install(name, candidate, offer.pin.restrictions.clone())?;
-        if status == "installed" && matches!(&candidate.source.place, Place::File(file) if !file.starts_with(scope.catalog.root())) {
+        if status == "installed"
+            && matches!(&candidate.source.place, Place::File(file) if !file.starts_with(scope.catalog.root()))
+        {
             warn(session, format!("{} is outside the project, so another clone may not find it", candidate.source));
         }
         Ok((status, offer.pin))
@@ -120,7 +122,8 @@ impl Offer<'_> {
         screen += "\nIt sees the fields of its own resources, and the project files that they name.\n";
         let items = Vec::from_iter(grant::items(&pin.grant));
         if self.needs_consent() && !items.is_empty() {
-            screen += &format!("To grant less, add --read-only, or --deny with any of: {}\n", escape(&items.join(", ")));
+            screen +=
+                &format!("To grant less, add --read-only, or --deny with any of: {}\n", escape(&items.join(", ")));
         }
         screen + "\n"
     }
@@ -136,7 +139,8 @@ pub fn heading(name: &str, manifest: &Manifest, source: &str, sha256: &str, sign
         ("signer", signer.unwrap_or(if source.starts_with(BuiltIn::PREFIX) { "" } else { "none pinned" })),
         ("kinds", &kinds.join(", ")),
     ];
-    let facts: String = facts.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| fact(label, text)).collect();
+    let facts: String =
+        facts.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| fact(label, text)).collect();
     format!("{name} {}\n{facts}", escape(&manifest.version))
 }
 
@@ -151,12 +155,15 @@ pub fn access(title: &str, access: &Access) -> String {
         return format!("\n{title}: nothing\n");
     }
     let mut text = format!("\n{title}:\n");
-    let groups = [(Mode::Read, "Reads, at any time"), (Mode::Write, "Writes, only as effects of a plan that you approve")];
+    let groups =
+        [(Mode::Read, "Reads, at any time"), (Mode::Write, "Writes, only as effects of a plan that you approve")];
     for (mode, group) in groups {
         let mut members = lines.iter().filter(|line| line.access == mode).peekable();
         if members.peek().is_some() {
             text += &format!("  {group}\n");
-            text.extend(members.map(|line| format!("  {} {}\n", if line.dangerous { '!' } else { ' ' }, escape(&line.text))));
+            text.extend(
+                members.map(|line| format!("  {} {}\n", if line.dangerous { '!' } else { ' ' }, escape(&line.text))),
+            );
         }
     }
     if lines.iter().any(|line| line.dangerous) {

@@ -104,7 +104,8 @@ fn check_project_agrees(declared: &LexiconSource, source: &Source, signer: Optio
     let gifts = scope.draft.lexicon_gifts(name);
     match other_holder(name, source, scope)? {
         Some(holder) if !gifts.is_empty() => {
-            let message = format!("as `{name}` it would get what the project file gives to {holder}: {}", gifts.join(", "));
+            let message =
+                format!("as `{name}` it would get what the project file gives to {holder}: {}", gifts.join(", "));
             Err(Problem::invalid(message).hint(format!("if you mean that, {say_so}")))
         }
         _ => Ok(()),
@@ -130,12 +131,18 @@ fn external_lexicons(scope: &Scope) -> Vec<LexiconSource> {
     let mut names: Vec<_> = declared.map(|lexicon| lexicon.name).chain(scope.catalog.pins().keys().cloned()).collect();
     names.sort();
     names.dedup();
-    let is_built_in = |lexicon: &LexiconSource| lexicon.source.as_ref().is_some_and(|text| text.starts_with(BuiltIn::PREFIX));
+    let is_built_in =
+        |lexicon: &LexiconSource| lexicon.source.as_ref().is_some_and(|text| text.starts_with(BuiltIn::PREFIX));
     names.iter().map(|name| scope.declared(name)).filter(|lexicon| !is_built_in(lexicon)).collect()
 }
 
 /// Never changes the bytes pinned for a source: that is `update`'s job.
-async fn install_declared(consent: &Consent, wanted: &LexiconSource, scope: &mut Scope, session: &Session) -> Installed {
+async fn install_declared(
+    consent: &Consent,
+    wanted: &LexiconSource,
+    scope: &mut Scope,
+    session: &Session,
+) -> Installed {
     let name = &wanted.name;
     if let Ok(Some(Resolved::Pinned(pin))) = scope.catalog.resolve(wanted)
         && consent.restrictions() == Restrictions::default()

@@ -19,7 +19,8 @@ pub fn sign(candidate: &Candidate, key_file: &Path) -> Result<Signed> {
     let text = std::fs::read_to_string(key_file).or_failed(|| format!("cannot read {}", key_file.display()))?;
     let password = || {
         ask_password("Password: ")?.ok_or_else(|| {
-            Problem::invalid("it needs a password, and there is no terminal to ask on").hint(format!("set {PASSWORD_VARIABLE}"))
+            Problem::invalid("it needs a password, and there is no terminal to ask on")
+                .hint(format!("set {PASSWORD_VARIABLE}"))
         })
     };
     let key = SigningKey::parse(&text, password).map_err(while_doing(format!("cannot use {}", key_file.display())))?;

@@ -37,7 +37,9 @@ fn row(catalog: &Catalog, wanted: LexiconSource) -> Option<Row> {
         Ok(Some(Resolved::BuiltIn(own))) => {
             (Some(env!("CARGO_PKG_VERSION")), Some(own.sha256), format!("{}{}", BuiltIn::PREFIX, own.name), None)
         }
-        Ok(Some(Resolved::Pinned(pin))) => (Some(&*pin.version), Some(&*pin.sha256), pin.source.clone(), pin.signer.clone()),
+        Ok(Some(Resolved::Pinned(pin))) => {
+            (Some(&*pin.version), Some(&*pin.sha256), pin.source.clone(), pin.signer.clone())
+        }
         Ok(None) => return None,
         Err(_) => (None, None, wanted.source.unwrap_or_default(), wanted.signer),
     };
@@ -49,8 +51,11 @@ fn table(rows: &[Row]) -> String {
         let sha256 = row.sha256.as_ref().map_or("-", |sha256| &sha256[..12]);
         [&*row.name, row.version.as_deref().unwrap_or("not installed"), sha256, &row.source].map(escape)
     };
-    let lines: Vec<_> = [["NAME", "VERSION", "SHA256", "SOURCE"].map(escape)].into_iter().chain(rows.iter().map(cells)).collect();
+    let lines: Vec<_> =
+        [["NAME", "VERSION", "SHA256", "SOURCE"].map(escape)].into_iter().chain(rows.iter().map(cells)).collect();
     let [names, versions] = [0, 1].map(|column| lines.iter().map(|line| line[column].len()).max().unwrap_or(0));
-    let line = |[name, version, sha256, source]: &[String; 4]| format!("{name:names$}  {version:versions$}  {sha256:12}  {source}\n");
+    let line = |[name, version, sha256, source]: &[String; 4]| {
+        format!("{name:names$}  {version:versions$}  {sha256:12}  {source}\n")
+    };
     lines.iter().map(line).collect()
 }

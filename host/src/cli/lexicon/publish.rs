@@ -36,7 +36,8 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
 
     let (manifest, sha256) = (&candidate.lexicon.manifest, &candidate.lexicon.sha256);
     if session.globals.json {
-        session.print_json(&json!({"format": 1, "source": destination.to_string(), "sha256": sha256, "signer": signer}));
+        session
+            .print_json(&json!({"format": 1, "source": destination.to_string(), "sha256": sha256, "signer": signer}));
     } else {
         let (name, version) = (&manifest.name, &manifest.version);
         let signer = signer.map(|signer| format!("signer: {signer}\n")).unwrap_or_default();

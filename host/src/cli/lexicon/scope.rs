@@ -47,7 +47,8 @@ impl Scope {
         let find = |name: &String| match pins.get(name) {
             Some(pin) => Ok((name.clone(), pin.clone())),
             None if BuiltIn::named(name).is_some() => {
-                Err(Problem::invalid(format!("lexicon `{name}` is built in, not installed")).hint("it changes only with Lectern itself"))
+                Err(Problem::invalid(format!("lexicon `{name}` is built in, not installed"))
+                    .hint("it changes only with Lectern itself"))
             }
             None => Err(unknown(name, pins.keys().map(String::as_str))),
         };

@@ -22,7 +22,8 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
     let source = typed_source(&args.lexicon, &catalog, session)?;
     let examined = catalog.examine(&source, None, Limits::default()).await;
     let lexicon = examined.map_err(while_doing(format!("cannot show {source}")))?.lexicon;
-    Shown { name: &lexicon.manifest.name, source: source.to_string(), signer: None, granted: false }.print(&lexicon, session)
+    Shown { name: &lexicon.manifest.name, source: source.to_string(), signer: None, granted: false }
+        .print(&lexicon, session)
 }
 
 async fn show_named(name: &str, catalog: &Catalog, session: &Session) -> Outcome {

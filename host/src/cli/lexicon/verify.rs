@@ -23,7 +23,8 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
         report.add(&name, verified.await.map(|_| ("verified", pin.clone())));
     }
     if args.names.is_empty() {
-        for unpinned in scope.draft.lexicons().iter().filter(|wanted| !scope.catalog.pins().contains_key(&wanted.name)) {
+        for unpinned in scope.draft.lexicons().iter().filter(|wanted| !scope.catalog.pins().contains_key(&wanted.name))
+        {
             if let Err(problem) = scope.catalog.resolve(unpinned) {
                 report.add(&unpinned.name, Err(problem));
             }
