@@ -10,6 +10,7 @@ use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest, OciManifest, 
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 use reqwest::StatusCode;
+use reqwest::header::HeaderValue;
 use serde_json::json;
 use url::Url;
 
@@ -91,8 +92,14 @@ impl<'a> Repository<'a> {
         annotations.extend(signature.map(|signature| (SIGNATURE.into(), signature)));
         let mut manifest = OciImageManifest::build(&layers, &config, Some(annotations));
         manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.into());
-        let pushed = self.client.push(self.reference, &layers, config, &self.auth, Some(manifest)).await;
-        pushed.map(drop).map_err(|error| self.explain(error))
+        // The client's own encoding leaves line breaks in annotations unescaped, which registries refuse.
+        let encoded = serde_json::to_vec(&manifest).or_failed(|| "cannot encode the manifest".into())?;
+        let pushed = async {
+            self.client.push_blob(self.reference, layers[0].data.clone(), &manifest.layers[0].digest).await?;
+            self.client.push_blob(self.reference, config.data, &manifest.config.digest).await?;
+            self.client.push_manifest_raw(self.reference, encoded, HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE)).await
+        };
+        pushed.await.map(drop).map_err(|error| self.explain(error))
     }
 
     fn explain(&self, error: OciDistributionError) -> Problem {

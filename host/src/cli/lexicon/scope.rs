@@ -79,7 +79,7 @@ pub fn known(catalog: &Catalog, session: &Session) -> Vec<LexiconSource> {
 }
 
 fn read_draft(session: &Session) -> Result<Draft, Problems> {
-    Draft::read(&LoadOptions { without_secrets: true, ..session.load_options() })
+    Draft::read_any(&LoadOptions { without_secrets: true, ..session.load_options() })
 }
 
 /// A source as typed on the command line.
