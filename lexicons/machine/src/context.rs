@@ -66,6 +66,25 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Like [`Self::managed`], for a field that is always known.
+    pub fn unless_ignored<T>(&self, field: &str, value: Option<T>, exists: bool) -> Option<T> {
+        value.filter(|_| !(exists && self.subject.ignores(field)))
+    }
+
+    /// The strings that the last apply recorded under `key`.
+    pub fn recorded_list(&self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.recorded(key).as_array().into_iter().flatten().filter_map(Json::as_str)
+    }
+
+    pub fn has_record(&self) -> bool {
+        self.recorded.is_some()
+    }
+
+    /// The last apply stopped midway, so a step that leaves no trace may still be owed.
+    pub fn interrupted(&self) -> bool {
+        self.subject.options().interrupted && !self.verifying
+    }
+
     /// Lets an obstacle pass while an upstream may yet remove it.
     pub fn tolerate(&self, problem: Problem) -> Result<()> {
         if self.uncertain { Ok(()) } else { Err(problem) }
@@ -110,6 +129,22 @@ pub fn garbled() -> Problem {
 /// The parts of an answer, each of which ends with a NUL.
 pub fn records(answer: &[u8]) -> impl Iterator<Item = &[u8]> {
     answer.split_inclusive(|byte| *byte == 0).filter_map(|record| record.strip_suffix(b"\0"))
+}
+
+/// The parts of an answer as text, if there are exactly `N`.
+pub fn sections<const N: usize>(answer: &[u8]) -> Result<[String; N]> {
+    let parts: Vec<_> = records(answer).map(|part| String::from_utf8_lossy(part).into_owned()).collect();
+    parts.try_into().map_err(|_| garbled())
+}
+
+/// An object of the fields that are set.
+pub fn fields<const N: usize>(fields: [(&str, Json); N]) -> Json {
+    fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+}
+
+/// What was `found`, cut down to the fields that are `wanted`.
+pub fn only_declared(found: Json, wanted: &Json) -> Json {
+    wanted.as_object().into_iter().flatten().map(|(field, _)| (field, found[field].clone())).collect()
 }
 
 pub fn hidden_if(secret: bool, value: impl Into<Json>) -> Json {

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::fmt;
 
 use lectern_sdk::{Json, Problem, Result};
+use regex_lite::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Defines a string that is checked, and perhaps normalised, as it is read.
 macro_rules! checked_text {
@@ -107,7 +109,85 @@ checked_text!(
     }
 );
 
+checked_text!(
+    /// A name that is safe as a file's name in any of the system's `.d` directories.
+    Label, "string", |name| match is_word(&name, "_-") {
+        true => Ok(name),
+        false => Err(format!("{name:?} may hold only letters, digits, `_` and `-`, since it names a file that the system would otherwise ignore")),
+    }
+);
+
+/// Whether it is made of ASCII letters, digits and `others`, and does not look like an option.
+pub fn is_word(text: &str, others: &str) -> bool {
+    !text.is_empty() && !text.starts_with('-') && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+}
+
+/// One item, or a list of them.
+#[derive(Clone, Debug)]
+pub struct Several<T>(pub Vec<T>);
+
+impl<T> Default for Several<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Several<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let items = match Json::deserialize(deserializer)? {
+            Json::Array(items) => items,
+            item => vec![item],
+        };
+        items.into_iter().map(T::deserialize).collect::<Result<_, _>>().map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Several<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("Several{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "array"], "items": generator.subschema_for::<T>()})
+    }
+}
+
+/// A regular expression.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub Regex);
+
+schema!(Pattern, "string");
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        Regex::new(&pattern).map(Self).map_err(|error| format!("not a regular expression: {error}"))
+    }
+}
+
+pub fn yes() -> bool {
+    true
+}
+
+pub fn invalid(field: &str, message: impl Into<String>) -> Problem {
+    Problem::invalid(message).field(format!("/{field}"))
+}
+
 impl Path {
+    pub fn require_absolute(&self, field: &str) -> Result<()> {
+        match self.starts_with('/') && !self.split('/').any(|part| part == "..") {
+            true => Ok(()),
+            false => Err(invalid(field, format!("{self} must be an absolute path without `..`"))),
+        }
+    }
+
+    /// The claim of one part of the file, which others may have parts of too.
+    pub fn part_claim(&self, part: &str) -> String {
+        format!("{}//{part}", self.claim())
+    }
+
     pub fn claim(&self) -> String {
         path_claim(self)
     }

@@ -3,13 +3,17 @@
 //! A kind observes through read scripts, describes the difference as a [`draft::Draft`], and names the
 //! write scripts that close it. Every script is in `scripts/`, and is fixed in the manifest.
 
+mod accounts;
 mod context;
 mod draft;
 mod fields;
 mod files;
+mod glob;
 mod kinds;
+mod packages;
 mod resource;
 mod script;
+mod systemd;
 
 use kinds::*;
 use lectern_sdk::{Json, Lexicon, json};
@@ -17,21 +21,50 @@ use resource::Managed;
 use script::Script;
 
 const SCRIPTS: &[Script] = &[
-    files::PROBE,
-    files::READ_FILES,
-    files::LIST_DIRECTORY,
-    files::WRITE_FILE,
-    files::CREATE_FILE,
     files::SET_ATTRIBUTES,
-    files::REMOVE_FILE,
     files::MAKE_DIRECTORY,
+    files::LIST_DIRECTORY,
     files::REMOVE_DIRECTORY,
     files::DELETE_DIRECTORY,
+    files::EDIT_FILE,
+    files::REMOVE_LINES,
+    files::PROBE,
+    files::READ_FILES,
+    files::REMOVE_FILE,
+    files::WRITE_FILE,
+    files::CREATE_FILE,
+    accounts::LIST_ACCOUNTS,
+    packages::LIST_PACKAGES,
+    packages::LIST_UPGRADES,
+    systemd::SHOW_UNITS,
+    systemd::CONTROL_UNIT,
+    apt_repository::REFRESH_REPOSITORY,
     directory::FIND_FOREIGN,
     directory::OWN_CONTENTS,
+    disk_budget::SHOW_DISK,
+    download::DOWNLOAD,
+    facts::SHOW_FACTS,
+    git::SHOW_CHECKOUT,
+    git::LIST_REMOTE,
+    git::CHECK_OUT,
+    git::REMOVE_CHECKOUT,
+    group::SET_GROUP,
+    group::REMOVE_GROUP,
+    mount::SHOW_MOUNT,
+    mount::MOUNT,
+    mount::UNMOUNT,
+    package::INSTALL_PACKAGES,
+    package::REMOVE_PACKAGES,
+    package::MARK_PACKAGES,
+    symlink::MAKE_SYMLINK,
+    sysctl::SET_SYSCTL,
+    task::RUN_TASK,
     task::CHECK_UNLESS,
     task::CHECK_ONLYIF,
-    task::RUN_TASK,
+    tree::REMOVE_PATHS,
+    user::SET_USER,
+    user::SET_PASSWORD,
+    user::REMOVE_USER,
 ];
 
 /// What commands on `local` inherit.
@@ -46,9 +79,26 @@ fn access() -> Json {
 fn lexicon() -> Lexicon {
     Lexicon::new("machine", env!("CARGO_PKG_VERSION"), "Files, packages, services and accounts on machines")
         .access(access)
+        .kind::<Managed<apt_repository::AptRepository>>()
+        .kind::<Managed<authorized_key::AuthorizedKey>>()
+        .kind::<Managed<block::Block>>()
+        .kind::<Managed<cron::Cron>>()
         .kind::<Managed<directory::Directory>>()
+        .kind::<Managed<disk_budget::DiskBudget>>()
+        .kind::<Managed<download::Download>>()
+        .kind::<Managed<facts::Facts>>()
         .kind::<Managed<file::File>>()
+        .kind::<Managed<git::Git>>()
+        .kind::<Managed<group::Group>>()
+        .kind::<Managed<line::Line>>()
+        .kind::<Managed<mount::Mount>>()
+        .kind::<Managed<package::Package>>()
+        .kind::<Managed<service::Service>>()
+        .kind::<Managed<symlink::Symlink>>()
+        .kind::<Managed<sysctl::Sysctl>>()
         .kind::<Managed<task::Task>>()
+        .kind::<Managed<tree::Tree>>()
+        .kind::<Managed<user::User>>()
 }
 
 lectern_sdk::export!(lexicon);

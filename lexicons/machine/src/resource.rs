@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lectern_sdk::{
-    Change, Json, Kind, Outcome, Plan, Problem, ProblemKind, Reply, Result, Subject, Value, json, unknown,
+    Action, Change, Json, Kind, Outcome, Plan, Problem, ProblemKind, Reply, Result, Subject, Value, json, unknown,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::context::{Context, give_way};
 use crate::draft::Draft;
-use crate::script::{REFUSED, REJECTED};
+use crate::script::REFUSED;
 
 pub trait Resource: DeserializeOwned + JsonSchema + 'static {
     const NAME: &'static str;
@@ -52,8 +52,7 @@ pub async fn perform(subject: &Subject, change: &Change) -> Result<Vec<Reply>> {
                 succeeded.push(reply);
                 continue;
             }
-            REJECTED if untouched => ProblemKind::Invalid,
-            REFUSED if untouched => ProblemKind::NotSent,
+            REFUSED if untouched => ProblemKind::Invalid,
             _ => ProblemKind::Failed,
         };
         let complaint = reply.complaint();
@@ -63,6 +62,14 @@ pub async fn perform(subject: &Subject, change: &Change) -> Result<Vec<Reply>> {
         });
     }
     Ok(succeeded)
+}
+
+/// Records first which parts Lectern is about to make, so that a cut run still knows them from the rest.
+pub async fn record_and_perform(subject: &Subject, change: &Change) -> Result<()> {
+    if let Some(recorded) = change.expected.recorded.clone().filter(|_| change.action != Action::Delete) {
+        subject.checkpoint(recorded)?;
+    }
+    perform(subject, change).await.map(drop)
 }
 
 /// Makes a [`Resource`] a kind of the lexicon.

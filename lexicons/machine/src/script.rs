@@ -6,8 +6,6 @@ use lectern_sdk::{Command, Effect, Input, Json, json};
 
 /// The exit code of a script that stopped before it changed anything.
 pub const REFUSED: i32 = 75;
-/// The exit code of a script whose `validate` command rejected the new content.
-pub const REJECTED: i32 = 65;
 
 /// The text of `scripts/NAME.sh`.
 macro_rules! shell {

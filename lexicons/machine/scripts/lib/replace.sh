@@ -50,8 +50,7 @@ validate() {
     esac
   done
   LECTERN_VALIDATE=$code$rest sh -c 'eval "$LECTERN_VALIDATE"' validate "$staged" </dev/null >&2 && return
-  complain "\`validate\` rejected the new content of $path, which is left as it was"
-  exit 65
+  refuse "\`validate\` rejected the new content of $path, which is left as it was"
 }
 commit() {
   if [ -f "$path" ] && [ ! -L "$path" ]; then

@@ -3,7 +3,7 @@
 use lectern_sdk::{Input, Json, json};
 
 use super::Stat;
-use crate::context::Context;
+use crate::context::{Context, fields};
 use crate::fields::{Account, Mode};
 use crate::script::Parameter::Text;
 use crate::script::{Access, Script, Step, shell};
@@ -50,8 +50,7 @@ impl Attributes {
     }
 
     pub fn wanted(&self) -> Json {
-        let fields = [("owner", json!(self.owner)), ("group", json!(self.group)), ("mode", json!(self.mode))];
-        fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+        fields([("owner", json!(self.owner)), ("group", json!(self.group)), ("mode", json!(self.mode))])
     }
 
     /// The same fields as `wanted`, as they are, with accounts spelled as they were declared.

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod directory;
+mod edit;
 mod probe;
 mod read;
 mod remove;
@@ -9,6 +10,7 @@ mod write;
 
 pub use attributes::*;
 pub use directory::*;
+pub use edit::*;
 pub use probe::*;
 pub use read::*;
 pub use remove::*;

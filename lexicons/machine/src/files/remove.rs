@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use lectern_sdk::Result;
 
-use super::{Detail, Node, stat};
+use super::{Detail, Node, WholeFile, stat};
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::path_claim;
@@ -27,8 +27,8 @@ pub fn hold(claims: &[String]) {
     HELD.with_borrow_mut(|held| held.extend(claims.iter().cloned()));
 }
 
-pub fn is_held(path: &str) -> bool {
-    HELD.with_borrow(|held| held.contains(&path_claim(path)))
+pub fn is_held(claim: &str) -> bool {
+    HELD.with_borrow(|held| held.contains(claim))
 }
 
 /// Removes a file, or a symlink but never what it points to.
@@ -44,12 +44,20 @@ pub async fn remove_file(cx: &Context<'_>, path: &str) -> Result<Draft> {
     Ok(draft)
 }
 
+/// Converges or removes a file that a kind generates, in place of any that it made under an earlier name.
+pub async fn own_file(cx: &Context<'_>, file: &WholeFile) -> Result<Draft> {
+    let mut draft = if cx.absent { remove_file(cx, &file.path).await? } else { file.assess(cx).await? };
+    move_file(cx, &file.path, &mut draft).await?;
+    draft.remember("secret", file.secret);
+    Ok(draft)
+}
+
 /// Records the file's path, and removes the one that Lectern made under an earlier path.
 pub async fn move_file(cx: &Context<'_>, path: &str, draft: &mut Draft) -> Result<()> {
     draft.remember("path", path);
     if let Some(former) = cx.former("path", path) {
         let removal = remove_file(cx, former).await?;
-        if !is_held(former) {
+        if !is_held(&path_claim(former)) {
             draft.supersede(removal);
         }
     }

@@ -36,6 +36,9 @@ pub const CREATE_FILE: Script = Script {
     text: shell!("lib/attributes", "create-file"),
 };
 
+/// Opens each generated file.
+pub const NOTICE: &str = "# Managed by Lectern. Changes made here are overwritten.\n";
+
 /// A larger file is shown by its checksum.
 const LARGEST_DIFF: u64 = 256 << 10;
 
@@ -143,6 +146,11 @@ pub struct WholeFile {
 impl WholeFile {
     pub fn new(path: impl Into<String>, content: Content, attributes: Attributes) -> Self {
         Self { path: path.into(), content, attributes, secret: false, backup: false, only_seeds: false }
+    }
+
+    /// A file that a kind writes for the system to read.
+    pub fn generated(path: impl Into<String>, text: impl Into<String>, mode: u32) -> Self {
+        Self::new(path, Content::Text(text.into()), Attributes::mode(mode))
     }
 
     pub async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {

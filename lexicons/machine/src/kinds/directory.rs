@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::context::Context;
 use crate::draft::Draft;
-use crate::fields::{Account, Mode, Path};
+use crate::fields::{Account, Mode, Path, path_claim};
 use crate::files::{self, Attributes, DELETE_DIRECTORY, Detail, Node, REMOVE_DIRECTORY};
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
@@ -125,7 +125,7 @@ impl Resource for Directory {
             let holds_new_path = |former: &&str| self.path.starts_with(&format!("{former}/"));
             if let Some(former) = cx.former("path", &self.path).filter(|former| !holds_new_path(former)) {
                 let removal = self.remove(cx, former).await?;
-                if !files::is_held(former) {
+                if !files::is_held(&path_claim(former)) {
                     draft.supersede(removal);
                 }
             }

@@ -4,7 +4,7 @@ use lectern_sdk::{Change, Input, Json, Problem, Result, Subject, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::context::Context;
+use crate::context::{Context, fields};
 use crate::draft::Draft;
 use crate::fields::{Account, Path, Text};
 use crate::files::{self, Detail};
@@ -122,6 +122,7 @@ impl Resource for Task {
             "paths": {"/creates": "target", "/cwd": "target"},
             "withheld": Self::SECRET_FIELDS,
             "timeout": "1h",
+            "solo": true,
             "outputs": {},
             "operations": {"run": {"description": "Run the command now, whatever its guards say."}},
         })
@@ -149,8 +150,10 @@ impl Resource for Task {
             }
         } else if self.is_due(cx).await? {
             let declared = cx.subject.desired().marked();
-            let shown = ["command", "cwd", "env", "user"].map(|field| (field, declared[field].clone()));
-            draft.run("command", shown.into_iter().filter(|(_, value)| !value.is_null()).collect());
+            draft.run(
+                "command",
+                fields(["command", "cwd", "env", "user"].map(|field| (field, declared[field].clone()))),
+            );
             draft.effect(RUN_TASK.step());
         }
         Ok(draft)

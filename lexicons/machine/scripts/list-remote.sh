@@ -1,0 +1,2 @@
+[ -z "$LECTERN_USER" ] || cd / || exit
+git_as_user ls-remote -- "$LECTERN_REPO" "${LECTERN_REV:-HEAD}" "${LECTERN_REV:-HEAD}^{}"

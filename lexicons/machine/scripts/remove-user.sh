@@ -1,0 +1,1 @@
+if has userdel; then userdel -- "$name"; else deluser -- "$name"; fi

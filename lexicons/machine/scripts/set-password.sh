@@ -1,0 +1,1 @@
+printf '%s:%s\n' "$name" "$LECTERN_PASSWORD_HASH" | chpasswd -e

@@ -1,0 +1,1 @@
+umount -- "$path" || refuse "cannot unmount $path" 'stop whatever is using it'

@@ -1,0 +1,140 @@
+//! Edits of part of a file.
+//!
+//! An edit names the lines that it touches by their text, and the script finds them in the file as it is by then.
+//! So edits of one file compose in any order, and one whose lines have changed meanwhile is refused.
+
+use std::ops::Range;
+
+use lectern_sdk::{Input, Problem, Result};
+
+use super::{Contents, read, unreadable};
+use crate::context::Context;
+use crate::fields::Pattern;
+use crate::script::Parameter::{Declared, File, Hidden, Stdin, Text};
+use crate::script::{Access, Script, Step, shell};
+
+pub const EDIT_FILE: Script = Script {
+    name: "edit-file",
+    description: "add or replace lines of a file",
+    access: Access::Write,
+    parameters: &[
+        Text("path"),
+        Text("place"),
+        Text("owner"),
+        Text("group"),
+        Text("mode"),
+        Text("private"),
+        Text("backup"),
+        Text("nofollow"),
+        File("old"),
+        Hidden("size"),
+        Stdin("text"),
+        Declared("validate"),
+    ],
+    text: shell!("lib/attributes", "lib/replace", "lib/edit", "edit-file"),
+};
+
+pub const REMOVE_LINES: Script = Script {
+    name: "remove-lines",
+    description: "remove lines from a file",
+    access: Access::Write,
+    parameters: &[Text("path"), Text("backup"), Text("nofollow"), File("old"), Declared("validate")],
+    text: shell!("lib/attributes", "lib/replace", "lib/edit", "remove-lines"),
+};
+
+const LARGEST_EDITED: usize = 4 << 20;
+
+/// Where new lines go.
+pub enum Place {
+    End,
+    Before(usize),
+    After(usize),
+    Instead(Range<usize>),
+}
+
+pub struct Document {
+    pub path: String,
+    pub exists: bool,
+    /// Hides what edits put in and take out.
+    pub secret: bool,
+    /// Each ends with a line feed, even if the file's last does not.
+    lines: Vec<Vec<u8>>,
+}
+
+impl Document {
+    pub fn empty(path: &str) -> Self {
+        Self { path: path.into(), exists: false, secret: false, lines: Vec::new() }
+    }
+
+    pub async fn open(cx: &Context<'_>, path: &str) -> Result<Self> {
+        let problem = match read(cx, path, LARGEST_EDITED).await? {
+            Contents::Missing => return Ok(Self::empty(path)),
+            Contents::Bytes(bytes) if !bytes.contains(&0) => {
+                let ended = |line: &[u8]| [line.strip_suffix(b"\n").unwrap_or(line), b"\n"].concat();
+                let lines = bytes.split_inclusive(|byte| *byte == b'\n').map(ended).collect();
+                return Ok(Self { exists: true, lines, ..Self::empty(path) });
+            }
+            Contents::Bytes(_) => Problem::failed(format!("{path} holds NUL bytes, so it cannot be edited by line")),
+            Contents::Unreadable => unreadable(path),
+            Contents::NotAFile => Problem::failed(format!("{path} is not a regular file")),
+            Contents::TooLarge => Problem::failed(format!("{path} is too large to edit; the limit is 4 MiB")),
+        };
+        cx.tolerate(problem).map(|()| Self::empty(path))
+    }
+
+    /// Without its line ending.
+    fn bytes(&self, index: usize) -> &[u8] {
+        let line = &self.lines[index];
+        line.strip_suffix(b"\r\n").unwrap_or(&line[..line.len() - 1])
+    }
+
+    pub fn line(&self, index: usize) -> String {
+        String::from_utf8_lossy(self.bytes(index)).into_owned()
+    }
+
+    /// The positions of the lines that pass a test.
+    pub fn find(&self, test: impl Fn(&str) -> bool) -> Vec<usize> {
+        (0..self.lines.len()).filter(|index| test(&String::from_utf8_lossy(self.bytes(*index)))).collect()
+    }
+
+    pub fn last_match(&self, pattern: &Option<Pattern>) -> Option<usize> {
+        pattern.as_ref().and_then(|pattern| self.find(|line| pattern.0.is_match(line)).pop())
+    }
+
+    /// Next to the last line that either pattern matches, or else at the end.
+    pub fn place(&self, before: &Option<Pattern>, after: &Option<Pattern>) -> Place {
+        self.last_match(before).map(Place::Before).or(self.last_match(after).map(Place::After)).unwrap_or(Place::End)
+    }
+
+    /// Puts `text`, which is whole lines, in place.
+    pub fn edit(&self, cx: &Context, place: &Place, text: Input<String>) -> Step {
+        let (word, lines) = match place {
+            Place::End => ("end", 0..0),
+            Place::Before(index) => ("before", *index..index + 1),
+            Place::After(index) => ("after", *index..index + 1),
+            Place::Instead(lines) => ("instead", lines.clone()),
+        };
+        let known = text.known().map_or("", String::as_str);
+        let step = self.step(cx, &EDIT_FILE, lines).text("place", word).unknown_if(cx.uncertain, &["place"]);
+        let step = step.bytes("text", known).text("size", known.len().to_string()).flag("private", self.secret);
+        step.unknown_if(text == Input::Unknown, &["text", "size"]).sensitive_if(self.secret, &["text", "size"])
+    }
+
+    /// Removes every line that equals one of these.
+    pub fn remove(&self, cx: &Context, lines: &[usize]) -> Step {
+        self.step(cx, &REMOVE_LINES, lines.iter().copied())
+    }
+
+    fn step(&self, cx: &Context, script: &Script, old: impl Iterator<Item = usize>) -> Step {
+        let old: Vec<u8> = old.flat_map(|index| self.lines[index].iter().copied()).collect();
+        let step = script.step().text("path", &self.path).bytes("old", old).unknown_if(cx.uncertain, &["old"]);
+        step.sensitive_if(self.secret || cx.was_secret(), &["old"])
+    }
+}
+
+impl Place {
+    /// Insertions go first, while the lines that they are placed by are still there.
+    pub fn turns(&self) -> usize {
+        usize::from(matches!(self, Self::Instead(_)))
+    }
+}

@@ -1,0 +1,129 @@
+use lectern_sdk::{Input, Json, Result, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::context::Context;
+use crate::draft::Draft;
+use crate::fields::{Label, OneLine, Several, at_most_one, invalid, path_claim};
+use crate::files::{self, Attributes, Content, NOTICE, WholeFile};
+use crate::packages::{Manager, inventory};
+use crate::resource::Resource;
+use crate::script::Parameter::Text;
+use crate::script::{Access, Script, shell};
+
+pub const REFRESH_REPOSITORY: Script = Script {
+    name: "refresh-repository",
+    description: "fetch the index of one apt repository",
+    access: Access::Write,
+    parameters: &[Text("path")],
+    text: shell!("refresh-repository"),
+};
+
+/// An apt source in deb822 form, bound to its own key. Its index is fetched whenever it changes.
+#[derive(Deserialize, JsonSchema)]
+pub struct AptRepository {
+    /// Names `/etc/apt/sources.list.d/NAME.sources`, and the key in `/etc/apt/keyrings`.
+    name: Label,
+    /// The repository's address, or a list of them.
+    uris: Option<Several<OneLine>>,
+    /// Such as `bookworm`, or `./` for a flat repository.
+    suites: Option<Several<OneLine>>,
+    /// Such as `main`. A flat repository has none.
+    components: Option<Several<OneLine>>,
+    /// Such as `amd64`. The default is all that apt is set up for.
+    architectures: Option<Several<OneLine>>,
+    /// The public key that signs it, ASCII-armoured.
+    key: Option<Input<String>>,
+    /// A project file with that key: armoured if its name ends in `.asc`, and otherwise binary.
+    key_source: Option<String>,
+    /// Accepts the repository without a signature.
+    #[serde(default)]
+    trusted: bool,
+}
+
+impl AptRepository {
+    fn path(&self) -> String {
+        format!("/etc/apt/sources.list.d/{}.sources", self.name)
+    }
+
+    fn key_path(&self) -> Option<String> {
+        let armoured =
+            self.key_source.as_ref().map(|source| source.ends_with(".asc")).or(self.key.as_ref().map(|_| true))?;
+        Some(format!("/etc/apt/keyrings/{}.{}", self.name, if armoured { "asc" } else { "gpg" }))
+    }
+
+    fn lists(&self) -> [(&'static str, &Option<Several<OneLine>>); 4] {
+        [
+            ("URIs", &self.uris),
+            ("Suites", &self.suites),
+            ("Components", &self.components),
+            ("Architectures", &self.architectures),
+        ]
+    }
+
+    fn stanza(&self) -> String {
+        let words = |list: &Several<OneLine>| list.0.iter().map(|word| &**word).collect::<Vec<_>>().join(" ");
+        let lists = self.lists().map(|(name, list)| (name, list.as_ref().map(words).filter(|words| !words.is_empty())));
+        let others = [("Signed-By", self.key_path()), ("Trusted", self.trusted.then(|| "yes".into()))];
+        let lines = lists.into_iter().chain(others).filter_map(|(name, value)| Some(format!("{name}: {}\n", value?)));
+        format!("{NOTICE}Types: deb\n{}", lines.collect::<String>())
+    }
+
+    async fn assess_key(&self, cx: &Context<'_>) -> Result<Draft> {
+        let Some(path) = self.key_path().filter(|_| !cx.absent) else { return Ok(Draft::default()) };
+        let content = match &self.key_source {
+            Some(source) => Content::source(cx.subject, "/key_source", source)?,
+            None => self.key.clone().map_or(Content::Any, Content::of),
+        };
+        WholeFile::new(path, content, Attributes::mode(0o644)).assess(cx).await
+    }
+}
+
+impl Resource for AptRepository {
+    const NAME: &'static str = "apt_repository";
+
+    fn manifest() -> Json {
+        json!({"paths": {"/key_source": "content"}, "outputs": {"path": "The path of its `.sources` file."}})
+    }
+
+    fn claims(&self, cx: &Context) -> Result<Vec<String>> {
+        at_most_one(&[("key", self.key.is_some()), ("key_source", self.key_source.is_some())])?;
+        let is_empty = |list: &Option<Several<OneLine>>| list.as_ref().is_none_or(|list| list.0.is_empty());
+        let is_flat = self.suites.iter().flat_map(|suites| &suites.0).all(|suite| suite.ends_with('/'));
+        // One malformed source stops apt altogether.
+        match () {
+            () if cx.absent => {}
+            () if is_empty(&self.uris) => return Err(invalid("uris", "`uris` is needed")),
+            () if is_empty(&self.suites) => return Err(invalid("suites", "`suites` is needed")),
+            () if is_flat != is_empty(&self.components) => {
+                return Err(invalid(
+                    "suites",
+                    "a suite that ends in `/` takes no `components`, and any other needs some",
+                ));
+            }
+            () => {}
+        }
+        Ok([self.path()].into_iter().chain(self.key_path()).map(|path| path_claim(&path)).collect())
+    }
+
+    async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
+        inventory(cx, Some(Manager::Apt)).await?;
+        let key = self.assess_key(cx).await?;
+        let mut draft = files::own_file(cx, &WholeFile::generated(self.path(), self.stanza(), 0o644)).await?;
+        draft.effects.splice(..0, key.effects);
+        draft.entries.extend(key.entries);
+
+        let wanted = self.key_path().filter(|_| !cx.absent);
+        let unwanted = cx.recorded("key").as_str().map(String::from).or(self.key_path());
+        if let Some(path) = unwanted.filter(|path| Some(path) != wanted.as_ref()) {
+            draft.absorb(files::remove_file(cx, &path).await?);
+        }
+        if !cx.absent && (!draft.entries.is_empty() || cx.interrupted()) {
+            draft.run("fetch the index", json!({"repository": &*self.name}));
+            draft.effect(REFRESH_REPOSITORY.step().text("path", self.path()));
+        }
+        draft.remember("key", wanted);
+        draft.output("path", self.path());
+        Ok(draft)
+    }
+}

@@ -1,0 +1,234 @@
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
+use lectern_sdk::{Input, Json, Problem, Result, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use crate::accounts::Accounts;
+use crate::context::Context;
+use crate::draft::Draft;
+use crate::fields::{Account, OneLine, Several, at_most_one, invalid};
+use crate::files::{self, Attributes, Detail, Document, MAKE_DIRECTORY, Node, Place, SET_ATTRIBUTES};
+use crate::resource::{Resource, record_and_perform};
+
+/// Public keys in a user's `~/.ssh/authorized_keys`. A key is known by its type and data, whatever its comment.
+#[derive(Deserialize, JsonSchema)]
+pub struct AuthorizedKey {
+    /// Whose file it is.
+    user: Account,
+    /// A public key as in a `.pub` file, several on separate lines, or a list of them.
+    key: Option<Several<String>>,
+    /// Another spelling of `key`.
+    keys: Option<Several<String>>,
+    /// Options to put before each key, such as `restrict,from="10.0.0.0/8"`.
+    options: Option<OneLine>,
+    /// Removes every other key, including the one that you log in with unless it is listed.
+    #[serde(default)]
+    exclusive: bool,
+}
+
+/// The fingerprint of the key on a line, as `ssh-keygen -l` prints it.
+fn fingerprint(line: &str) -> Option<String> {
+    if line.trim_start().starts_with('#') {
+        return None;
+    }
+    let mut quoted = false;
+    let unescaped = line.replace("\\\"", "");
+    let is_gap = |c: char| {
+        quoted ^= c == '"';
+        !quoted && c.is_whitespace()
+    };
+    let words: Vec<_> = unescaped.split(is_gap).filter(|word| !word.is_empty()).take(3).collect();
+    words.windows(2).find_map(|pair| {
+        // The data begins with the length and the name of its own type.
+        let data = BASE64_STANDARD
+            .decode(pair[1])
+            .ok()
+            .filter(|data| data.get(4..).is_some_and(|rest| rest.starts_with(pair[0].as_bytes())))?;
+        Some(format!("SHA256:{}", BASE64_STANDARD_NO_PAD.encode(Sha256::digest(data))))
+    })
+}
+
+/// One user's file of keys.
+struct KeyFile {
+    /// None while the user does not exist.
+    ids: Option<(u32, u32)>,
+    directory: String,
+    document: Document,
+    /// Those of the directory and the file that sshd would refuse, or that others could read.
+    loose: Vec<Json>,
+}
+
+impl KeyFile {
+    async fn open(cx: &Context<'_>, user: &str) -> Result<Self> {
+        let accounts = Accounts::observe(cx, user, false).await?;
+        let Some(user) = accounts.users.get(user) else {
+            return Ok(Self {
+                ids: None,
+                directory: "unknown".into(),
+                document: Document::empty("unknown"),
+                loose: Vec::new(),
+            });
+        };
+        let directory = format!("{}/.ssh", user.home.trim_end_matches('/'));
+        let path = format!("{directory}/authorized_keys");
+        let mut loose = Vec::new();
+        for (path, node, mode, name) in
+            [(&directory, Node::Directory, 0o700, "directory"), (&path, Node::File, 0o600, "file")]
+        {
+            let found = files::stat(cx, path, Detail::default()).await?;
+            if found.exists() && found.node != node {
+                // The user could point a symlink at a file that only root may read or write.
+                return Err(found.in_the_way(path, name));
+            }
+            if found.exists() && (found.mode != mode || found.owner[0] != user.uid.to_string()) {
+                loose.push(format!("{path} has mode {:04o} and owner {}", found.mode, found.owner[0]).into());
+            }
+        }
+        Ok(Self { ids: Some((user.uid, user.gid)), document: Document::open(cx, &path).await?, directory, loose })
+    }
+
+    fn attributes(&self, cx: &Context, mode: u32) -> Attributes {
+        let ids = self.ids.filter(|_| !cx.uncertain);
+        let account = |id: Option<u32>| Some(id.map_or(Input::Unknown, |id| Input::Known(Account(id.to_string()))));
+        Attributes {
+            owner: account(ids.map(|ids| ids.0)),
+            group: account(ids.map(|ids| ids.1)),
+            ..Attributes::mode(mode)
+        }
+    }
+
+    fn remove(&self, cx: &Context, name: &str, lines: &[usize], draft: &mut Draft) {
+        let keys: Vec<_> = lines.iter().map(|index| self.document.line(*index)).collect();
+        if draft.compare(cx, name, (!keys.is_empty()).then(|| json!({"keys": keys})), None) {
+            draft.effect(self.document.remove(cx, lines).flag("nofollow", true).unknown_if(cx.uncertain, &["path"]));
+        }
+    }
+
+    fn lines_of(&self, test: impl Fn(&str) -> bool) -> Vec<usize> {
+        self.document.find(|line| fingerprint(line).is_some_and(|fingerprint| test(&fingerprint)))
+    }
+}
+
+impl AuthorizedKey {
+    /// Each key's fingerprint and whole line.
+    fn wanted(&self) -> Result<Vec<(String, String)>> {
+        let field = if self.keys.is_some() { "keys" } else { "key" };
+        let lines =
+            self.key.iter().chain(&self.keys).flat_map(|keys| &keys.0).flat_map(|text| text.lines()).map(str::trim);
+        let mut keys: Vec<(String, String)> = Vec::new();
+        for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            let line = self.options.as_ref().map_or_else(|| line.into(), |options| format!("{options} {line}"));
+            let problem = || invalid(field, "this is not an SSH public key").hint("give the text of a `.pub` file");
+            let fingerprint = fingerprint(&line).ok_or_else(problem)?;
+            if keys.iter().all(|(earlier, _)| *earlier != fingerprint) {
+                keys.push((fingerprint, line));
+            }
+        }
+        if keys.is_empty() { Err(invalid(field, "at least one key is needed")) } else { Ok(keys) }
+    }
+
+    /// Gives the fingerprints of the keys that were not there.
+    fn add(&self, cx: &Context, file: &KeyFile, draft: &mut Draft) -> Result<Vec<String>> {
+        let (mut added, mut edits) = (Vec::new(), Draft::default());
+        for (fingerprint, line) in self.wanted()? {
+            let found = file.lines_of(|found| found == fingerprint);
+            let differing = found.iter().copied().rfind(|index| file.document.line(*index) != line);
+            let before = differing.or(found.first().copied()).map(|index| json!({"key": file.document.line(index)}));
+            if edits.compare(cx, &fingerprint, before, Some(json!({"key": line}))) {
+                let place = differing.map_or(Place::End, |index| Place::Instead(index..index + 1));
+                let step = file.document.edit(cx, &place, Input::Known(format!("{line}\n"))).flag("nofollow", true);
+                edits.effect(file.attributes(cx, 0o600).fill(step).unknown_if(cx.uncertain, &["path"]));
+            }
+            added.extend(found.is_empty().then_some(fingerprint));
+        }
+        let repairs = draft.compare(cx, "permissions", Some(json!({"wrong": file.loose})), Some(json!({"wrong": []})));
+        if repairs || !file.document.exists {
+            let step = MAKE_DIRECTORY.step().text("path", &file.directory).unknown_if(cx.uncertain, &["path"]);
+            draft.effect(file.attributes(cx, 0o700).fill(step));
+        }
+        draft.absorb(edits);
+        if repairs {
+            let step = SET_ATTRIBUTES.step().text("path", &file.document.path).unknown_if(cx.uncertain, &["path"]);
+            draft.effect(file.attributes(cx, 0o600).fill(step));
+        }
+        Ok(added)
+    }
+
+    fn claim(&self, fingerprint: &str) -> String {
+        format!("authorized-key:{}/{fingerprint}", self.user)
+    }
+}
+
+impl Resource for AuthorizedKey {
+    const NAME: &'static str = "authorized_key";
+
+    fn manifest() -> Json {
+        json!({"outputs": {}})
+    }
+
+    fn claims(&self, _: &Context) -> Result<Vec<String>> {
+        at_most_one(&[("key", self.key.is_some()), ("keys", self.keys.is_some())])?;
+        let whole_file = self.exclusive.then(|| format!("authorized-key:{}", self.user));
+        Ok(self.wanted()?.iter().map(|(fingerprint, _)| self.claim(fingerprint)).chain(whole_file).collect())
+    }
+
+    async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
+        let file = KeyFile::open(cx, &self.user).await?;
+        let wanted: BTreeSet<_> = self.wanted()?.into_iter().map(|(fingerprint, _)| fingerprint).collect();
+        let mut ours: BTreeSet<_> = cx.recorded_list("added").map(String::from).collect();
+        let mut draft = Draft::default();
+        if let Some(former) = cx.former("user", &self.user) {
+            let (file, mut removal) = (KeyFile::open(cx, former).await?, Draft::default());
+            file.remove(cx, &format!("keys of {former}"), &file.lines_of(|key| ours.contains(key)), &mut removal);
+            draft.supersede(removal);
+        }
+        ours.retain(|_| cx.recorded("user") == &*self.user);
+        if cx.absent {
+            let doomed = if cx.subject.is_deleting() && cx.subject.options().created { &ours } else { &wanted };
+            file.remove(cx, &format!("keys of {}", self.user), &file.lines_of(|key| doomed.contains(key)), &mut draft);
+            return Ok(draft);
+        }
+        if file.ids.is_none() {
+            let hint = "check the name, or add `depends_on` for the resource that makes the user";
+            cx.tolerate(Problem::failed(format!("there is no user {}", self.user)).field("/user").hint(hint))?;
+        }
+        let added = self.add(cx, &file, &mut draft)?;
+        draft.is_new = !added.is_empty();
+        // Last, so that a failure never leaves the user with no key at all.
+        if self.exclusive || !ours.is_subset(&wanted) {
+            let is_others = |key: &str| {
+                files::is_held(&self.claim(key)) || cx.subject.options().nested_claims.contains(&self.claim(key))
+            };
+            let lines =
+                file.lines_of(|key| !wanted.contains(key) && !is_others(key) && (self.exclusive || ours.contains(key)));
+            file.remove(cx, &format!("other keys of {}", self.user), &lines, &mut draft);
+        }
+        ours.retain(|key| wanted.contains(key) || (!cx.verifying && !draft.effects.is_empty()));
+        draft.remember("added", ours.into_iter().chain(added).collect::<BTreeSet<_>>().into_iter().collect::<Json>());
+        draft.remember("user", &*self.user);
+        Ok(draft)
+    }
+
+    async fn perform(&self, subject: &lectern_sdk::Subject, change: &lectern_sdk::Change) -> Result<()> {
+        record_and_perform(subject, change).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_known_by_its_data_whatever_surrounds_it() {
+        let key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
+        let plain = fingerprint(key);
+        assert!(plain.is_some());
+        assert_eq!(fingerprint(&format!("command=\"echo \\\"a b\\\" c\",no-pty {key} a comment")), plain);
+        assert_eq!(fingerprint(&format!("# {key}")), None);
+        assert_eq!(fingerprint("ssh-ed25519 bm90IGEga2V5"), None);
+    }
+}

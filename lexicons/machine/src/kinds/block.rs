@@ -1,0 +1,152 @@
+use std::ops::Range;
+
+use lectern_sdk::{Input, Json, Problem, Result, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::context::{Context, hidden_if};
+use crate::draft::Draft;
+use crate::fields::{OneLine, Path, Pattern, Text, at_most_one, invalid};
+use crate::files::{Document, Place};
+use crate::resource::Resource;
+
+/// Lines of a file between `# BEGIN MARKER` and `# END MARKER`. The rest of the file stays as it is.
+#[derive(Deserialize, JsonSchema)]
+#[allow(dead_code)] // The host hands `validate` to the script, and `sensitive` is read with the other marks.
+pub struct Block {
+    /// The file, which is created if it is missing. A symlink is followed.
+    path: Path,
+    /// The lines between the markers.
+    content: Option<Input<Text>>,
+    /// Tells this block from others in the file. The default is the resource's id.
+    marker: Option<OneLine>,
+    /// What starts a comment in the file. The default is `#`.
+    comment: Option<OneLine>,
+    /// What ends a comment in the file, such as `-->`.
+    comment_end: Option<OneLine>,
+    /// A regular expression. A new block goes before its last match, or at the end if there is none.
+    before: Option<Pattern>,
+    /// A regular expression. A new block goes after its last match, or at the end if there is none.
+    after: Option<Pattern>,
+    /// A command that must accept the edited file before it replaces the old. `%s` or `"$1"` is the staged file.
+    validate: Option<Input<String>>,
+    /// Keeps the file as it was beside it, as `PATH.TIMESTAMP~`.
+    #[serde(default)]
+    backup: bool,
+    /// Hides the old and new content. Content that holds a secret is hidden anyway.
+    #[serde(default)]
+    sensitive: bool,
+}
+
+type Markers = [String; 2];
+
+impl Block {
+    fn marker(&self, cx: &Context) -> String {
+        let address = cx.subject.address();
+        let id = address.strip_suffix(&format!("@{}", cx.subject.options().machine.name)).unwrap_or(&address);
+        self.marker.as_deref().unwrap_or(id).replace(['\n', '\r'], " ")
+    }
+
+    fn markers(&self, cx: &Context) -> Markers {
+        let (start, end) = (self.comment.as_deref().unwrap_or("#"), self.comment_end.as_deref().unwrap_or(""));
+        ["BEGIN", "END"].map(|word| format!("{start} {word} {} {end}", self.marker(cx)).trim().into())
+    }
+
+    fn recorded_markers(cx: &Context) -> Option<Markers> {
+        cx.recorded_list("markers").map(String::from).collect::<Vec<_>>().try_into().ok()
+    }
+
+    fn remove(&self, cx: &Context, document: &Document, lines: Option<Range<usize>>) -> Draft {
+        let mut draft = Draft { turns: 1, ..Draft::default() };
+        if draft.compare(cx, &document.path, lines.clone().map(|lines| shown(cx, document, lines)), None) {
+            let place = Place::Instead(lines.unwrap_or_default());
+            draft.effect(document.edit(cx, &place, Input::Known(String::new())).flag("backup", self.backup));
+        }
+        draft
+    }
+
+    fn write(&self, cx: &Context, document: &Document, lines: Option<Range<usize>>, content: Input<Text>) -> Draft {
+        let [begin, end] = self.markers(cx);
+        let text = content.map(|content| {
+            [begin.as_str()]
+                .into_iter()
+                .chain(content.lines())
+                .chain([end.as_str()])
+                .flat_map(|line| [line, "\n"])
+                .collect()
+        });
+        let place = lines.clone().map_or_else(|| document.place(&self.before, &self.after), Place::Instead);
+        let mut draft = Draft { is_new: lines.is_none(), turns: place.turns(), ..Draft::default() };
+        let ignored = lines.is_some() && cx.subject.ignores("/content");
+        let after = json!({"content": hidden_if(document.secret, json!(text))});
+        if !ignored && draft.compare(cx, &self.path, lines.map(|lines| shown(cx, document, lines)), Some(after)) {
+            draft.effect(document.edit(cx, &place, text).flag("backup", self.backup));
+        }
+        draft
+    }
+}
+
+fn shown(cx: &Context, document: &Document, lines: Range<usize>) -> Json {
+    let text: String = lines.map(|index| document.line(index) + "\n").collect();
+    json!({"content": hidden_if(document.secret || cx.was_secret(), text)})
+}
+
+/// The block's lines, with its markers.
+fn locate(cx: &Context, document: &Document, markers: &Markers) -> Result<Option<Range<usize>>> {
+    let [begins, ends] = markers.each_ref().map(|marker| document.find(|line| line.trim() == marker));
+    match (&begins[..], &ends[..]) {
+        ([], []) => Ok(None),
+        ([begin], [end]) if begin < end => Ok(Some(*begin..end + 1)),
+        _ => {
+            let message =
+                format!("the markers `{}` and `{}` are not one pair in {}", markers[0], markers[1], document.path);
+            cx.tolerate(Problem::failed(message).hint("repair or remove them by hand")).map(|()| None)
+        }
+    }
+}
+
+impl Resource for Block {
+    const NAME: &'static str = "block";
+    const SECRET_FIELDS: &'static [&'static str] = &["/content", "/validate"];
+
+    fn manifest() -> Json {
+        json!({"paths": {"/path": "target"}, "withheld": ["/validate"], "outputs": {"path": "The file's path."}})
+    }
+
+    fn claims(&self, cx: &Context) -> Result<Vec<String>> {
+        at_most_one(&[("before", self.before.is_some()), ("after", self.after.is_some())])?;
+        let markers = self.markers(cx);
+        match &self.content {
+            None if !cx.absent => Err(invalid("content", "`content` is needed, unless `state` is `absent`")),
+            Some(Input::Known(text)) if text.lines().any(|line| markers.iter().any(|marker| line.trim() == marker)) => {
+                Err(invalid("content", "`content` holds one of the block's own markers")
+                    .hint("choose another `marker`"))
+            }
+            Some(Input::Known(text)) if text.contains('\0') => Err(invalid("content", "`content` holds a NUL")),
+            _ => Ok(vec![self.path.part_claim(&format!("block {}", self.marker(cx)))]),
+        }
+    }
+
+    async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
+        let mut document = Document::open(cx, &self.path).await?;
+        document.secret = cx.secret(&["/content"]);
+        let (markers, recorded) = (self.markers(cx), Self::recorded_markers(cx));
+        let mut lines = locate(cx, &document, &markers)?;
+        if let Some(recorded) = recorded.as_ref().filter(|_| lines.is_none() && cx.recorded("path") == &*self.path) {
+            lines = locate(cx, &document, recorded)?;
+        }
+        let mut draft = match self.content.clone().filter(|_| !cx.absent) {
+            Some(content) => self.write(cx, &document, lines, content),
+            None => self.remove(cx, &document, lines),
+        };
+        if let Some((former, recorded)) = cx.former("path", &self.path).zip(recorded) {
+            let document = Document::open(cx, former).await?;
+            draft.supersede(self.remove(cx, &document, locate(cx, &document, &recorded)?));
+        }
+        draft.remember("markers", markers.to_vec());
+        draft.remember("secret", document.secret);
+        draft.remember("path", &*self.path);
+        draft.output("path", &*self.path);
+        Ok(draft)
+    }
+}

@@ -1,0 +1,220 @@
+use lectern_sdk::{Input, Json, Problem, Result, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::context::{Context, sections};
+use crate::draft::Draft;
+use crate::fields::{Account, OneLine, Path, invalid};
+use crate::files::{self, DELETE_DIRECTORY, Detail};
+use crate::resource::Resource;
+use crate::script::Parameter::{Declared, Hidden, Text};
+use crate::script::{Access, Script, shell};
+
+// A repository's address and its config can make git run programs, so reads take both from the declaration.
+pub const SHOW_CHECKOUT: Script = Script {
+    name: "show-checkout",
+    description: "look at the declared git checkout",
+    access: Access::Read,
+    parameters: &[Declared("path"), Declared("user")],
+    text: shell!("lib/missing", "lib/as-user", "lib/git", "show-checkout"),
+};
+
+pub const LIST_REMOTE: Script = Script {
+    name: "list-remote",
+    description: "ask the declared git repository what `rev` points to",
+    access: Access::Read,
+    parameters: &[Declared("repo"), Declared("rev"), Declared("user")],
+    text: shell!("lib/as-user", "lib/git", "list-remote"),
+};
+
+pub const CHECK_OUT: Script = Script {
+    name: "check-out",
+    description: "fetch a git commit and check it out",
+    access: Access::Write,
+    parameters: &[
+        Text("path"),
+        Text("commit"),
+        Text("depth"),
+        Text("force"),
+        Hidden("ref"),
+        Declared("repo"),
+        Declared("user"),
+    ],
+    text: shell!("lib/as-user", "lib/git", "check-out"),
+};
+
+pub const REMOVE_CHECKOUT: Script = Script {
+    name: "remove-checkout",
+    description: "remove a git checkout that holds no work of its own",
+    access: Access::Write,
+    parameters: &[Text("path"), Declared("user")],
+    text: shell!("lib/as-user", "lib/git", "remove-checkout"),
+};
+
+/// A git checkout, detached at the commit that the plan showed. Planning never fetches.
+#[derive(Deserialize, JsonSchema)]
+#[allow(dead_code)] // The host hands `user` to the scripts.
+pub struct Git {
+    /// The repository's address, as the machine reaches it.
+    repo: Option<OneLine>,
+    /// The working tree: missing, empty or already a checkout.
+    path: Path,
+    /// A branch, a tag or a whole commit id. The default is the repository's default branch.
+    rev: Option<OneLine>,
+    /// Fetches only this many commits.
+    depth: Option<std::num::NonZeroU32>,
+    /// Who runs git and owns a new checkout. Needs root, or `sudo`.
+    user: Option<Input<Account>>,
+    /// Discards local edits and commits. Also allows removing a checkout that has any, or untracked files, which
+    /// needs `--allow-data-loss`.
+    #[serde(default)]
+    force: bool,
+}
+
+#[derive(Default)]
+struct Checkout {
+    /// `missing`, `checkout`, `other`, or `no git`.
+    found: String,
+    commit: String,
+    origin: String,
+    /// Some of `edits`, `commits` and `files`.
+    work: String,
+}
+
+fn is_commit(rev: &str) -> bool {
+    matches!(rev.len(), 40 | 64) && rev.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The commit and the ref that `rev` names in the output of `git ls-remote`. A tag wins, as it does in git.
+fn resolve(listing: &str, rev: &str) -> Option<(String, String)> {
+    let find =
+        |name: &str| listing.lines().find_map(|line| line.strip_suffix(name)?.strip_suffix('\t').map(String::from));
+    let names = [rev.into(), format!("refs/tags/{rev}"), format!("refs/heads/{rev}")];
+    names.into_iter().find_map(|name| Some((find(&format!("{name}^{{}}")).or_else(|| find(&name))?, name)))
+}
+
+impl Git {
+    async fn observe(cx: &Context<'_>) -> Result<Checkout> {
+        let [found, commit, origin, work] = match cx.read(SHOW_CHECKOUT.command()).await {
+            Ok(answer) => sections(&answer)?.map(|text| text.trim_end().to_owned()),
+            Err(problem) => return cx.tolerate(problem).map(|()| Checkout::default()),
+        };
+        Ok(Checkout { found, commit, origin, work })
+    }
+
+    async fn wanted(&self, cx: &Context<'_>, checkout: &Checkout) -> Result<Option<(String, String)>> {
+        let rev = self.rev.as_deref().unwrap_or("HEAD");
+        if cx.verifying {
+            // The branch may have moved on since the plan.
+            return Ok(cx.recorded("outputs")["commit"].as_str().map(|commit| (commit.into(), rev.into())));
+        }
+        if cx.subject.ignores("/rev") && !checkout.commit.is_empty() {
+            return Ok(Some((checkout.commit.clone(), checkout.commit.clone())));
+        }
+        if is_commit(rev) {
+            return Ok(Some((rev.to_lowercase(), rev.to_lowercase())));
+        }
+        let problem = match cx
+            .read(LIST_REMOTE.command())
+            .await
+            .map(|listing| resolve(&String::from_utf8_lossy(&listing), rev))
+        {
+            Ok(Some(found)) => return Ok(Some(found)),
+            Ok(None) => Problem::failed(format!("the repository has no branch or tag `{rev}`"))
+                .hint("a commit needs its whole id"),
+            Err(problem) => problem,
+        };
+        cx.tolerate(problem).map(|()| None)
+    }
+
+    fn remove(&self, cx: &Context, checkout: &Checkout) -> Result<Draft> {
+        let mut draft = Draft::default();
+        let before = (checkout.found == "checkout").then(|| json!({"commit": checkout.commit}));
+        if !draft.compare(cx, &self.path, before, None) {
+            return Ok(draft);
+        }
+        if self.force && (!checkout.work.is_empty() || cx.uncertain) {
+            draft.entries[0].loses_data = true;
+            draft.effect(DELETE_DIRECTORY.step().text("path", &*self.path));
+        } else if !checkout.work.is_empty() {
+            let message = format!("{} holds work that is not in the repository", self.path);
+            cx.tolerate(Problem::failed(message).hint("save it elsewhere, or set `force: true` to delete it"))?;
+        }
+        if checkout.work.is_empty() || cx.uncertain {
+            draft.effect(REMOVE_CHECKOUT.step().text("path", &*self.path));
+        }
+        Ok(draft)
+    }
+
+    async fn converge(&self, cx: &Context<'_>, repo: &str, checkout: &Checkout) -> Result<Draft> {
+        let modified = checkout.work.contains("edits");
+        if !self.force && (modified || checkout.work.contains("commits")) {
+            let message = format!("{} has local changes", self.path);
+            cx.tolerate(Problem::failed(message).hint("save or discard them, or set `force: true`"))?;
+        }
+        let (commit, name) = self.wanted(cx, checkout).await?.unzip();
+        let commit = commit.map_or(Input::Unknown, Input::Known);
+        let exists = checkout.found == "checkout";
+        let before = exists.then(|| json!({"repo": checkout.origin, "commit": checkout.commit, "modified": modified}));
+        let mut draft = Draft { is_new: !exists, ..Draft::default() };
+        draft.output("commit", json!(commit));
+        if draft.compare(cx, &self.path, before, Some(json!({"repo": repo, "commit": commit, "modified": false}))) {
+            let step = CHECK_OUT.step().text("path", &*self.path).input("commit", &Some(commit));
+            let step = step.input("ref", &Some(name.map_or(Input::Unknown, Input::Known))).flag("force", self.force);
+            draft.effect(step.optional("depth", self.depth.map(|depth| depth.to_string())));
+        }
+        Ok(draft)
+    }
+}
+
+impl Resource for Git {
+    const NAME: &'static str = "git";
+
+    fn manifest() -> Json {
+        json!({
+            "paths": {"/path": "target"},
+            "timeout": "1h",
+            "outputs": {"path": "The working tree.", "commit": "The commit that is checked out."},
+        })
+    }
+
+    fn claims(&self, cx: &Context) -> Result<Vec<String>> {
+        if !cx.absent && self.repo.as_ref().is_none_or(|repo| repo.is_empty() || repo.starts_with('-')) {
+            return Err(invalid("repo", "`repo` must be a repository's address, unless `state` is `absent`"));
+        }
+        if let Some(rev) = self
+            .rev
+            .as_ref()
+            .filter(|rev| rev.is_empty() || rev.starts_with(['-', '+']) || rev.contains([' ', ':', '*']))
+        {
+            return Err(invalid("rev", format!("`{rev}` is not a branch, a tag or a commit")));
+        }
+        Ok(vec![self.path.claim()])
+    }
+
+    async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
+        let checkout = Self::observe(cx).await?;
+        match checkout.found.as_str() {
+            "other" => cx.tolerate(Problem::failed(format!("{} is neither empty nor a git checkout", self.path)))?,
+            "no git" => cx.tolerate(
+                Problem::failed("the machine has no git").hint("install it with a `package`, and depend on that"),
+            )?,
+            _ => {}
+        }
+        let mut draft = match self.repo.as_ref().filter(|_| !cx.absent) {
+            Some(repo) => self.converge(cx, repo, &checkout).await?,
+            None => self.remove(cx, &checkout)?,
+        };
+        if let Some(former) = cx.former("path", &self.path) {
+            let mut removal = Draft::default();
+            if removal.compare(cx, former, files::stat(cx, former, Detail::default()).await?.summary(), None) {
+                removal.effect(REMOVE_CHECKOUT.step().text("path", former));
+            }
+            draft.supersede(removal);
+        }
+        draft.outputs.entry("commit").or_insert(Json::Null);
+        draft.remember("path", &*self.path);
+        draft.output("path", &*self.path);
+        Ok(draft)
+    }
+}

@@ -1,0 +1,151 @@
+use lectern_sdk::{Input, Json, Problem, Result, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::context::Context;
+use crate::draft::Draft;
+use crate::fields::{invalid, is_word, path_claim};
+use crate::files::{self, Attributes, Content, WholeFile};
+use crate::resource::Resource;
+use crate::systemd::{Unit, Wanted, control, reload_units, unit_path};
+
+const UNIT_TYPES: &[&str] = &["service", "socket", "timer", "path", "mount", "automount", "swap", "target", "slice"];
+
+/// A systemd unit. With `state: absent` it is stopped and disabled, and its `unit` file is removed.
+#[derive(Deserialize, JsonSchema)]
+pub struct Service {
+    /// The unit. `.service` is added unless it ends in another type, such as `.timer`.
+    name: String,
+    /// Whether it runs now. Left as it is when unset.
+    running: Option<bool>,
+    /// Whether it starts at boot. Left as it is when unset, or when the unit is static.
+    enabled: Option<bool>,
+    /// Whether it is kept from starting at all. Left as it is when unset.
+    masked: Option<bool>,
+    /// The text of a unit file for `/etc/systemd/system`. When it changes, a running unit is restarted.
+    unit: Option<Input<String>>,
+    /// What a trigger does to a running unit; the default is `restart`. One that has to be started is only started.
+    on_trigger: Option<Reaction>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Reaction {
+    Restart,
+    Reload,
+}
+
+impl Service {
+    fn unit_name(&self) -> String {
+        match self.name.rsplit_once('.') {
+            Some((_, suffix)) if UNIT_TYPES.contains(&suffix) => self.name.clone(),
+            _ => format!("{}.service", self.name),
+        }
+    }
+
+    async fn remove(cx: &Context<'_>, name: &str, has_file: bool) -> Result<Draft> {
+        let mut draft = Draft::default();
+        Unit::observe(cx, name).await?.converge(cx, Wanted::OFF, &mut draft);
+        if has_file {
+            draft.absorb(Self::remove_file(cx, name).await?);
+        }
+        Ok(draft)
+    }
+
+    async fn remove_file(cx: &Context<'_>, name: &str) -> Result<Draft> {
+        let mut draft = files::remove_file(cx, &unit_path(name)).await?;
+        if !draft.effects.is_empty() {
+            draft.effect(reload_units());
+        }
+        Ok(draft)
+    }
+
+    async fn converge(&self, cx: &Context<'_>, name: &str, draft: &mut Draft) -> Result<()> {
+        let unit = Unit::observe(cx, name).await?;
+        let mut redefined = false;
+        if let Some(text) = self.unit.clone() {
+            let secret = cx.secret(&["/unit"]);
+            let attributes = Attributes::mode(if secret { 0o600 } else { 0o644 });
+            let file = WholeFile::new(unit_path(name), Content::of(text), attributes);
+            let file = WholeFile { secret, only_seeds: cx.subject.ignores("/unit"), ..file }.assess(cx).await?;
+            redefined = !file.effects.is_empty() || cx.interrupted();
+            draft.is_new = file.is_new;
+            draft.absorb(file);
+            draft.remember("secret", secret);
+            if redefined {
+                draft.effect(reload_units());
+            }
+        } else if !unit.exists()
+            && self.masked != Some(true)
+            && (self.running != Some(false) || self.enabled == Some(true))
+        {
+            let hint = "check the name, or add `depends_on` for whatever installs it";
+            cx.tolerate(Problem::failed(format!("systemd has no unit {name}")).field("/name").hint(hint))?;
+        }
+        let wanted = Wanted {
+            running: cx.unless_ignored("/running", self.running, cx.has_record()),
+            enabled: cx.unless_ignored("/enabled", self.enabled, cx.has_record()),
+            masked: cx.unless_ignored("/masked", self.masked, cx.has_record()),
+        };
+        // Lectern takes back only a service that it brought to life.
+        draft.is_new |=
+            !cx.has_record() && wanted.running == Some(true) && unit.is_stopped() && unit.is_enabled() != Some(true);
+        unit.converge(cx, wanted, draft);
+
+        if wanted.running != Some(false) && (unit.is_running() || cx.uncertain) {
+            let reloads = cx.triggered() && matches!(self.on_trigger, Some(Reaction::Reload));
+            let restarts = redefined || (cx.triggered() && !reloads);
+            for (verb, due) in [("restart", restarts), ("reload", reloads && (!restarts || cx.uncertain))] {
+                if due {
+                    draft.run(&format!("{verb} {name}"), json!({}));
+                    draft.effect(control(verb, name));
+                }
+            }
+        }
+        if redefined && draft.entries.is_empty() {
+            draft.run("reload systemd", json!({}));
+        }
+        Ok(())
+    }
+}
+
+impl Resource for Service {
+    const NAME: &'static str = "service";
+    const SECRET_FIELDS: &'static [&'static str] = &["/unit"];
+
+    fn manifest() -> Json {
+        json!({"outputs": {"name": "The unit's full name."}})
+    }
+
+    fn claims(&self, _: &Context) -> Result<Vec<String>> {
+        if !is_word(&self.name, ":_.@-\\") || self.name.starts_with(['.', '@']) || self.unit_name().contains("@.") {
+            return Err(invalid("name", format!("{:?} is not the name of a unit", self.name)));
+        }
+        if self.masked == Some(true)
+            && (self.running == Some(true) || self.enabled == Some(true) || self.unit.is_some())
+        {
+            return Err(invalid("masked", "a masked unit cannot be running or enabled, or have a `unit` file"));
+        }
+        let file = self.unit.as_ref().map(|_| path_claim(&unit_path(&self.unit_name())));
+        Ok([format!("unit:{}", self.unit_name())].into_iter().chain(file).collect())
+    }
+
+    async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
+        let (name, mut draft) = (self.unit_name(), Draft::default());
+        let had_file = cx.recorded("has_file") == true;
+        let former = cx.former("name", &name);
+        if let Some(former) = former {
+            // First, since the two may need the same port.
+            draft.supersede(Self::remove(cx, former, had_file).await?);
+        }
+        if cx.absent {
+            draft.absorb(Self::remove(cx, &name, self.unit.is_some() || (had_file && former.is_none())).await?);
+        } else {
+            self.converge(cx, &name, &mut draft).await?;
+        }
+        draft.remember("has_file", self.unit.is_some() && !cx.absent);
+        draft.remember("name", name.as_str());
+        draft.output("name", name);
+        Ok(draft)
+    }
+}

@@ -1,0 +1,126 @@
+//! What a machine's package manager has installed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use lectern_sdk::{Problem, Result, try_join_all};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::context::{Context, Questions, sections};
+use crate::script::Parameter::{List, Text};
+use crate::script::{Access, Script, shell};
+
+pub const LIST_PACKAGES: Script = Script {
+    name: "list-packages",
+    description: "list the installed packages",
+    access: Access::Read,
+    parameters: &[Text("manager")],
+    text: shell!("lib/packages", "list-packages"),
+};
+
+pub const LIST_UPGRADES: Script = Script {
+    name: "list-upgrades",
+    description: "look for newer packages in the index, without refreshing it",
+    access: Access::Read,
+    parameters: &[Text("manager"), Text("max_age"), List("packages")],
+    text: shell!("lib/packages", "list-upgrades"),
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Manager {
+    Apt,
+    Dnf,
+    Apk,
+}
+
+impl Manager {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Apt => "apt",
+            Self::Dnf => "dnf",
+            Self::Apk => "apk",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Installed {
+    pub version: String,
+    pub held: bool,
+}
+
+impl Installed {
+    /// The epoch and the release may be left out of `version`.
+    pub fn has_version(&self, version: &str) -> bool {
+        let without_epoch = self.version.split_once(':').map_or(&*self.version, |(_, rest)| rest);
+        [&self.version, without_epoch]
+            .iter()
+            .any(|own| *own == version || own.rsplit_once('-').is_some_and(|(upstream, _)| upstream == version))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Inventory {
+    /// Empty when the machine has none.
+    pub manager: String,
+    pub installed: BTreeMap<String, Installed>,
+    /// Virtual names that installed packages provide.
+    pub provided: BTreeSet<String>,
+}
+
+pub async fn inventory(cx: &Context<'_>, manager: Option<Manager>) -> Result<Rc<Inventory>> {
+    thread_local!(static MANAGERS: Questions<Option<Manager>, Rc<Inventory>> = Default::default());
+    let list = async |manager: Option<Manager>| {
+        let answer = cx.read(LIST_PACKAGES.command().text("manager", manager.map_or("any", Manager::name))).await?;
+        let [found, listing] = sections(&answer)?;
+        Ok::<_, Problem>((manager, Rc::new(parse(found, &listing))))
+    };
+    let list_each = async |all: Vec<Option<Manager>>| {
+        let found = BTreeMap::from_iter(try_join_all(BTreeSet::from_iter(all.clone()).into_iter().map(list)).await?);
+        Ok(all.iter().map(|manager| found[manager].clone()).collect())
+    };
+    let inventory = cx.gather(&MANAGERS, manager, list_each).await?;
+    if inventory.manager.is_empty() {
+        let wanted = manager.map_or("apt, dnf or apk", Manager::name);
+        cx.tolerate(Problem::failed(format!("the machine has no package manager: {wanted} is needed")))?;
+    }
+    Ok(inventory)
+}
+
+/// Reads lines of `name|architecture|version|status|provided names`.
+fn parse(manager: String, listing: &str) -> Inventory {
+    let mut inventory = Inventory { manager, ..Inventory::default() };
+    for line in listing.lines() {
+        let [name, architecture, version, status, provided] = line.split('|').collect::<Vec<_>>()[..] else { continue };
+        // dpkg also lists what is half installed, or removed but still configured.
+        if !matches!(status.rsplit(' ').next(), Some("installed" | "triggers-pending" | "triggers-awaited")) {
+            continue;
+        }
+        let installed = Installed { version: version.into(), held: status.starts_with("hold") };
+        for name in [name.into(), format!("{name}:{architecture}"), format!("{name}.{architecture}")] {
+            inventory.installed.insert(name, installed.clone());
+        }
+        let names = provided.split([',', ' ']).filter_map(|word| word.split('=').next());
+        inventory.provided.extend(names.map(String::from));
+    }
+    inventory
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_fully_installed_counts() {
+        let listing = "a|all|1:2.0-3|hold ok installed|mta, web (= 1)\nb|all|1|deinstall ok config-files|x\n\
+                       c|all|1|install reinstreq half-installed|\n";
+        let inventory = parse("apt".into(), listing);
+        assert_eq!(Vec::from_iter(inventory.installed.keys()), ["a", "a.all", "a:all"]);
+        assert!(inventory.provided.contains("web") && !inventory.provided.contains("x"));
+        let a = &inventory.installed["a"];
+        assert!(a.held && ["1:2.0-3", "2.0-3", "2.0"].iter().all(|version| a.has_version(version)));
+        assert!(!a.has_version("2") && !a.has_version("2.0-4"));
+    }
+}
