@@ -256,7 +256,11 @@ impl Applier {
         let is_stale = observed.needs_replanning() || desired != ask.desired || triggered != ask.options.triggered;
         Ok(is_stale.then(|| Ask {
             desired,
-            options: SubjectOptions { triggered, ..SubjectOptions::default() },
+            options: SubjectOptions {
+                triggered,
+                nested_claims: ask.options.nested_claims.clone(),
+                ..SubjectOptions::default()
+            },
             ..ask.clone()
         }))
     }

@@ -18,6 +18,7 @@ mod graph;
 mod identity;
 mod journal;
 mod lookahead;
+mod nesting;
 mod operation;
 mod order;
 mod perform;

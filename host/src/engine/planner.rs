@@ -10,6 +10,7 @@ use super::calls::Observation;
 use super::graph::{Node, NodeIndex, Obstacle, Siblings, Status, is_owed, trigger_tokens};
 use super::identity::Moves;
 use super::lookahead::Lookahead;
+use super::nesting::Holdings;
 use super::removal::is_deleted_on_removal;
 use super::selection::{Candidate, Selector};
 use super::workspace::Workspace;
@@ -45,6 +46,7 @@ pub(super) struct Planner {
     pub problems: Problems,
     pub warnings: Vec<String>,
     pub moves: Moves,
+    holdings: Holdings,
     /// The addresses in `state` by their declaration's id.
     recorded_by_id: HashMap<String, Vec<String>>,
     lookahead: Lookahead,
@@ -100,6 +102,7 @@ impl Planner {
         Self {
             ready: (0..declarations.len()).filter(|&index| declarations[index].upstream_left == 0).collect(),
             moves: Moves::new(project, &state, &declarations),
+            holdings: Holdings::default(),
             nodes: Vec::new(),
             outputs: Outputs::default(),
             outputs_by_address: HashMap::new(),
@@ -117,6 +120,7 @@ impl Planner {
 
     pub async fn walk(&mut self) {
         self.lookahead = self.look_ahead().await;
+        self.holdings = Holdings::survey(self).await;
         let mut running = JoinSet::new();
         loop {
             while !self.ready.is_empty() {
@@ -251,7 +255,10 @@ impl Planner {
         if let Err(problem) = self.find_record(node) {
             return self.fail(node, problem.into());
         }
-        let options = self.options(node);
+        let mut options = self.options(node);
+        if lexicon.kind(&declaration.kind).is_ok_and(|kind| kind.sweeps) {
+            options.nested_claims = self.holdings.nested_in(&self.nodes[node].resource);
+        }
         if let Some(observation) = self.lookahead.take(&instance.address, &options) {
             return self.accept_observation(node, observation);
         }
@@ -355,6 +362,7 @@ impl Planner {
             Answer::Inspected(ask, found) => match found.and_then(|found| self.take_over(node, &found.claims)) {
                 Ok(()) => {
                     let (resource, options) = (self.nodes[node].resource.clone(), self.options(node));
+                    let options = SubjectOptions { nested_claims: ask.options.nested_claims.clone(), ..options };
                     self.enqueue(Job::Observe, node, Ask { resource, options, ..*ask });
                 }
                 Err(problem) => self.fail(node, problem.into()),

@@ -54,6 +54,9 @@ pub struct Kind {
     /// Whether its claims also conflict with those of the stack's other environments.
     #[serde(default)]
     pub exclusive: bool,
+    /// Whether it clears away what it does not know, and so needs `nested_claims` to spare what others hold.
+    #[serde(default)]
+    pub sweeps: bool,
     /// The default for a resource's `timeout`, such as `30m`.
     #[serde(default)]
     pub timeout: Option<String>,

@@ -31,6 +31,9 @@ pub struct SubjectOptions {
     pub upstream_changing: bool,
     /// Like `upstream_changing`, for resources that live on the same machine.
     pub machine_changing: bool,
+    /// For a kind that `sweeps`: at least the claims of the lexicon's other resources on its machine
+    /// that start with one of its own and a `/`.
+    pub nested_claims: Vec<String>,
     pub machine: MachineOptions,
     /// Set under `lectern run`: plan this instead of converging.
     pub operation: Option<OperationCall>,

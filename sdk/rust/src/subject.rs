@@ -35,6 +35,7 @@ pub struct Options {
     pub triggered: bool,
     pub upstream_changing: bool,
     pub machine_changing: bool,
+    pub nested_claims: Vec<String>,
     pub machine: Machine,
     pub operation: Option<Operation>,
 }
