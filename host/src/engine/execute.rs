@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio_util::sync::CancellationToken;
 
 use super::applier::{Applier, Round};
 use super::approval::{Consent, Reviewer};
@@ -48,7 +52,10 @@ impl Workspace {
             lost.cancelled().await;
             stop.cancel();
         });
-        if let Err(problems) = self.rounds(&run, execution, reviewer, &mut report).await {
+        let ended = CancellationToken::new();
+        let rounds = self.rounds(&run, execution, reviewer, &mut report).inspect(|_| ended.cancel());
+        let (result, calls) = tokio::join!(rounds, self.record_calls_until(&ended));
+        if let Err(problems) = result {
             report.problems.0.extend(problems.0);
         }
         watch.abort();
@@ -66,11 +73,23 @@ impl Workspace {
         }
         let summary =
             ApplySummary { exit_code: report.problems.exit().code(), ..report.summary.clone().unwrap_or_default() };
-        let (calls, finished) = (self.store.record_calls(self.take_calls()).await, self.store.finish(&summary).await);
-        if let Err(problem) = calls.and(finished) {
+        if let Err(problem) = calls.and(self.store.finish(&summary).await) {
             self.warn(format!("this run's history is incomplete: {problem}"));
         }
         report
+    }
+
+    /// Saves brokered calls as the run goes, so that history has them even if it is killed.
+    async fn record_calls_until(&self, ended: &CancellationToken) -> Result<()> {
+        const INTERVAL: Duration = Duration::from_millis(100);
+        let mut result = Ok(());
+        loop {
+            let is_last = tokio::time::timeout(INTERVAL, ended.cancelled()).await.is_ok();
+            result = result.and(self.store.record_calls(self.take_calls()).await);
+            if is_last {
+                return result;
+            }
+        }
     }
 
     async fn rounds(
