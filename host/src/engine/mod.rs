@@ -39,5 +39,6 @@ pub use definition::Definition;
 pub use execute::{Execution, Report};
 pub use proposal::Proposal;
 pub use saved::{read_plan, recall, write_plan};
+pub use selection::names;
 pub use waves::Waves;
 pub use workspace::{Settings, Workspace};

@@ -111,7 +111,7 @@ fn is_machine(wanted: &str, machine: &Machine) -> bool {
 
 /// Whether `pattern` names `address`, or the declaration or a module that it belongs to.
 /// Only `*` and `?` are special, since brackets are part of addresses.
-pub(super) fn names(pattern: &str, address: &str) -> bool {
+pub fn names(pattern: &str, address: &str) -> bool {
     let mut in_key = false;
     let boundaries = address.char_indices().filter_map(|(at, c)| {
         let is_boundary = !in_key && matches!(c, '.' | '[' | '@');

@@ -3,15 +3,13 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use super::connection::{Attempt, Connection, Transaction, decode, encode};
 use super::database::{Database, Link, Scope, active};
 use super::{Run, history};
 use crate::model::{Problem, ProblemKind, Result};
 
 /// What [`Database::unlock`] found.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default)]
 pub struct Unlocked {
     pub freed: Vec<Run>,
     /// Runs that are alive and keep their locks.
@@ -114,14 +112,16 @@ fn name_some(addresses: &[&String]) -> String {
 
 impl Database {
     /// Frees the locks of this environment's dead runs, or with `force` of live ones too. `only`
-    /// narrows that to the runs whose id starts with it. Needs a run, whose history notes what it did.
+    /// narrows that to one run. Needs a run, whose history notes what it did.
     pub async fn unlock(&self, only: Option<&str>, force: bool) -> Result<Unlocked> {
-        let only = only.unwrap_or_default().to_owned();
+        let only = only.map(str::to_owned);
         self.with("free locks in", move |Link { db, scope, run, .. }| {
             let own = &active(run)?.id;
             db.transact(Transaction::Durable, &scope.stack, |db| {
                 let mut result = Unlocked::default();
-                for rival in rivals(db, scope, own)?.into_iter().filter(|rival| rival.id.starts_with(&only)) {
+                for rival in
+                    rivals(db, scope, own)?.into_iter().filter(|rival| only.as_ref().is_none_or(|id| *id == rival.id))
+                {
                     if !force && db.is_alive(&rival.id)? {
                         result.alive.push(rival);
                     } else {

@@ -73,6 +73,7 @@ impl Tls {
                     .hint("use disable, allow, prefer, require, verify-ca or verify-full"));
             }
         };
+        #[allow(deprecated, reason = "ring is the provider that all of the host uses")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier = Verifier {
             roots: roots.map(|roots| authorities(roots, root)).transpose()?,

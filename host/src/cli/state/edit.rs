@@ -1,0 +1,186 @@
+//! `state rm` and `state mv`. Both change records only, never what they describe.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::json;
+
+use super::{as_run, matching, no_record};
+use crate::cli::{Outcome, Session};
+use crate::model::{Event, Exit, LOCAL, Problem, Record, Result, State};
+use crate::store::{Database, Step, Store, Write};
+use crate::view::escape;
+
+/// Forget resources, and leave what they manage in place
+#[derive(clap::Args)]
+pub struct RemoveArgs {
+    /// Addresses, ids or globs
+    #[arg(value_name = "ADDRESS", required = true)]
+    patterns: Vec<String>,
+    /// Only say what would be forgotten
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// Give a record, or all of an id's or a module's, another address
+#[derive(clap::Args)]
+pub struct MoveArgs {
+    /// An address, an id or a module
+    from: String,
+    /// What takes its place in each address
+    to: String,
+    /// Only say what would move
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// The new record for each address that changes; none deletes it.
+type Edits = BTreeMap<String, Option<Record>>;
+
+pub async fn remove(args: RemoveArgs, store: &Database, session: &Session) -> Outcome {
+    let decide = |state: &State| {
+        let addresses = matching(state, &args.patterns)?;
+        Ok((removal(state, &addresses), addresses))
+    };
+    let removed = edit(store, session, "state rm", args.dry_run, decide).await?;
+    if session.globals.json {
+        session.print_json(&json!({"format": 1, "removed": removed, "dry_run": args.dry_run}));
+    } else {
+        let verb = if args.dry_run { "Would forget" } else { "Forgot" };
+        session.print(&removed.iter().map(|address| format!("{verb} {}\n", escape(address))).collect::<String>());
+    }
+    Ok(Exit::Done)
+}
+
+pub async fn rename(args: MoveArgs, store: &Database, session: &Session) -> Outcome {
+    let decide = |state: &State| {
+        let moves = moves(state, &args.from, &args.to)?;
+        Ok((renaming(state, &moves)?, moves))
+    };
+    let moves = edit(store, session, "state mv", args.dry_run, decide).await?;
+    if session.globals.json {
+        let moved: Vec<_> = moves.iter().map(|(from, to)| json!({"from": from, "to": to})).collect();
+        session.print_json(&json!({"format": 1, "moved": moved, "dry_run": args.dry_run}));
+    } else {
+        let verb = if args.dry_run { "Would move" } else { "Moved" };
+        session.print(
+            &moves.iter().map(|(from, to)| format!("{verb} {} to {}\n", escape(from), escape(to))).collect::<String>(),
+        );
+    }
+    Ok(Exit::Done)
+}
+
+/// Commits the edits that `decide` makes from records that were read under their locks.
+async fn edit<T>(
+    store: &Database,
+    session: &Session,
+    command: &str,
+    dry_run: bool,
+    decide: impl Fn(&State) -> Result<(Edits, T)>,
+) -> Result<T> {
+    let (mut edits, mut report) = decide(&store.load().await?)?;
+    if dry_run {
+        return Ok(report);
+    }
+    let work = async {
+        let mut held = BTreeSet::new();
+        while !edits.keys().all(|address| held.contains(address)) {
+            let addresses: Vec<_> = edits.into_keys().collect();
+            for message in store.lock(&addresses).await? {
+                session.events.emit(Event::Warning { address: None, message });
+            }
+            held.extend(addresses);
+            (edits, report) = decide(&store.load().await?)?;
+        }
+        let writes = edits.into_iter().map(|(address, record)| Write { address, step: Step::Bookkeeping, record });
+        store.commit(writes.collect()).await.map(|()| report)
+    };
+    as_run(store, command, work).await
+}
+
+/// A trigger that a forgotten resource still owes stays owed.
+fn removal(state: &State, addresses: &[String]) -> Edits {
+    let mut edits: Edits = addresses.iter().map(|address| (address.clone(), None)).collect();
+    for source in addresses.iter().map(|address| &state.records[address]).filter(|source| !source.notifies.is_empty()) {
+        for (address, record) in &state.records {
+            let joined = source.machine == record.machine || source.machine == LOCAL || record.machine == LOCAL;
+            if joined && source.notifies.get(&record.id).is_some_and(|token| !record.seen.contains(token)) {
+                edits.entry(address.clone()).or_insert_with(|| Some(Record { owed: true, ..record.clone() }));
+            }
+        }
+    }
+    edits
+}
+
+/// Old address to new.
+fn moves(state: &State, from: &str, to: &str) -> Result<BTreeMap<String, String>> {
+    let whole_only = split(to)?.1.is_some() || split(from).is_ok_and(|(_, machine)| machine.is_some());
+    let renamed = |address: &String| {
+        let rest = address.strip_prefix(from)?;
+        let new = format!("{}{rest}", to.strip_suffix("@local").unwrap_or(to));
+        (rest.is_empty() || (!whole_only && rest.starts_with(['.', '[', '@']))).then(|| (address.clone(), new))
+    };
+    let moves: BTreeMap<_, _> = state.records.keys().filter_map(renamed).collect();
+    if let Some(taken) = moves.values().find(|address| state.records.contains_key(*address)) {
+        let hint = format!("choose another address, or first run `lectern state rm {}`", shell_words::quote(taken));
+        return Err(Problem::invalid(format!("state already has a record of `{taken}`")).hint(hint));
+    }
+    if moves.is_empty() { Err(no_record(state, from)) } else { Ok(moves) }
+}
+
+/// Other records follow along, so that deletions keep their order and owed triggers their target.
+fn renaming(state: &State, moves: &BTreeMap<String, String>) -> Result<Edits> {
+    let (mut records, mut new_ids) = (state.records.clone(), BTreeSet::new());
+    for (from, to) in moves {
+        let (id, machine) = split(to)?;
+        let record = records.remove(from).expect("only records move");
+        new_ids.insert((record.id.clone(), id));
+        records.insert(to.clone(), Record { id: id.into(), machine: machine.unwrap_or(LOCAL).into(), ..record });
+    }
+    for (old, new) in new_ids.into_iter().filter(|(old, new)| old != new) {
+        let old_remains = records.values().any(|record| record.id == old);
+        for record in records.values_mut() {
+            if record.upstream.contains(&old) && record.id != new && !record.upstream.iter().any(|id| id == new) {
+                record.upstream.push(new.into());
+            }
+            if let Some(token) = record.notifies.get(&old).cloned() {
+                record.notifies.entry(new.into()).or_insert(token);
+            }
+            if !old_remains {
+                record.upstream.retain(|id| *id != old);
+                record.notifies.remove(&old);
+            }
+        }
+    }
+    let changed = records.into_iter().filter(|(address, record)| state.records.get(address) != Some(record));
+    let vacated = moves.keys().map(|from| (from.clone(), None));
+    Ok(changed.map(|(address, record)| (address, Some(record))).chain(vacated).collect())
+}
+
+/// An address's id, and its machine if it names one.
+fn split(address: &str) -> Result<(&str, Option<&str>)> {
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+        let (name, key) = (r"[\w-]+", r"(?:\[[^\[\]@]*\])?");
+        Regex::new(&format!(r"^({name}(?:{key}\.{name})*){key}(?:@([\w.-]+{key}))?$")).expect("the pattern is valid")
+    });
+    let parts = ADDRESS.captures(address).ok_or_else(|| {
+        Problem::invalid(format!("`{address}` is not an address"))
+            .hint("write it as id, id[key] or id[key]@machine, with `%`, `[`, `]` and `@` in a key percent-encoded")
+    })?;
+    Ok((parts.get(1).map_or("", |id| id.as_str()), parts.get(2).map(|machine| machine.as_str())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_splits_outside_its_keys() {
+        assert_eq!(split("app[e.u].conf[a%40b.c]@web[x]").unwrap(), ("app[e.u].conf", Some("web[x]")));
+        assert_eq!(split("my-db[ann%40example.com]").unwrap(), ("my-db", None));
+        for wrong in ["", "a b", "a[", "a[b][c]", "a@", "a[b@c]", "@web", "a.", "*"] {
+            assert!(split(wrong).is_err(), "{wrong}");
+        }
+    }
+}
