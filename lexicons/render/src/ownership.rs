@@ -52,11 +52,23 @@ pub async fn find(job: &Job) -> Result<Option<Found>> {
         let live = job.resource.observe(job, live).await?;
         return Ok(Some(judge(job, live, true)));
     }
-    let Some(name) = job.name() else { return Ok(None) };
+    // The declaration may have been renamed since a create went unanswered.
+    if let Some(earlier) = job.record.creating.as_deref().filter(|name| Some(*name) != job.name().as_deref())
+        && let Some(found @ Found { foreign: None, .. }) = find_named(job, earlier).await?.filter(|_| !job.is_lookup())
+    {
+        return Ok(Some(found));
+    }
+    match job.name() {
+        Some(name) => find_named(job, &name).await,
+        None => Ok(None),
+    }
+}
+
+async fn find_named(job: &Job, name: &str) -> Result<Option<Found>> {
     let mut candidates = Vec::new();
-    for live in job.resource.by_name(job, &name).await? {
+    for live in job.resource.by_name(job, name).await? {
         // A create of a marked kind would have left its markers.
-        let is_unanswered = job.record.creating.as_ref() == Some(&name) && !job.resource.is_marked();
+        let is_unanswered = job.record.creating.as_deref() == Some(name) && !job.resource.is_marked();
         candidates.push(judge(job, job.resource.observe(job, live).await?, is_unanswered));
     }
     let ids: Vec<_> = candidates.iter().map(|found| text(&found.live["id"]).to_owned()).collect();

@@ -72,7 +72,7 @@ pub async fn until_live(job: &Job, service: &str, earlier: &str) -> Result<()> {
             return Err(Problem::failed(failure(&latest))
                 .hint(format!("see the logs of {service} in the dashboard; the next apply deploys again")));
         }
-        job.subject.wait(pause, &format!("the deploy of {service} to go live ({status})")).await?;
+        job.subject.wait(pause, &format!("the deploy of {service} is {status}")).await?;
     }
     Ok(())
 }
@@ -83,7 +83,7 @@ pub async fn until_available(job: &Job, id: &str) -> Result<()> {
         match text(&live["status"]) {
             status if READY.contains(&status) => break,
             status if STUCK.contains(&status) => return Err(Problem::failed(format!("{id} is {status}"))),
-            status => job.subject.wait(pause, &format!("{id} to be available ({status})")).await?,
+            status => job.subject.wait(pause, &format!("{id} is {status}")).await?,
         }
     }
     Ok(())

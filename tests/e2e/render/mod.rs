@@ -1,1 +1,15 @@
+//! The render lexicon against the stand-in, and the stand-in against Render's recordings.
 
+mod declarations;
+mod import;
+mod kinds;
+mod limits;
+mod mistakes;
+mod ownership;
+mod reconcile;
+mod recordings;
+mod replay;
+mod shop;
+mod smoke;
+mod specification;
+mod stack;

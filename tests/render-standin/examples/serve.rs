@@ -3,25 +3,24 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use render_standin::{API_KEY, Limits, Standin};
+use render_standin::{API_KEY, Standin};
 
-const USAGE: &str = "usage: serve [--port PORT] [--latency MILLISECONDS] [--real-read-limit]
+const USAGE: &str = "usage: serve [--port PORT] [--latency MILLISECONDS]
 
 GET /standin/requests lists the requests since it was last asked, one a line.";
 
 fn start() -> Result<Standin, Box<dyn std::error::Error>> {
-    let (mut port, mut latency, mut limits) = (0, 0, Limits::ample());
+    let (mut port, mut latency) = (0, 0);
     let mut args = std::env::args().skip(1);
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--port" => port = args.next().ok_or(USAGE)?.parse()?,
             "--latency" => latency = args.next().ok_or(USAGE)?.parse()?,
-            "--real-read-limit" => limits.reads = Limits::real().reads,
             _ => return Err(USAGE.into()),
         }
     }
     let standin = Standin::on_port(port)?;
-    standin.switch(|switches| (switches.latency, switches.limits) = (Duration::from_millis(latency), limits));
+    standin.switch(|switches| switches.latency = Duration::from_millis(latency));
     Ok(standin)
 }
 

@@ -103,7 +103,7 @@ fn credential(importer: &mut Importer, holder: Option<Source>) -> Option<Json> {
 
 fn auto_deploy(source: &mut Source) -> Option<bool> {
     let legacy = source.flag("autoDeploy");
-    match source.word("autoDeployTrigger").as_deref() {
+    match source.text("autoDeployTrigger").as_deref() {
         None => legacy,
         Some("commit") => Some(true),
         Some("off" | "false") => Some(false),
