@@ -12,6 +12,7 @@ mod cone;
 mod cover;
 mod definition;
 mod document;
+mod edges;
 mod execute;
 mod git;
 mod graph;

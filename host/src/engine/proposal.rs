@@ -9,8 +9,8 @@ use super::selection::{Candidate, Selector};
 use super::workspace::Workspace;
 use super::{policy, saved};
 use crate::model::{
-    Action, ApplySummary, Machine, Plan, PlanRequest, PlanSummary, Problem, ProblemKind, Problems, Selection, State,
-    Value,
+    Action, ApplySummary, LOCAL, Machine, Plan, PlanRequest, PlanSummary, Problem, ProblemKind, Problems, Selection,
+    State, Value,
 };
 use crate::store::Run;
 
@@ -89,6 +89,10 @@ impl Workspace {
             let selected = self.project.declarations.iter().filter(|d| selector.may_select(&d.id, &d.tags));
             purpose.wanted.extend(selected.flat_map(|declaration| &declaration.reads));
             (purpose.selector.nothing, purpose.trusts_records) = (true, true);
+        }
+        // A record may be all that is left on a machine whose address is an output.
+        if request.destroy && state.records.values().any(|record| record.machine != LOCAL) {
+            purpose.wanted.extend(self.project.machine_reads());
         }
         let mut planner = Planner::new(self.clone(), state, purpose);
         planner.walk().await;

@@ -1,6 +1,6 @@
 //! Plans what becomes of records whose declarations are gone, or that `destroy` names.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::ask::{Ask, Resource};
@@ -10,11 +10,11 @@ use super::identity::recorded_claims;
 use super::order;
 use super::planner::Planner;
 use super::selection::{Candidate, Selector, names};
-use crate::model::{Action, Intent, Lifecycle, Machine, OnRemove, Problem, Record, SubjectOptions};
+use crate::model::{Action, Intent, Machine, OnRemove, Problem, Record, SubjectOptions};
 use crate::project::{Instance, Pending};
 
-pub(super) fn is_deleted_on_removal(lifecycle: &Lifecycle, record: &Record) -> bool {
-    lifecycle.on_remove.map_or(record.created, |choice| choice == OnRemove::Delete)
+pub(super) fn is_deleted_on_removal(record: &Record) -> bool {
+    record.lifecycle.on_remove.map_or(record.created, |choice| choice == OnRemove::Delete)
 }
 
 impl Planner {
@@ -52,7 +52,7 @@ impl Planner {
     ) -> impl Iterator<Item = (Resource, Status)> + 'a {
         let project = &self.workspace.project;
         let claims = self.planned_claims();
-        let tags: HashMap<_, _> = project.declarations.iter().map(|d| (&d.id, &d.tags)).collect();
+
         let mut machines: BTreeMap<_, _> =
             self.machines_in_use().into_iter().map(|(name, m)| (name, Pending::Known(Some(m)))).collect();
         // Until these are planned, any of them could turn out to be a removed resource under a new id.
@@ -80,16 +80,15 @@ impl Planner {
                 Pending::Known(Some(machine)) => machine.clone(),
                 _ => Arc::new(Machine { name: record.machine.clone(), ..Machine::local() }),
             };
-            let tags = tags.get(&record.id).copied().unwrap_or(&record.tags);
-            if !selector.selects(Candidate { address, id: &record.id, tags, machine: &machine }) {
+            let record = &self.as_declared_now(record);
+            if !selector.selects(Candidate { address, id: &record.id, tags: &record.tags, machine: &machine }) {
                 return None;
             }
             let mut resource = Resource::recorded(address, record, machine.clone());
             if let Some(declaration) = declared.get(address) {
-                (resource.intent, resource.lifecycle, resource.timeout) =
-                    (Intent::Destroy, declaration.lifecycle.clone(), declaration.timeout);
+                (resource.intent, resource.timeout) = (Intent::Destroy, declaration.timeout);
             }
-            let heir = recorded_claims(record).find_map(|key| claims.get(&key));
+            let heir = recorded_claims(record).find_map(|key| claims.get(&key)).map(|heirs| heirs[0].address());
             let rival =
                 undecided.range((record.kind.clone(), (0, 0))..).next().filter(|((kind, _), _)| *kind == record.kind);
             let status = match (found, heir, rival) {
@@ -98,20 +97,35 @@ impl Planner {
                 _ if record.machine_identity != machine.identity => {
                     Status::Forget("its machine has a new identity".into())
                 }
-                (_, Some(heirs), _) => Status::Forget(format!("{} manages it now", heirs[0].address())),
+                (_, Some(heir), _) => Status::Forget(format!("{heir} manages it now")),
                 (.., Some((_, node))) if !record.claims.is_empty() => {
                     node.obstacle_for_dependents().expect("it is deferred or unplanned").status()
                 }
                 _ if resource.lifecycle.on_remove == Some(OnRemove::Forget) => {
                     Status::Forget("`lifecycle.on_remove` is `forget`".into())
                 }
-                _ if !is_deleted_on_removal(&resource.lifecycle, record) => {
+                _ if !is_deleted_on_removal(record) => {
                     Status::Forget("Lectern did not create it; `lifecycle.on_remove: delete` would delete it".into())
                 }
                 _ => Status::Untouched,
             };
             Some((resource, status))
         })
+    }
+
+    /// While a record's id is still declared, today's tags, lifecycle and edges count, applied or not.
+    pub fn as_declared_now(&self, record: &Record) -> Record {
+        let declarations = &self.workspace.project.declarations;
+        let Some(declaration) = self.declared_ids.get(&record.id).map(|&index| &declarations[index]) else {
+            return record.clone();
+        };
+        let upstream = declaration.upstream.iter().map(|&index| &declarations[index].id).chain(&record.upstream);
+        Record {
+            tags: declaration.tags.clone(),
+            lifecycle: declaration.lifecycle.clone(),
+            upstream: upstream.cloned().collect::<BTreeSet<_>>().into_iter().collect(),
+            ..record.clone()
+        }
     }
 
     /// A deletion waits for what depended on it, and a resource that it triggers waits for the deletion.

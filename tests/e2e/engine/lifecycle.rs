@@ -168,3 +168,12 @@ fn outputs_are_printed_once_they_are_known() {
     assert_eq!(project.ok("output --json").json(), json!({"where": "a.txt", "size": 3}));
     project.run("output were").exits(1).says("did you mean `where`");
 }
+
+#[test]
+fn the_lifecycle_of_today_decides_for_an_instance_that_goes() {
+    let project =
+        with_resources("  f: { kind: machine.file, for_each: [a, b], with: { path: '${{ each.key }}', content: x } }");
+    project.apply();
+    project.edit("lectern.yaml", "[a, b],", "[a], lifecycle: { on_remove: forget },");
+    assert_eq!(project.actions(), ["forget f[b]"]);
+}
