@@ -188,6 +188,7 @@ impl Ask {
             created: record.is_some_and(|record| record.created),
             declaration_changed: record.is_none_or(|record| record.declaration_hash != declaration_hash),
             interrupted: record.is_some_and(|record| record.pending.is_some()),
+            exporting: workspace.settings.export_dir.is_some(),
             machine: machine_options(&resource.machine),
             ..self.options.clone()
         };

@@ -34,6 +34,8 @@ pub struct SubjectOptions {
     /// For a kind that `sweeps`: at least the claims of the lexicon's other resources on its machine
     /// that start with one of its own and a `/`.
     pub nested_claims: Vec<String>,
+    /// The output of commands marked `export` is being saved, so run them even where they could be spared.
+    pub exporting: bool,
     pub machine: MachineOptions,
     /// Set under `lectern run`: plan this instead of converging.
     pub operation: Option<OperationCall>,

@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lectern_sdk::{FileKind, Json, Problem, Result, Subject, json};
 
-use crate::config::{self, Config, Expr, LOCK_FILE};
+use crate::config::{self, Config, Expr, LARGEST_READ, LOCK_FILE};
 use crate::kinds::Root;
 use crate::location::{self, DEFAULT_STATE, DEFAULT_WORKSPACES};
 use crate::paths;
 
 /// Names that expressions already use.
 const RESERVED_IDS: &[&str] = &["vars", "locals", "secrets", "each", "machine", "stack", "env", "inputs"];
-/// A larger state file is not searched for signs of the program that wrote it.
-const LARGEST_READ: u64 = 4 << 20;
 
 pub async fn convert(scope: Subject, path: String) -> Result<Json> {
     let top = paths::join("", &path);
@@ -117,7 +115,7 @@ impl Importer<'_> {
 
     fn read_project_file(&self, path: &str) -> Result<String> {
         let readable = paths::is_under(path, self.top)
-            && self.scope.walk(path, Some(0), false)?.first().is_some_and(|file| file.size <= LARGEST_READ);
+            && config::readable_size(self.scope, path)?.is_some_and(|size| size <= LARGEST_READ);
         let bytes = if readable { self.scope.read_file(path)? } else { None };
         Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
     }

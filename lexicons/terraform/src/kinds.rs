@@ -112,9 +112,7 @@ impl Root {
 
 /// Why nothing can be run yet. Only single variables can be stood in for.
 fn awaited(subject: &Subject) -> Option<String> {
-    // What is being deleted has no upstream to wait for.
-    let tolerated = |at: &str| at.starts_with("/vars/") || (subject.is_deleting() && at.starts_with("/env/"));
-    let field = subject.desired().unknown.iter().find(|at| !tolerated(at))?;
+    let field = subject.desired().unknown.iter().find(|at| !at.starts_with("/vars/"))?;
     Some(format!("`{}` is not known until an upstream applies", field.trim_start_matches('/').replace('/', ".")))
 }
 
@@ -138,7 +136,7 @@ impl Kind for Root {
     }
 
     fn sources(&self, subject: &Subject) -> Result<Vec<String>> {
-        Ok(self.config(subject)?.sources())
+        self.config(subject)?.sources(subject)
     }
 
     async fn plan(&self, subject: &Subject) -> Result<Plan> {
@@ -209,7 +207,8 @@ impl Kind for Outputs {
         }
         // Whoever manages the root may yet add any other name.
         found.insert("*".into(), unknown());
-        let change = Change::keep().outputs(Json::Object(found)).recorded(json!({}));
+        let found = outputs::with_secrets_marked(&tool, Json::Object(found).into());
+        let change = Change::keep().outputs(found).recorded(json!({}));
         Ok(Change { conditional: subject.options().upstream_changing, ..change }.into())
     }
 }

@@ -3,11 +3,9 @@
 use lectern_sdk::{Action, Change, Entry, Json, Operation, Plan, Problem, Result, json};
 use serde::Deserialize;
 
+use crate::config::LARGEST_READ;
 use crate::tool::Tool;
 use crate::{outputs, plan};
-
-/// A larger state file is described by its digest alone.
-const LARGEST_READ: u64 = 4 << 20;
 
 pub fn manifest() -> Json {
     let schema = |required: &str, properties: Json| json!({"type": "object", "required": [required], "properties": properties, "additionalProperties": false});

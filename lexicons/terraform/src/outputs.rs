@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use lectern_sdk::{Json, Result, Value, sensitive, unknown};
 use serde::Deserialize;
 
+use crate::config::{LARGEST_READ, readable_size};
 use crate::diagnostics::Ending;
 use crate::flow::{Flow, Mask};
+use crate::plan::marks;
 use crate::tool::Tool;
 use crate::{location, paths};
 
 /// By name, with sensitive values marked.
 pub type Outputs = serde_json::Map<String, Json>;
 
-/// A larger state file is left to Terraform, so that it never has to fit into the sandbox.
-const LARGEST_STATE: u64 = 4 << 20;
+/// What the host puts in the place of a credential.
+const SCRUBBED: &str = "(sensitive)";
 
 #[derive(Deserialize)]
 pub struct Stored {
@@ -46,7 +48,7 @@ fn from_state_file(tool: &Tool) -> Result<Option<BTreeMap<String, Stored>>> {
     // A backend block can be completed by variables that the lexicon does not see.
     let path = location::local_state(tool.root, config).filter(|_| config.root().backend.is_none() && !redirected);
     let Some(path) = path.filter(|path| paths::is_under(path, &config.dir)) else { return Ok(None) };
-    if tool.subject.walk(&path, Some(0), false)?.first().is_none_or(|file| file.size > LARGEST_STATE) {
+    if readable_size(tool.subject, &path)?.is_none_or(|size| size > LARGEST_READ) {
         return Ok(None);
     }
     let state = tool.subject.read_file(&path)?.and_then(|bytes| serde_json::from_slice::<State>(&bytes).ok());
@@ -94,6 +96,13 @@ pub fn with_secrets_marked(tool: &Tool, mut outputs: Value) -> Value {
     let secrets = Flow::certain(&tool.config, Mask::of_vars(desired, &desired.sensitive));
     let names = outputs.json.as_object().into_iter().flatten().map(|(name, _)| name);
     let mask = Mask::fields(names.map(|name| (name, secrets.output(name))));
-    crate::plan::conceal(&mut outputs, &mask);
+    marks::conceal(&mut outputs, &mask);
+    // Readers must not be given the placeholder as if it were the value.
+    for at in marks::find_text(&outputs.json, "", &|text| text.contains(SCRUBBED)) {
+        let name = at.trim_start_matches('/').replace('/', ".");
+        tool.subject
+            .warn(&format!("the output `{name}` holds a credential, so it cannot be read; pass that in `vars`"));
+        marks::forget(&mut outputs, at);
+    }
     outputs
 }

@@ -36,6 +36,7 @@ pub struct Options {
     pub upstream_changing: bool,
     pub machine_changing: bool,
     pub nested_claims: Vec<String>,
+    pub exporting: bool,
     pub machine: Machine,
     pub operation: Option<Operation>,
 }

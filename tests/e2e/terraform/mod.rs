@@ -1,1 +1,30 @@
+//! The terraform lexicon, against real tofu and real terraform.
 
+/// Makes each `fn(Lab)` named a test with tofu and another with terraform.
+macro_rules! with_both {
+    ($($test:ident),* $(,)?) => {
+        with_both!(@ tofu: $($test)*);
+        with_both!(@ terraform: $($test)*);
+    };
+    (@ $binary:ident: $($test:ident)*) => {
+        mod $binary {
+            $(#[test]
+            fn $test() {
+                crate::terraform::lab::Lab::new(stringify!($binary)).map(super::$test);
+            })*
+        }
+    };
+}
+
+mod apply;
+mod backend;
+mod binding;
+mod changes;
+mod cone;
+mod fields;
+mod import;
+mod init;
+mod lab;
+mod operations;
+mod outputs;
+mod preview;

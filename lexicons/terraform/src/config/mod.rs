@@ -7,7 +7,7 @@ mod expr;
 mod module;
 mod syntax;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub use expr::Expr;
@@ -17,6 +17,8 @@ pub use module::{Block, Module};
 use crate::{paths, sha256};
 
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";
+/// A larger state file is left to Terraform, so that it never has to fit into the sandbox.
+pub const LARGEST_READ: u64 = 4 << 20;
 
 #[derive(Clone)]
 pub struct Config {
@@ -56,6 +58,13 @@ fn list(subject: &Subject, dir: &str) -> Result<BTreeMap<String, u64>> {
         .filter(|file| file.kind != FileKind::Directory && !file.path.is_empty())
         .map(|file| (file.path, file.size))
         .collect())
+}
+
+/// The size of a regular file, if the lexicon may read it. Asking for it directly could be refused.
+pub fn readable_size(subject: &Subject, path: &str) -> Result<Option<u64>> {
+    let siblings = subject.walk(&paths::join(path, ".."), Some(1), false)?;
+    let file = siblings.iter().find(|file| file.kind == FileKind::File && file.path == paths::file_name(path));
+    Ok(file.map(|file| file.size))
 }
 
 impl Config {
@@ -126,12 +135,16 @@ impl Config {
     }
 
     /// The project's folders and files that decide the root.
-    pub fn sources(&self) -> Vec<String> {
+    pub fn sources(&self, subject: &Subject) -> Result<Vec<String>> {
         let called = self.modules.values().flat_map(|module| module.local_calls().map(|(_, dir)| dir));
         let mut sources: Vec<_> = called.chain(self.files_read()).chain([self.dir.clone()]).collect();
+        for dir in self.modules.values().map(|module| &module.dir).collect::<BTreeSet<_>>() {
+            let links = subject.walk(dir, Some(1), false)?.into_iter().filter_map(|file| file.link_target);
+            sources.extend(links.map(|target| paths::join(dir, &target)));
+        }
         sources.sort();
         sources.dedup();
-        sources
+        Ok(sources)
     }
 
     /// Whether a plan can depend on something that another resource is about to change.
@@ -152,7 +165,7 @@ impl Config {
         let mut files = self.files.clone();
         let auto_loaded = self.listing.keys().filter(|name| is_auto_loaded(name));
         for path in auto_loaded.map(|name| paths::join(&self.dir, name)).chain(self.files_read()) {
-            if paths::is_under(&path, &self.dir) || (paths::is_in_project(&path) && path.ends_with(".tftpl")) {
+            if self.may_list(&paths::join(&path, "..")) && readable_size(subject, &path)?.is_some() {
                 let found = subject.walk(&path, Some(0), true)?.pop().and_then(|file| file.sha256);
                 files.entry(path).or_insert(found.unwrap_or_default());
             }

@@ -2,7 +2,7 @@
 
 mod document;
 mod entries;
-mod marks;
+pub mod marks;
 mod preview;
 mod stand_in;
 
@@ -12,7 +12,6 @@ use std::collections::BTreeSet;
 use document::Document;
 use entries::Describer;
 use lectern_sdk::{Action, Change, Command, Entry, Json, Plan, Problem, Result, Value, json};
-pub use marks::conceal;
 pub use stand_in::vars_with_stand_ins;
 
 use crate::diagnostics::Ending;
@@ -33,15 +32,17 @@ pub async fn plan(tool: &Tool<'_>) -> Result<Plan> {
     }
 
     let ending = run(tool).await?;
+    let needs_document =
+        awaited.any() || !tool.root.targets.is_empty() || config.root().incomplete || subject.options().exporting;
     let document = match ending.status {
-        0 if !awaited.any() && tool.root.targets.is_empty() && !config.root().incomplete => {
+        0 if !needs_document => {
             return Ok(Change { conditional, ..unchanged(tool).await? }.into());
         }
         0 | 2 => Document::read(tool)?,
         _ if awaited.any() && !ending.is_locked() => {
             return Ok(Plan::Hole(preview::failure(config, &awaited, &ending)));
         }
-        _ if conditional && !ending.is_locked() => {
+        _ if conditional && !ending.is_locked() && !config.root().incomplete => {
             return Ok(Plan::Hole(format!(
                 "it cannot be planned before its upstreams apply: {}",
                 ending.brief(&config.dir)
