@@ -17,6 +17,8 @@ pub struct SeatSetup {
     pub machine: Arc<Machine>,
     /// The declaration, withheld parts included: `/with` for declared slots.
     pub with: Value,
+    /// The unknown parts of `with` will be known when it is planned again, unlike those of a deletion.
+    pub is_preview: bool,
     /// An operation's arguments: `/args` for declared slots.
     pub args: Value,
     /// The declaring file's directory, from the project's root.

@@ -172,6 +172,7 @@ impl Ask {
             address: resource.address.clone(),
             machine: resource.machine.clone(),
             with: self.desired.clone(),
+            is_preview: resource.intent == Intent::Converge && !self.desired.is_known(),
             args: args.into(),
             base: resource.base.clone(),
             readable: [self.paths(kind, PathRole::Location), hashed.clone()].concat(),

@@ -180,6 +180,7 @@ impl Workspace {
             (format!("({})", bound.name()), Value::from(json!({})), Arc::new(Machine::local()));
         let options = SubjectOptions { machine: machine_options(&machine), ..SubjectOptions::default() };
         let seat = bound.authority.seat(SeatSetup {
+            is_preview: false,
             address: address.clone(),
             machine,
             with: empty.clone(),

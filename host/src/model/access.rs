@@ -204,7 +204,7 @@ pub enum Slot {
     },
     /// A private directory for this resource, kept between runs.
     Workdir {
-        /// Pointers below `/with` or `/config`. Other values there give another directory.
+        /// Pointers below `/with` or `/config`, or `/slots/NAME` of a flag. Other values there give another directory.
         #[serde(default, skip_serializing_if = "is_default")]
         per: Vec<String>,
     },

@@ -128,10 +128,12 @@ impl Template {
                 "binary": {"type": "declared", "from": ["/with/binary", "/config/binary"]},
                 "dir": declared("/with/dir", "path"),
                 "env": declared("/with/env", "text"),
+                "has_backend": {"type": "flag"},
             },
         }));
-        // Terraform remembers backend settings here and does not notice new ones.
-        let data = json!({"type": "workdir", "per": ["/with/dir", "/with/backend"]});
+        // Terraform remembers backend settings here. It does not notice new ones, and cannot forget them
+        // when the `backend` block goes.
+        let data = json!({"type": "workdir", "per": ["/with/dir", "/with/backend", "/slots/has_backend"]});
         template.literals(args).variable("TF_DATA_DIR", "", "data", data).variable(
             "TF_WORKSPACE",
             "",

@@ -42,7 +42,12 @@ impl<'a> Tool<'a> {
         Ok(Self { root, subject, config, vars })
     }
 
-    pub fn with_vars(&self, command: Command) -> Command {
+    fn without_vars(&self, name: &str) -> Command {
+        Command::new(name).flag("has_backend", self.config.root().backend.is_some())
+    }
+
+    pub fn with_vars(&self, name: &str) -> Command {
+        let command = self.without_vars(name);
         if self.vars.json == json!({}) { command } else { command.json("vars", self.vars.clone()) }
     }
 
@@ -52,8 +57,8 @@ impl<'a> Tool<'a> {
         // A saved plan does not hold ephemeral values.
         let ephemeral = name == "apply" && module.variables.keys().any(|name| module.variable_is(name, "ephemeral"));
         match module.evaluates_early || ephemeral {
-            true => self.with_vars(Command::new(&format!("{name}{WITH_VARS}"))),
-            false => Command::new(name),
+            true => self.with_vars(&format!("{name}{WITH_VARS}")),
+            false => self.without_vars(name),
         }
     }
 
@@ -97,8 +102,8 @@ impl<'a> Tool<'a> {
         let (mut name, mut keep_lock_file) = ("init", lock_before.is_some());
         loop {
             let command =
-                Command::new(name).flag("keep_lock_file", keep_lock_file).flag("trust_cache", !keep_lock_file);
-            let ending = Ending::from(&self.subject.query(self.with_vars(command)).await?);
+                self.with_vars(name).flag("keep_lock_file", keep_lock_file).flag("trust_cache", !keep_lock_file);
+            let ending = Ending::from(&self.subject.query(command).await?);
             let migrates = ending.mentions("state migration");
             if ending.status == 0 {
                 break;

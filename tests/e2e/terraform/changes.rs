@@ -134,7 +134,8 @@ fn drift_is_told_from_intent_and_repaired(lab: Lab) {
 }
 
 fn a_secret_that_terraform_copies_unmarked_stays_hidden(lab: Lab) {
-    lab.roots(&[("app", "")]).write("app/terraform.tfvars", "key = \"first-secret\"").tf(
+    lab.write("app/terraform.tfvars", "key = \"first-secret\"");
+    lab.roots(&[("app", "")]).tf(
         "app",
         r#"variable "key" { sensitive = true }
         resource "terraform_data" "holder" { input = var.key }

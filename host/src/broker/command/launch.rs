@@ -84,10 +84,12 @@ impl Launch {
 
         let creates = template.slots.values().any(|slot| *slot == Slot::Artifact { creates: true });
         let call = if creates { show_origin(seat, &mut bound) } else { Value::default() };
+        let set = bound.slots.iter().filter(|(_, filled)| matches!(filled, Filled::Set));
+        let flags: Vec<_> = set.map(|(name, _)| format!("/slots/{name}")).collect();
         let mut sources = BTreeMap::new();
         for (name, slot) in &template.slots {
             let filled = bound.slots.remove(name.as_str()).unwrap_or(Filled::Empty);
-            sources.insert(name, launch.source(seat, template, (name, slot), filled, &call)?);
+            sources.insert(name, launch.source(seat, template, (name, slot), filled, &call, &flags)?);
         }
         for (name, word) in &template.env {
             let value = launch.expand(word, &sources).into_iter().reduce(|joined, next| match (joined, next) {
@@ -131,6 +133,7 @@ impl Launch {
         (name, slot): (&String, &Slot),
         filled: Filled,
         call: &Value,
+        flags: &[String],
     ) -> Result<Source> {
         let path = |path: &Path| Ok(Source::Texts(vec![text_of(path)?]));
         let made = |dir: PathBuf| private_dir(&dir).and_then(|()| path(&dir));
@@ -166,7 +169,9 @@ impl Launch {
                 path(&file)
             }
             (Filled::HostPath, Slot::Workdir { per }) => {
-                let fields: Vec<_> = per.iter().map(|pointer| seat.declared(pointer).map(|value| value.json)).collect();
+                let field = |pointer| seat.declared(pointer).map(|value| value.json);
+                let fields: Vec<_> =
+                    per.iter().map(|pointer| json!([field(pointer), flags.contains(pointer)])).collect();
                 let owner = json!([seat.authority.lexicon, seat.setup.address, fields]).to_string();
                 made(setup.state_dir.join("work").join(&sha256(owner.as_bytes())[..24]))
             }

@@ -18,10 +18,10 @@ pub fn show(seat: &Seat, bound: &Bound) -> Value {
     Value::object([("command", json!(bound.name).into()), ("program", program_name(seat, bound)), ("slots", slots)])
 }
 
-/// The same for a call that makes an artifact. While the declaration has unknown parts, its inputs can
+/// The same for a call that makes an artifact. In a preview its inputs can
 /// only hold stand-ins, so they count as unknown and no effect that uses the artifact can be performed.
 pub fn show_origin(seat: &Seat, bound: &mut Bound) -> Value {
-    if !seat.setup.with.is_known() {
+    if seat.setup.is_preview {
         let inputs = bound.template.slots.iter().filter(|(_, slot)| matches!(slot, Slot::Input { .. }));
         bound.shown.extend(inputs.map(|(name, _)| (name.as_str(), Value::unknown())));
     }

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use document::Document;
 use entries::Describer;
-use lectern_sdk::{Action, Change, Command, Entry, Json, Plan, Problem, Result, Value, json};
+use lectern_sdk::{Action, Change, Entry, Json, Plan, Problem, Result, Value, json};
 pub use stand_in::vars_with_stand_ins;
 
 use crate::diagnostics::Ending;
@@ -71,7 +71,7 @@ pub async fn plan(tool: &Tool<'_>) -> Result<Plan> {
 /// Runs `plan`, whose saved plan the host keeps.
 async fn run(tool: &Tool<'_>) -> Result<Ending> {
     let subject = tool.subject;
-    let command = tool.with_vars(tool.with_lock_timeout(Command::new("plan"))).flag("destroy", subject.is_deleting());
+    let command = tool.with_lock_timeout(tool.with_vars("plan")).flag("destroy", subject.is_deleting());
     let warnings = RefCell::new(BTreeSet::new());
     let attempt = async || {
         let ending = tool.follow(&subject.spawn(&command)?, |message| {
