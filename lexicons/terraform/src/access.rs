@@ -25,6 +25,9 @@ const CREDENTIALS: &str = "TF_TOKEN_* TFE_TOKEN TF_ENCRYPTION TF_HTTP_PASSWORD A
 /// Ends the name of a command's twin that is also given the root's variables.
 pub const WITH_VARS: &str = "-with-vars";
 
+/// Ends the name of the temporary file that carries `vars`.
+pub const VARS_SUFFIX: &str = ".lectern.tfvars.json";
+
 pub fn request() -> Json {
     let mut commands = json!({});
     for (name, command) in reads().into_iter().chain(writes()) {
@@ -187,7 +190,7 @@ impl Template {
 
     /// `vars` comes last, so that it wins.
     fn vars(self) -> Self {
-        let vars = json!({"type": "input", "suffix": ".tfvars.json", "optional": true});
+        let vars = json!({"type": "input", "suffix": VARS_SUFFIX, "optional": true});
         self.option("-var-file=", "var_files", declared("/with/var_files", "path")).option("-var-file=", "vars", vars)
     }
 

@@ -3,6 +3,7 @@
 use lectern_sdk::{Problem, ProblemKind, Reply};
 use serde::Deserialize;
 
+use crate::access::VARS_SUFFIX;
 use crate::paths;
 
 /// Parts of the complaints that `init` resolves, in lower case.
@@ -21,7 +22,12 @@ const NEEDS_INIT: &[&str] = &[
     "terraform init",
     "tofu init",
 ];
-const MOVED: &[&str] = &["Saved plan is stale", "Saved plan does not match the given state"];
+const MOVED: &[&str] = &[
+    "Saved plan is stale",
+    "Saved plan does not match the given state",
+    "Mismatch between input and plan variable value",
+    "Can't change variable when applying a saved plan",
+];
 const LOCKED: &str = "Error acquiring the state lock";
 const MOST_SHOWN: usize = 20;
 
@@ -70,9 +76,16 @@ impl Diagnostic {
 
     /// The place in a file of the project's, as opposed to the temporary one that carries `vars`.
     fn place(&self) -> Option<&Range> {
-        self.range
-            .as_ref()
-            .filter(|range| !(range.filename.starts_with('/') && range.filename.ends_with(".tfvars.json")))
+        self.range.as_ref().filter(|range| !range.filename.ends_with(VARS_SUFFIX))
+    }
+
+    /// Without the name of that temporary file, which is new in every run.
+    fn detail(&self) -> String {
+        let words = self.detail.split(' ').map(|word| match word.split_once(VARS_SUFFIX) {
+            Some((_, rest)) => format!("`vars`{}", rest.trim_start_matches('"')),
+            None => word.into(),
+        });
+        words.collect::<Vec<_>>().join(" ").replace("file `vars`", "`vars`")
     }
 
     /// `FILE:LINE: summary`, with the file as the project names it.
@@ -86,7 +99,7 @@ impl Diagnostic {
     /// On one line. None for a warning that only restates what Lectern asked for.
     pub fn as_warning(&self, dir: &str) -> Option<String> {
         let expected = ["Resource targeting is in effect", "Applied changes may be incomplete"];
-        let explanation = self.detail.split("\n\n").next().unwrap_or("").replace('\n', " ");
+        let explanation = self.detail().split("\n\n").next().unwrap_or("").replace('\n', " ");
         (!expected.contains(&self.summary.as_str()))
             .then(|| format!("{}: {explanation}", self.headline(dir)).trim_end_matches([':', ' ', '.']).to_owned())
     }
@@ -100,7 +113,7 @@ impl Diagnostic {
         {
             text += &format!("\n  {} | {}", range.start.line, code.trim_end());
         }
-        for line in self.detail.lines().filter(|line| !line.trim().is_empty()) {
+        for line in self.detail().lines().filter(|line| !line.trim().is_empty()) {
             text += &format!("\n  {line}");
         }
         text

@@ -121,7 +121,6 @@ impl<'a> Flow<'a> {
             repeated
                 .or_else(|| provider().map(|(name, _)| format!("the configuration of provider `{name}`")))
                 .or_else(|| module.imports.iter().any(is_driven).then(|| "an `import` block".into()))
-                .or_else(|| module.backend.iter().any(|(_, body)| is_driven(body)).then(|| "the backend".into()))
         })
     }
 
@@ -130,6 +129,12 @@ impl<'a> Flow<'a> {
         self.config.modules.iter().any(|(scope, module)| {
             module.providers.iter().flat_map(|(_, body)| body.values()).any(|expr| self.expr(scope, None, expr).any())
         })
+    }
+
+    /// Whether the backend, state encryption or a module's source is driven.
+    pub fn reaches_early(&self) -> bool {
+        let mut modules = self.config.modules.iter();
+        modules.any(|(scope, module)| module.early.iter().any(|expr| self.expr(scope, None, expr).any()))
     }
 
     fn block(&self, scope: &str, address: &str) -> Option<&'a Block> {

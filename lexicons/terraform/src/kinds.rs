@@ -110,10 +110,15 @@ impl Root {
     }
 }
 
-/// Why nothing can be run yet. Only single variables can be stood in for.
-fn awaited(subject: &Subject) -> Option<String> {
-    let field = subject.desired().unknown.iter().find(|at| !at.starts_with("/vars/"))?;
-    Some(format!("`{}` is not known until an upstream applies", field.trim_start_matches('/').replace('/', ".")))
+/// The tool, or why nothing can be run yet. Only single variables can be stood in for.
+fn ready<'a>(root: &'a Root, subject: &'a Subject) -> Result<Result<Tool<'a>, String>> {
+    if let Some(at) = subject.desired().unknown.iter().find(|at| !at.starts_with("/vars/")) {
+        let field = at.trim_start_matches('/').replace('/', ".");
+        return Ok(Err(format!("`{field}` is not known until an upstream applies")));
+    }
+    root.check_env()?;
+    let tool = Tool::new(root, subject)?;
+    Ok(tool.awaited().map_or(Ok(tool), Err))
 }
 
 impl Kind for Root {
@@ -131,7 +136,6 @@ impl Kind for Root {
     }
 
     fn claims(&self, subject: &Subject) -> Result<Vec<String>> {
-        self.check_env()?;
         Ok(location::claim(self, subject, &self.config(subject)?).into_iter().collect())
     }
 
@@ -140,10 +144,10 @@ impl Kind for Root {
     }
 
     async fn plan(&self, subject: &Subject) -> Result<Plan> {
-        if let Some(reason) = awaited(subject) {
-            return Ok(Plan::Hole(reason));
-        }
-        let tool = Tool::new(self, subject)?;
+        let tool = match ready(self, subject)? {
+            Ok(tool) => tool,
+            Err(reason) => return Ok(Plan::Hole(reason)),
+        };
         let mut planned = match &subject.options().operation {
             Some(operation) => operations::plan(&tool, operation).await?,
             None => plan::plan(&tool).await?,
@@ -160,10 +164,10 @@ impl Kind for Root {
     }
 
     async fn outputs(&self, subject: &Subject) -> Result<Value> {
-        if awaited(subject).is_some() {
-            return Ok(unknown().into());
+        match ready(self, subject)? {
+            Ok(tool) => outputs::last_applied(&tool).await,
+            Err(_) => Ok(unknown().into()),
         }
-        outputs::last_applied(&Tool::new(self, subject)?).await
     }
 }
 
@@ -188,19 +192,15 @@ impl Kind for Outputs {
         json!({"solo": true, "paths": {"/dir": "location"}, "withheld": ["/env"]})
     }
 
-    fn claims(&self, _subject: &Subject) -> Result<Vec<String>> {
-        self.root().check_env().map(|()| Vec::new())
-    }
-
     async fn plan(&self, subject: &Subject) -> Result<Plan> {
         if subject.is_deleting() {
             return Ok(Change::keep().into());
         }
-        if let Some(reason) = awaited(subject) {
-            return Ok(Plan::Hole(reason));
-        }
         let root = self.root();
-        let tool = Tool::new(&root, subject)?;
+        let tool = match ready(&root, subject)? {
+            Ok(tool) => tool,
+            Err(reason) => return Ok(Plan::Hole(reason)),
+        };
         let mut found = outputs::read(&tool).await?;
         if found.is_empty() {
             return Ok(Plan::Hole(format!("the root in {} has no outputs yet", self.dir)));

@@ -87,7 +87,7 @@ pub fn local_state(root: &Root, config: &Config) -> Option<String> {
 /// A name that two declarations share only if they share a state. None while it is not known.
 pub fn claim(root: &Root, subject: &Subject, config: &Config) -> Option<String> {
     let desired = subject.desired();
-    let early = config.root().evaluates_early;
+    let early = config.evaluates_early();
     if desired.has_unknown("/backend") || (early && desired.has_unknown("/vars")) {
         return None;
     }

@@ -7,6 +7,7 @@ use lectern_sdk::{Child, Command, Json, Problem, Result, Subject, Value, json};
 use crate::access::WITH_VARS;
 use crate::config::{Config, LOCK_FILE};
 use crate::diagnostics::{Ending, Message};
+use crate::flow::{Flow, Mask};
 use crate::kinds::Root;
 use crate::location::{self, DEFAULT_STATE, DEFAULT_WORKSPACES};
 use crate::{paths, plan};
@@ -53,13 +54,17 @@ impl<'a> Tool<'a> {
 
     /// One of the commands that Terraform gives no variables, unless OpenTofu needs them early.
     pub fn command(&self, name: &str) -> Command {
-        let module = self.config.root();
-        // A saved plan does not hold ephemeral values.
-        let ephemeral = name == "apply" && module.variables.keys().any(|name| module.variable_is(name, "ephemeral"));
-        match module.evaluates_early || ephemeral {
+        match self.config.evaluates_early() {
             true => self.with_vars(&format!("{name}{WITH_VARS}")),
             false => self.without_vars(name),
         }
+    }
+
+    /// Why not even the state can be read yet. With a stand-in in its settings, it would be another state.
+    pub fn awaited(&self) -> Option<String> {
+        let desired = self.subject.desired();
+        let reason = "the backend, its encryption or a module's source depends on a variable that is not known yet";
+        Flow::certain(&self.config, Mask::of_vars(desired, &desired.unknown)).reaches_early().then(|| reason.into())
     }
 
     pub fn with_lock_timeout(&self, command: Command) -> Command {

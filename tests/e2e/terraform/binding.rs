@@ -35,8 +35,8 @@ fn the_digest_moves_with_what_the_change_set_does_not_show(lab: Lab) {
     for (file, from, to) in [
         ("app/main.tf", "echo one", "echo two"),
         ("app/script", "one", "two"),
-        ("near/main.tf", "one", "two"),
-        ("../far/main.tf", "one", "two"),
+        ("near/main.tf", "echo one", "echo two"),
+        ("../far/main.tf", "echo one", "echo two"),
         ("app/main.tf", "\"terraform\" {}", "\"terraform\" { alias = \"other\" }"),
         ("lectern.yaml", "dir: app,", "dir: app, backend: { path: other.tfstate },"),
         ("lectern.yaml", "dir: app,", "dir: app, workspace: other,"),

@@ -110,12 +110,7 @@ fn drift_is_told_from_intent_and_repaired(lab: Lab) {
     let Some(lab) = lab.with_providers() else { return };
     lab.roots(&[("app", "")]).tf(
         "app",
-        r#"terraform {
-          required_providers {
-            local = { source = "registry.terraform.io/hashicorp/local" }
-          }
-        }
-        resource "local_file" "f" {
+        r#"resource "local_file" "f" {
           filename = "made.txt"
           content  = "one"
         }"#,

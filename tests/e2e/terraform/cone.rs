@@ -27,7 +27,7 @@ fn only_roots_whose_files_changed_and_their_dependents_are_planned() {
     lab.tf("modules/inner", "resource \"terraform_data\" \"x\" { input = file(\"${path.module}/../../motd.txt\") }");
     lab.write("motd.txt", "one").write("apart.tfvars", "in = \"one\"").write(".gitignore", "*.tfstate*\n.lectern\n");
     lab.apply();
-    ["init -q", "add .", "commit -qm start"].map(git);
+    ["init -q", "add .", "commit -qm start"].into_iter().for_each(git);
 
     let planned_after = |file: &str, from: &str, to: &str| {
         lab.edit(file, from, to);

@@ -37,14 +37,14 @@ fn a_root_is_created_kept_updated_and_destroyed(lab: Lab) {
 }
 
 fn vars_keep_their_types_and_win_over_files(lab: Lab) {
-    let vars = r#"vars: { any: [1, true, { k: null }], text: "${x} %{y} \"é\"", both: declared }"#;
+    let vars = r#"vars: { any: [1, true, { k: null }], text: "${x} %{y} \"é\"", both: declared, typo: 1 }"#;
     lab.roots(&[("app", &format!("{vars}, var_files: [first.tfvars, second.tfvars.json]"))]);
     let variables: String = ["any", "text", "both", "filed"].map(|name| format!("variable \"{name}\" {{}}\n")).concat();
     lab.tf("app", &(variables + r#"output "all" { value = [var.any, var.text, var.both, var.filed] }"#));
     lab.write("app/terraform.tfvars", "both = \"automatic\"\nfiled = \"automatic\"");
     lab.write("first.tfvars", "both = \"first\"\nfiled = \"first\"")
         .write("second.tfvars.json", r#"{"filed": "second"}"#);
-    lab.apply();
+    lab.apply().says("a variable named \"typo\" but a value was found in `vars`");
     let expected = json!([[1, true, {"k": null}], "${x} %{y} \"é\"", "declared", "second"]);
     assert_eq!(lab.stored_output("app", "all"), expected);
 }
@@ -193,7 +193,7 @@ fn a_wrong_declaration_is_explained() {
     let Some(lab) = Lab::new("tofu") else { return };
     lab.roots(&[("app", "")]).run("plan").exits(1).says("there is no Terraform configuration in app");
     lab.tf("app", RELAY).roots(&[("app", "backend: { path: x }")]).run("plan").exits(1).says("has no `backend` block");
-    lab.roots(&[("app", "env: { TF_WORKSPACE: x }")]).run("validate").exits(1).says("set `workspace` instead");
+    lab.roots(&[("app", "env: { TF_WORKSPACE: x }")]).run("plan").exits(1).says("set `workspace` instead");
     lab.roots(&[("app", "workspace: ../x")]).run("validate").exits(1).says("workspace");
     assert_eq!(lab.calls(), [""; 0]);
 }
@@ -206,4 +206,7 @@ fn opentofu_gets_the_variables_that_it_needs_early() {
     lab.apply();
     lab.assert_converged();
     assert!(lab.read("app/early.tfstate").contains("a+"));
+
+    lab.roots(&[("up", "vars: { in: a }"), ("app", "vars: { in: a, name: '${{ up.out }}' }")]).tf("up", RELAY);
+    assert_eq!(lab.actions(), ["create up", "deferred app"]);
 }

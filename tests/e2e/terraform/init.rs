@@ -10,12 +10,6 @@ with_both!(
     a_plan_never_migrates_state,
 );
 
-fn providers(names: &[&str]) -> String {
-    let sources =
-        names.iter().map(|name| format!("{name} = {{ source = \"registry.terraform.io/hashicorp/{name}\" }}\n"));
-    format!("terraform {{\n required_providers {{\n{}}}\n}}\n", sources.collect::<String>())
-}
-
 fn init_runs_only_when_needed(lab: Lab) {
     let Some(lab) = lab.with_providers() else { return };
     let inits = |plan: &str| {
@@ -29,7 +23,7 @@ fn init_runs_only_when_needed(lab: Lab) {
     lab.edit("app/main.tf", "../one", "../two");
     assert_eq!(inits("create module.m.terraform_data.two"), 1);
 
-    lab.write("app/more.tf", providers(&["null"]) + "resource \"null_resource\" \"n\" {}");
+    lab.write("app/more.tf", "resource \"null_resource\" \"n\" {}");
     assert_eq!(inits("create null_resource.n"), 1);
     // As in a fresh checkout, whose lock file is committed.
     let lock_file = lab.read("app/.terraform.lock.hcl") + "# kept\n";
@@ -38,7 +32,7 @@ fn init_runs_only_when_needed(lab: Lab) {
     assert_eq!(inits("create null_resource.n"), 1);
     assert_eq!(lab.read("app/.terraform.lock.hcl"), lock_file);
 
-    lab.write("app/more.tf", providers(&["null", "random"]) + "resource \"random_pet\" \"p\" {}");
+    lab.write("app/pet.tf", "resource \"random_pet\" \"p\" {}");
     lab.ok("plan").says("random_pet.p").says("recorded provider versions in app/.terraform.lock.hcl");
     assert!(!lab.exists("app/.terraform"));
 }
@@ -69,7 +63,7 @@ fn roots_share_a_provider_cache_at_once(lab: Lab) {
     let Some(lab) = lab.with_providers() else { return };
     let roots = ["a", "b", "c", "d"].map(|id| (id, ""));
     lab.roots(&roots);
-    roots.iter().for_each(|(dir, _)| _ = lab.tf(dir, &(providers(&["null"]) + "resource \"null_resource\" \"n\" {}")));
+    roots.iter().for_each(|(dir, _)| _ = lab.tf(dir, "resource \"null_resource\" \"n\" {}"));
     lab.hook(
         "init",
         r#"echo "$TF_PLUGIN_CACHE_DIR" >> "$lab/caches"
@@ -81,7 +75,8 @@ fn roots_share_a_provider_cache_at_once(lab: Lab) {
     let caches = lab.read("../caches");
     let cache = caches.lines().next().unwrap();
     assert_eq!(caches, format!("{cache}\n").repeat(4));
-    assert!(std::path::Path::new(cache).join("registry.terraform.io/hashicorp/null").is_dir());
+    let registry = if lab.binary == "tofu" { "registry.opentofu.org" } else { "registry.terraform.io" };
+    assert!(std::path::Path::new(cache).join(registry).join("hashicorp/null").is_dir());
 }
 
 fn a_plan_never_migrates_state(lab: Lab) {

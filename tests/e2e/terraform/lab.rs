@@ -75,8 +75,18 @@ impl Lab {
         let tools = std::env::var_os("LECTERN_TOOLS").map(|tools| Path::new(&tools).join("conda"));
         let prefixes = self.real.ancestors().nth(2).map(Path::to_owned).into_iter().chain(tools);
         let mut mirrors = prefixes.map(|prefix| prefix.join("plugins"));
-        let mirror =
+        let installed =
             mirrors.find(|mirror| mirror.is_dir()).or_else(|| missing("the local, null and random providers"))?;
+        // Each program looks under its own registry's name. The provider cache links here, and outlives a test.
+        let (mirror, installed) =
+            (Path::new(env!("CARGO_TARGET_TMPDIR")).join("mirror"), installed.join("registry.terraform.io"));
+        for package in walkdir::WalkDir::new(&installed).min_depth(4).max_depth(4).into_iter().flatten() {
+            for registry in ["registry.terraform.io", "registry.opentofu.org"] {
+                let link = mirror.join(registry).join(package.path().strip_prefix(&installed).unwrap());
+                std::fs::create_dir_all(link.parent().unwrap()).unwrap();
+                _ = std::os::unix::fs::symlink(package.path(), link);
+            }
+        }
         self.write("../cli.tfrc", format!("provider_installation {{\n filesystem_mirror {{ path = {mirror:?} }}\n}}"));
         Some(self)
     }

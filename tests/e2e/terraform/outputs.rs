@@ -91,3 +91,13 @@ fn an_unmanaged_root_is_read_and_what_it_lacks_is_awaited(lab: Lab) {
     assert_eq!(server.state("s"), state);
     assert!(!lab.subcommands().iter().any(|call| ["theirs plan", "theirs apply"].contains(&call.as_str())));
 }
+
+#[test]
+fn a_scrubbed_credential_is_never_passed_on_as_a_value() {
+    let Some(lab) = Lab::new("tofu") else { return };
+    let lab = lab.env("KEY", "provider-key");
+    let roots = [("up", "env: { TF_VAR_in: '${{ secrets.key }}' }"), ("down", "vars: { in: '${{ up.got }}' }")];
+    lab.declare(&roots, "secrets: { key: { env: KEY } }\n").tf("up", ECHO).tf("down", ECHO);
+    let plan = lab.ok("plan --json").says("the output `got` holds a credential").never_says("provider-key").json();
+    assert_eq!(marks(&change(&plan, "down")["desired"], "unknown"), ["/vars/in"]);
+}

@@ -156,6 +156,10 @@ impl Config {
         })
     }
 
+    pub fn evaluates_early(&self) -> bool {
+        self.modules.values().any(|module| !module.early.is_empty())
+    }
+
     pub fn reads_remote_state(&self) -> bool {
         self.modules.values().any(|module| module.remote_states().next().is_some())
     }

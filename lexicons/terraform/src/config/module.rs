@@ -21,8 +21,8 @@ pub struct Module {
     pub imports: Vec<Body>,
     /// The type and settings of the `backend` or `cloud` block.
     pub backend: Option<(String, Body)>,
-    /// Whether OpenTofu needs variables before it can reach the state or a module.
-    pub evaluates_early: bool,
+    /// What OpenTofu has to evaluate before it can reach the state or a module.
+    pub early: Vec<Expr>,
     pub files_read: Vec<FileRead>,
     /// Some declarations are missing here.
     pub incomplete: bool,
@@ -98,8 +98,8 @@ impl Module {
             "module" => {
                 let call = self.calls.entry(name).or_default();
                 if let Some(source) = body.remove("source") {
-                    self.evaluates_early |= source.text().is_none();
                     call.source = source.text().map(Into::into);
+                    self.early.extend(call.source.is_none().then_some(source));
                 }
                 call.merge(body);
             }
@@ -117,7 +117,8 @@ impl Module {
             self.backend = Some(("cloud".into(), body.clone()));
         }
         let early = ["backend", "cloud", "encryption"].into_iter().filter_map(|name| settings.get(name));
-        self.evaluates_early |= early.flat_map(Expr::references).any(|path| matches!(&*path[0], "var" | "local"));
+        let has_inputs = |expr: &&Expr| expr.references().iter().any(|path| matches!(&*path[0], "var" | "local"));
+        self.early.extend(early.filter(has_inputs).cloned());
     }
 
     /// The name and folder of each call to a local module.

@@ -16,6 +16,7 @@ use crate::tool::{Output, Tool};
 #[serde(default)]
 pub struct Document {
     format_version: String,
+    terraform_version: String,
     errored: bool,
     pub variables: BTreeMap<String, Variable>,
     pub resource_changes: Vec<Instance>,
@@ -142,6 +143,11 @@ impl Document {
             document if document.format_version.starts_with("1.") => Ok(document),
             document => Err(unreadable(format!("its format is `{}`, not 1.x", document.format_version))),
         }
+    }
+
+    /// Whether the program that made the plan has at least this version.
+    pub fn is_at_least(&self, major: u32, minor: u32) -> bool {
+        self.terraform_version.split('.').take(2).map(|part| part.parse().unwrap_or(0)).ge([major, minor])
     }
 
     fn prior_instances(&self) -> Vec<&Named> {

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use document::Document;
 use entries::Describer;
-use lectern_sdk::{Action, Change, Entry, Json, Plan, Problem, Result, Value, json};
+use lectern_sdk::{Action, Change, Effect, Entry, Json, Plan, Problem, Result, Value, json};
 pub use stand_in::vars_with_stand_ins;
 
 use crate::diagnostics::Ending;
@@ -121,14 +121,7 @@ async fn describe(
     }
     let mut change = Change { entries, ..Change::new(action) };
     if action != Action::Keep {
-        let apply = tool.with_lock_timeout(tool.command("apply")).text("configuration", document.digest(tool));
-        let takes_stand_ins =
-            apply.slots.iter().any(|(slot, _)| slot == "vars") && tool.subject.desired().has_unknown("/vars");
-        let mut effect = lectern_sdk::Effect::new(apply);
-        if takes_stand_ins && !tool.subject.is_deleting() {
-            effect = effect.unknown("/slots/vars");
-        }
-        change = change.effect(effect);
+        change = change.effect(apply_effect(tool, document));
     }
     if tool.subject.is_deleting() {
         return Ok(change);
@@ -143,6 +136,19 @@ async fn describe(
     }
     let outputs = outputs::with_secrets_marked(tool, Json::Object(outputs).into());
     Ok(change.recorded(record(tool, &outputs)).outputs(outputs))
+}
+
+fn apply_effect(tool: &Tool, document: &Document) -> Effect {
+    // A saved plan holds no ephemeral values. And since 1.11, OpenTofu refuses one whose values differ
+    // from those of `terraform.tfvars` and `TF_VAR_*`, unless it is given them again.
+    let module = tool.config.root();
+    let resupplies = module.variables.keys().any(|name| module.variable_is(name, "ephemeral"))
+        || (document.is_at_least(1, 11) && !(tool.root.vars.is_empty() && tool.root.var_files.is_empty()));
+    let apply = if resupplies { tool.with_vars("apply-with-vars") } else { tool.command("apply") };
+    let has_stand_ins =
+        apply.slots.iter().any(|(slot, _)| slot == "vars") && tool.subject.desired().has_unknown("/vars");
+    let effect = Effect::new(tool.with_lock_timeout(apply).text("configuration", document.digest(tool)));
+    if has_stand_ins && !tool.subject.is_deleting() { effect.unknown("/slots/vars") } else { effect }
 }
 
 /// What later runs need: which outputs are null, and an outline of `vars` for stand-ins to differ from.
