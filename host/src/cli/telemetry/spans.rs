@@ -2,7 +2,8 @@
 //! built from events alone, which hold no values and whose text is scrubbed.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use anyhow::bail;
@@ -11,8 +12,9 @@ use opentelemetry::trace::{Span, SpanBuilder, SpanKind, Status, TraceContextExt,
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig};
 use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
-use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracer, SdkTracerProvider};
+use opentelemetry_sdk::trace::{self as sdk, BatchConfigBuilder, BatchSpanProcessor, SdkTracer, SdkTracerProvider};
 
 use crate::model::{CallRecord, Event, Exit};
 
@@ -24,6 +26,24 @@ pub struct Spans {
     tracer: SdkTracer,
     run: Context,
     resources: Mutex<HashMap<String, Context>>,
+    failed: Arc<AtomicBool>,
+}
+
+/// Notes a failed export, which the library's batching keeps to itself.
+#[derive(Debug)]
+struct Watched {
+    exporter: SpanExporter,
+    failed: Arc<AtomicBool>,
+}
+
+impl sdk::SpanExporter for Watched {
+    async fn export(&self, batch: Vec<sdk::SpanData>) -> OTelSdkResult {
+        self.exporter.export(batch).await.inspect_err(|_| self.failed.store(true, Ordering::Relaxed))
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.exporter.set_resource(resource);
+    }
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -44,7 +64,7 @@ fn is_wanted() -> bool {
         }
 }
 
-fn provider() -> anyhow::Result<SdkTracerProvider> {
+fn provider(failed: Arc<AtomicBool>) -> anyhow::Result<SdkTracerProvider> {
     let protocol = match exporter_setting("PROTOCOL").map(|name| name.to_lowercase()).as_deref() {
         None | Some("http/protobuf") => Protocol::HttpBinary,
         Some("http/json") => Protocol::HttpJson,
@@ -65,7 +85,8 @@ fn provider() -> anyhow::Result<SdkTracerProvider> {
     if !named && variable("OTEL_SERVICE_NAME").is_none() {
         resource = resource.with_service_name("lectern");
     }
-    let processor = BatchSpanProcessor::builder(exporter).with_batch_config(batches.build()).build();
+    let processor =
+        BatchSpanProcessor::builder(Watched { exporter, failed }).with_batch_config(batches.build()).build();
     Ok(SdkTracerProvider::builder().with_span_processor(processor).with_resource(resource.build()).build())
 }
 
@@ -75,7 +96,8 @@ impl Spans {
         if !is_wanted() {
             return Ok(None);
         }
-        let provider = provider()?;
+        let failed = Arc::new(AtomicBool::new(false));
+        let provider = provider(failed.clone())?;
         let tracer = provider.tracer("lectern");
         let carried = |name: &str| Some((name.to_lowercase(), variable(name)?));
         let carrier: HashMap<_, _> = ["TRACEPARENT", "TRACESTATE"].into_iter().filter_map(carried).collect();
@@ -83,7 +105,7 @@ impl Spans {
         let span = SpanBuilder::from_name(format!("lectern {command}"))
             .with_attributes([KeyValue::new("lectern.command", command.to_owned())])
             .start_with_context(&tracer, &parent);
-        Ok(Some(Self { provider, tracer, run: parent.with_span(span), resources: Mutex::default() }))
+        Ok(Some(Self { provider, tracer, run: parent.with_span(span), resources: Mutex::default(), failed }))
     }
 
     pub fn observe(&self, event: &Event) {
@@ -125,7 +147,10 @@ impl Spans {
         }
         span.end();
         // The library's error may quote the endpoint, with a credential in it.
-        self.provider.shutdown().or_else(|_| bail!("the collector did not take them"))
+        if self.provider.shutdown().is_err() || self.failed.load(Ordering::Relaxed) {
+            bail!("the collector did not take them");
+        }
+        Ok(())
     }
 
     fn resources(&self) -> MutexGuard<'_, HashMap<String, Context>> {
