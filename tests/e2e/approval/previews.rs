@@ -34,7 +34,7 @@ fn a_hole_needs_a_second_approval() {
     let Some(project) = after_root(FLEET) else { return };
     let plan = project.plan();
     assert_eq!(project.actions(), ["create root", "deferred fleet", "deferred last"]);
-    assert!(plan["changes"][1]["reason"].as_str().unwrap().contains("for_each"));
+    assert!(plan["changes"][1]["reason"].as_str().unwrap().contains("root"));
     let summary = project.run(&format!("apply --json --approve {}", digest(&project, ""))).exits(3).summary();
     assert_eq!((&summary["applied"], &summary["deferred"]), (&json!(["root"]), &json!(["fleet", "last"])));
     assert!(!project.exists("out") && !project.exists("listing"));
