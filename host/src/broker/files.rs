@@ -11,6 +11,7 @@ use rustix::fs::OFlags;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::names::to_text;
 use super::output::Budget;
 use super::reach::Reach;
 use super::seat::Attempt;
@@ -148,22 +149,18 @@ impl Found {
     }
 
     fn info(&self, hash: bool) -> Result<FileInfo> {
-        let text = |path: &Path| {
-            let unnameable = || Problem::failed(format!("the name {path:?} is not UTF-8")).hint("rename the file");
-            path.to_str().map(str::to_owned).ok_or_else(unnameable)
-        };
         let kind = match self.metadata.file_type() {
             kind if kind.is_dir() => FileKind::Directory,
             kind if kind.is_symlink() => FileKind::Symlink,
             _ => FileKind::File,
         };
         Ok(FileInfo {
-            path: text(&self.relative)?,
+            path: to_text(&self.relative),
             kind,
             mode: self.metadata.permissions().mode() & 0o7777,
             size: if kind == FileKind::File { self.metadata.len() } else { 0 },
             sha256: if hash { self.sha256()? } else { None },
-            link_target: self.link_target()?.as_deref().map(text).transpose()?,
+            link_target: self.link_target()?.as_deref().map(to_text),
         })
     }
 }

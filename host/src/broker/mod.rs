@@ -10,6 +10,7 @@ mod gaps;
 mod grant;
 mod http;
 mod ledger;
+mod names;
 mod output;
 mod reach;
 mod review;

@@ -84,7 +84,7 @@ impl Reach {
     }
 
     fn locate(&self, path: &str) -> Result<PathBuf> {
-        let spelled = normalize(&self.authority.broker.setup.root.join(path));
+        let spelled = normalize(&self.authority.broker.setup.root.join(super::names::to_path(path)));
         let real = resolve(&spelled);
         // By identity as well as by name: a hard link is one more spelling.
         if self.is_protected(&spelled) || self.is_protected(&real) || real.metadata().is_ok_and(|m| self.is_secret(&m))

@@ -1,5 +1,12 @@
 # Prints a letter for each path, then one `stat` of all, then one `sha256sum` of the files among the first $hashed.
-has stat && has sha256sum || fail 'stat and sha256sum are needed; install coreutils or BusyBox'
+if ! has stat || ! has sha256sum; then fail 'stat and sha256sum are needed; install coreutils or BusyBox'; fi
+case $* in *//*)
+  for path do
+    shift
+    case $path in //*) unescape "$path" && path=$unescaped ;; esac
+    set -- "$@" "$path"
+  done
+esac
 position=0 files=
 for path do
   position=$((position + 1))

@@ -1,6 +1,7 @@
 # Each argument is LIMIT:PATH. A final dot shows that the read succeeded.
 for file do
   path=${file#*:}
+  case $path in //*) unescape "$path" && path=$unescaped ;; esac
   if [ -f "$path" ]; then
     printf f
     { head -c "${file%%:*}" <"$path" && printf .; } 2>/dev/null | base64

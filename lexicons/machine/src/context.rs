@@ -43,6 +43,11 @@ impl<'a> Context<'a> {
         self.recorded(key).as_str().filter(|former| *former != current && self.subject.options().created)
     }
 
+    /// Whether the machine, and not only the declaration, is in doubt.
+    pub fn is_conditional(&self) -> bool {
+        self.uncertain && (self.subject.options().machine_changing || !self.subject.desired().has_unknown(""))
+    }
+
     pub fn triggered(&self) -> bool {
         self.subject.options().triggered && !self.verifying && !self.absent
     }

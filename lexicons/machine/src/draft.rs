@@ -84,7 +84,7 @@ impl Draft {
             change = change.recorded(Json::Object(self.record));
         }
         Change {
-            conditional: cx.uncertain && action != Action::Keep,
+            conditional: cx.is_conditional() && action != Action::Keep,
             entries: self.entries,
             effects: self.effects,
             fingerprint: self.fingerprint,

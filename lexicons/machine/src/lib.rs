@@ -4,6 +4,7 @@
 //! write scripts that close it. Every script is in `scripts/`, and is fixed in the manifest.
 
 mod accounts;
+mod bytes;
 mod context;
 mod draft;
 mod fields;

@@ -4,6 +4,11 @@ use std::fmt::Write;
 
 use lectern_sdk::{Command, Effect, Input, Json, json};
 
+use crate::bytes::argument;
+
+/// The slots whose text may hold any bytes.
+const PATHS: [&str; 2] = ["path", "target"];
+
 /// The exit code of a script that stopped before it changed anything.
 pub const REFUSED: i32 = 75;
 
@@ -108,7 +113,9 @@ impl Script {
             named.iter().for_each(|name| _ = write!(source, " {name}=*) {name}=${{1#*=}};;"));
             source.push_str(" esac; shift; done\n");
         }
-        let lines = shell!("lib/common").lines().chain(self.text.lines()).map(str::trim_start);
+        let unescape = |name| format!("case ${name} in //*) unescape \"${name}\"; {name}=$unescaped;; esac\n");
+        let unescapes: String = named.iter().filter(|name| PATHS.contains(name)).map(unescape).collect();
+        let lines = [shell!("lib/common"), &unescapes, self.text].into_iter().flat_map(str::lines).map(str::trim_start);
         lines.filter(|line| !line.is_empty() && !line.starts_with('#')).for_each(|line| _ = writeln!(source, "{line}"));
         source
     }
@@ -127,7 +134,8 @@ impl Step {
     }
 
     pub fn text(self, slot: &'static str, text: impl Into<String>) -> Self {
-        self.with(|command| command.text(slot, text))
+        let text = text.into();
+        self.with(|command| command.text(slot, if PATHS.contains(&slot) { argument(&text) } else { text }))
     }
 
     pub fn optional(self, slot: &'static str, text: Option<impl Into<String>>) -> Self {

@@ -1,1 +1,45 @@
+//! The machine lexicon: on scratch folders, and on a disposable Debian machine.
 
+mod accounts;
+mod debian;
+mod edits;
+mod fetching;
+mod files;
+mod fleets;
+mod names;
+mod packages;
+mod system;
+mod tasks;
+mod transports;
+mod trees;
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::Project;
+
+/// A project with these resources on the local machine.
+fn local(resources: &str) -> Project {
+    Project::new(&format!("stack: test\nresources:\n{resources}"))
+}
+
+fn mode(project: &Project, path: &str) -> u32 {
+    project.path(path).metadata().unwrap().permissions().mode() & 0o7777
+}
+
+fn chmod(project: &Project, path: &str, mode: u32) {
+    std::fs::set_permissions(project.path(path), PermissionsExt::from_mode(mode)).unwrap();
+}
+
+fn names_in(project: &Project, dir: &str) -> Vec<String> {
+    let entries = project.path(dir).read_dir().unwrap();
+    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    names
+}
+
+/// Applies, and expects nothing to be left.
+#[track_caller]
+fn converge(project: &Project) {
+    project.apply();
+    project.assert_converged();
+}

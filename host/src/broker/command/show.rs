@@ -34,13 +34,18 @@ pub fn summary(seat: &Seat, bound: &Bound) -> String {
     let mut words = Vec::new();
     if is_shell(template) {
         words.push(bound.name.to_owned());
-        let used = template.args.iter().chain(template.env.values()).filter_map(slot_word).map(|word| &word.slot);
+        let is_declared = |name: &&String| matches!(template.slots.get(*name), Some(Slot::Declared { .. }));
+        let is_text = |name| matches!(template.slots.get(name), Some(Slot::Text { .. } | Slot::Texts { .. }));
+        let arguments = template.args.iter().filter_map(slot_word).enumerate();
+        let arguments = arguments.filter(|(_, word)| is_text(&word.slot) || is_declared(&&word.slot));
+        // The first argument is what the script acts on, and needs no label.
+        let arguments = arguments.map(|(i, word)| (if i == 0 { "" } else { word.prefix.as_str() }, &word.slot));
+        let others = template.env.values().filter_map(slot_word).map(|word| &word.slot).chain(&template.stdin_slot);
         let mut seen = std::collections::BTreeSet::new();
-        for name in used.chain(&template.stdin_slot).filter(|name| seen.insert(*name)) {
-            if matches!(template.slots.get(name), Some(Slot::Text { .. } | Slot::Texts { .. } | Slot::Declared { .. }))
-            {
-                words.extend(texts(bound, name).into_iter().filter(|text| !text.is_empty()));
-            }
+        for (prefix, name) in arguments.chain(others.filter(is_declared).map(|name| ("", name))) {
+            let texts = texts(bound, name).into_iter().filter(|text| !text.is_empty());
+            words
+                .extend(seen.insert(name).then_some(texts).into_iter().flatten().map(|text| format!("{prefix}{text}")));
         }
     } else {
         words.push(program_name(seat, bound).json.as_str().unwrap_or(bound.name).to_owned());

@@ -1,5 +1,4 @@
 # Runs the user's own code, which travels in a variable since it may hold secrets.
-# shellcheck disable=SC2016
 run_code() (
   [ -z "$LECTERN_CWD" ] || CDPATH='' cd -- "$LECTERN_CWD" || exit 126
   export LECTERN_CODE="$1"

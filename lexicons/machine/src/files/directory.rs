@@ -3,6 +3,7 @@
 use lectern_sdk::Result;
 
 use super::{Attributes, Detail, Node, stat};
+use crate::bytes::spell;
 use crate::context::{Context, records};
 use crate::draft::Draft;
 use crate::script::Parameter::Text;
@@ -42,15 +43,15 @@ pub const DELETE_DIRECTORY: Script = Script {
 
 /// Something under a directory.
 pub struct Item {
-    /// From the directory. Any bytes but NUL.
-    pub path: Vec<u8>,
+    /// From the directory.
+    pub path: String,
     pub is_directory: bool,
 }
 
 /// Lists parents before their children, and follows no symlink.
 pub async fn list_directory(cx: &Context<'_>, path: &str) -> Result<Vec<Item>> {
     let answer = cx.read(LIST_DIRECTORY.command().text("path", path)).await?;
-    let item = |(letter, path): (&u8, &[u8])| Item { path: path.into(), is_directory: *letter == b'd' };
+    let item = |(letter, path): (&u8, &[u8])| Item { path: spell(path), is_directory: *letter == b'd' };
     let mut items: Vec<_> = records(&answer).filter_map(<[u8]>::split_first).map(item).collect();
     items.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(items)

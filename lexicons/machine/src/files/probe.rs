@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use lectern_sdk::{Json, Problem, Result, json, try_join_all};
 
+use crate::bytes::{argument, spell};
 use crate::context::{Context, Questions, garbled, records};
 use crate::script::Parameter::{List, Text};
 use crate::script::{Access, Script, shell};
@@ -28,7 +29,7 @@ pub enum Node {
     File,
     Directory,
     Symlink {
-        target: Vec<u8>,
+        target: String,
         to_directory: bool,
     },
     Special,
@@ -69,7 +70,7 @@ impl Stat {
     pub fn summary(&self) -> Option<Json> {
         match &self.node {
             Node::Missing | Node::Hidden => None,
-            Node::Symlink { target, .. } => Some(json!({"target": String::from_utf8_lossy(target)})),
+            Node::Symlink { target, .. } => Some(json!({"target": target})),
             _ => Some(json!({"type": self.type_name()})),
         }
     }
@@ -111,7 +112,7 @@ async fn probe_all(cx: &Context<'_>, questions: &[(String, Detail)]) -> Result<V
         let hashed = paths.iter().filter(|(_, hashed)| *hashed).count();
         let paths: Vec<_> = paths.iter().map(|(path, _)| *path).collect();
         let command = PROBE.command().text("hashed", hashed.to_string()).text("names", names.to_string());
-        parse(&paths, &cx.read(command.texts("paths", paths.iter().copied())).await?).ok_or_else(garbled)
+        parse(&paths, &cx.read(command.texts("paths", paths.iter().copied().map(argument))).await?).ok_or_else(garbled)
     };
     let stats = try_join_all(batches(&paths, MOST_PATH_BYTES, |(path, _)| path.len() + 9).map(probe)).await?;
     let found: BTreeMap<_, _> = paths.iter().map(|(path, _)| *path).zip(stats.into_iter().flatten()).collect();
@@ -136,20 +137,21 @@ fn parse(paths: &[&str], answer: &[u8]) -> Option<Vec<Stat>> {
     if types.len() != paths.len() {
         return None;
     }
-    let details = String::from_utf8_lossy(details);
+    let details = spell(details);
     let details: BTreeMap<_, _> = details
         .split_terminator("//\n")
         .map(|line| line.splitn(7, ':').collect::<Vec<_>>())
         .filter_map(|fields| Some((*fields.get(6)?, fields)))
         .collect();
-    let mut hashes = *hashes;
+    let hashes = spell(hashes);
+    let mut hashes = hashes.as_bytes();
     let describe = |(path, record): (&&str, &&[u8])| {
         let (letter, rest) = record.split_first()?;
         let node = match letter {
             b'-' => return Some(Stat::default()),
             b'f' => Node::File,
             b'd' => Node::Directory,
-            b'l' | b'L' => Node::Symlink { target: rest.strip_suffix(b"\n")?.into(), to_directory: *letter == b'L' },
+            b'l' | b'L' => Node::Symlink { target: spell(rest.strip_suffix(b"\n")?), to_directory: *letter == b'L' },
             b's' => Node::Special,
             _ => Node::Hidden,
         };
@@ -189,7 +191,7 @@ mod tests {
     fn a_file_without_a_checksum_does_not_take_its_neighbours() {
         let hash = "a".repeat(64);
         for line in [format!("\\{hash}  b\\nc\n"), format!("{hash}  b\nc\n")] {
-            let answer = format!("f\0f\0-\0600:1:0:0:::a//\n644:2:0:0:::b\nc//\n\0{line}\0");
+            let answer = format!("f\0f\0-\x00600:1:0:0:::a//\n644:2:0:0:::b\nc//\n\0{line}\0");
             let stats = parse(&["a", "b\nc", "d"], answer.as_bytes()).unwrap();
             assert_eq!((stats[0].mode, &stats[0].sha256), (0o600, &None));
             assert_eq!((stats[1].size, &stats[1].sha256), (2, &Some(hash.clone())));

@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use lectern_sdk::{Result, try_join_all};
 
 use super::batches;
+use crate::bytes::argument;
 use crate::context::{Context, Questions, garbled, records};
 use crate::script::Parameter::List;
 use crate::script::{Access, Script, shell};
@@ -41,7 +42,7 @@ async fn read_all(cx: &Context<'_>, questions: &[(String, usize)]) -> Result<Vec
     files.sort();
     files.dedup();
     let read = async |files: &[&(String, usize)]| {
-        let words = files.iter().map(|(path, limit)| format!("{}:{path}", limit + 1));
+        let words = files.iter().map(|(path, limit)| format!("{}:{}", limit + 1, argument(path)));
         let answer = cx.read(READ_FILES.command().texts("files", words)).await?;
         let contents: Vec<_> = records(&answer).zip(files).map(|(record, (_, limit))| parse(record, *limit)).collect();
         if contents.len() == files.len() { Ok(contents) } else { Err(garbled()) }

@@ -192,7 +192,7 @@ impl WholeFile {
         } else if stale || cx.uncertain {
             draft.effect(step(&CREATE_FILE));
         }
-        if (!stale || cx.uncertain) && !attributes.is_empty() {
+        if (!stale || cx.is_conditional() || (cx.uncertain && is_file)) && !attributes.is_empty() {
             draft.effect(step(&SET_ATTRIBUTES));
         }
         Ok(draft)

@@ -167,7 +167,7 @@ impl Resource for AuthorizedKey {
     const NAME: &'static str = "authorized_key";
 
     fn manifest() -> Json {
-        json!({"outputs": {}})
+        json!({"sweeps": true, "outputs": {}})
     }
 
     fn claims(&self, _: &Context) -> Result<Vec<String>> {

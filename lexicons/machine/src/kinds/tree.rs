@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::symlink::link;
+use crate::bytes::escape;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Account, Mode, Path, invalid, path_claim};
@@ -61,9 +62,8 @@ fn join(directory: &str, relative: &str) -> String {
 }
 
 /// The path and every directory above it, from the tree's top.
-fn with_parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let slashes = (0..path.len()).filter(|index| path[*index] == b'/');
-    [0].into_iter().chain(slashes).chain([path.len()]).map(|end| &path[..end])
+fn with_parents(path: &str) -> impl Iterator<Item = &str> {
+    [""].into_iter().chain(path.match_indices('/').map(|(end, _)| &path[..end])).chain([path])
 }
 
 impl Tree {
@@ -103,17 +103,17 @@ impl Tree {
     }
 
     /// Removes what `doomed` picks, but nothing that another resource holds and no directory with a survivor in it.
-    async fn sweep(&self, cx: &Context<'_>, top: &str, doomed: impl Fn(&[u8]) -> bool) -> Result<Draft> {
+    async fn sweep(&self, cx: &Context<'_>, top: &str, doomed: impl Fn(&str) -> bool) -> Result<Draft> {
         let found = files::stat(cx, top, Detail::default()).await?;
         let mut items = Vec::new();
         if found.is_directory() {
-            items.push(Item { path: Vec::new(), is_directory: true });
+            items.push(Item { path: String::new(), is_directory: true });
             items.extend(files::list_directory(cx, top).await?);
         }
         let others = cx.subject.options().nested_claims.iter();
         let others: BTreeSet<_> = others.map(|claim| claim.split("//").next().unwrap_or(claim)).collect();
-        let is_others = |path: &[u8]| {
-            let claim = path_claim(&join(top, &String::from_utf8_lossy(path)));
+        let is_others = |path: &str| {
+            let claim = path_claim(&join(top, path));
             !path.is_empty() && (others.contains(claim.as_str()) || files::is_held(&claim))
         };
         let survives = |item: &&Item| {
@@ -123,8 +123,7 @@ impl Tree {
         let kept: BTreeSet<_> = items.iter().filter(survives).flat_map(|item| with_parents(&item.path)).collect();
         let gone: Vec<_> = items.iter().filter(|item| !kept.contains(&item.path[..])).collect();
 
-        let name =
-            |item: &&Item| join(top, &String::from_utf8_lossy(&item.path)) + if item.is_directory { "/" } else { "" };
+        let name = |item: &&Item| join(top, &item.path) + if item.is_directory { "/" } else { "" };
         let before = (!gone.is_empty()).then(|| json!({"paths": gone.iter().map(name).collect::<Vec<_>>()}));
         let mut draft = Draft::default();
         if draft.compare(cx, &format!("under {top}"), before, None) {
@@ -137,20 +136,11 @@ impl Tree {
     }
 }
 
-/// Any name as one line for `printf %b`.
-fn escape(path: &[u8]) -> String {
-    let spell = |byte: &u8| match byte {
-        b' '..=b'~' if *byte != b'\\' => char::from(*byte).to_string(),
-        _ => format!("\\0{byte:03o}"),
-    };
-    path.iter().map(spell).collect()
-}
-
 impl Resource for Tree {
     const NAME: &'static str = "tree";
 
     fn manifest() -> Json {
-        json!({"paths": {"/path": "target", "/source": "content"}, "outputs": {"path": "The directory's path."}})
+        json!({"sweeps": true, "paths": {"/path": "target", "/source": "content"}, "outputs": {"path": "The directory's path."}})
     }
 
     fn claims(&self, _: &Context) -> Result<Vec<String>> {
@@ -163,19 +153,19 @@ impl Resource for Tree {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let excluded = self.excluded()?;
-        let is_excluded = |path: &[u8]| !path.is_empty() && excluded.cover(&String::from_utf8_lossy(path));
-        let recorded: BTreeSet<_> = cx.recorded_list("made").map(str::as_bytes).collect();
+        let is_excluded = |path: &str| !path.is_empty() && excluded.cover(path);
+        let recorded: BTreeSet<_> = cx.recorded_list("made").collect();
         let mut made: BTreeSet<_> = cx.recorded_list("made").filter(|_| cx.recorded("path") == &*self.path).collect();
         if cx.subject.is_deleting() && cx.subject.options().created {
             return self.sweep(cx, &self.path, |path| recorded.contains(path)).await;
         }
         let sources = self.sources(cx, &excluded)?;
-        let copied: BTreeSet<_> = sources.iter().map(|source| source.path.as_bytes()).collect();
+        let copied: BTreeSet<_> = sources.iter().map(|source| source.path.as_str()).collect();
 
         let mut draft = Draft::default();
         if cx.absent {
             let doomed =
-                |path: &[u8]| (self.purge && !is_excluded(path)) || copied.contains(path) || recorded.contains(path);
+                |path: &str| (self.purge && !is_excluded(path)) || copied.contains(path) || recorded.contains(path);
             draft = self.sweep(cx, &self.path, doomed).await?;
             made.clear();
         } else {
@@ -197,9 +187,7 @@ impl Resource for Tree {
         if let Some(former) = cx.former("path", &self.path) {
             // Whatever the new tree holds stays, wherever the two overlap.
             let current: BTreeSet<_> = sources.iter().map(|source| join(&self.path, &source.path)).collect();
-            let doomed = |path: &[u8]| {
-                recorded.contains(path) && !current.contains(&join(former, &String::from_utf8_lossy(path)))
-            };
+            let doomed = |path: &str| recorded.contains(path) && !current.contains(&join(former, path));
             draft.supersede(self.sweep(cx, former, doomed).await?);
         }
         draft.remember("made", Vec::from_iter(made));

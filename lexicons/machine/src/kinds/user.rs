@@ -71,7 +71,7 @@ pub struct User {
     system: bool,
     /// Whether a new user's home directory is made. The default is yes, except for a `system` user without `home`.
     create_home: Option<bool>,
-    /// A hash as in `/etc/shadow`, such as `openssl passwd -6` prints, or `!` to lock the password. Never shown.
+    /// A hash as in `/etc/shadow`, such as `openssl passwd -6` prints, or `!` to lock the password. Give it as a secret.
     password_hash: Option<Input<OneLine>>,
 }
 

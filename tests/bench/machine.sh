@@ -1,0 +1,174 @@
+#!/usr/bin/env bash
+# Times the machine lexicon over loopback SSH, beside forjar, Ansible with Mitogen and pyinfra.
+# Everything is written in one scratch folder, through an sshd of its own that admits only a throwaway key.
+# PEER_SIZES="100 1000" also runs the peers at 1,000 files, which takes many minutes.
+set -euo pipefail
+
+small=100 large=1000 huge=10000 fleet=100 megabytes=1024 runs=10
+if [ -n "${QUICK:-}" ]; then small=3 large=10 huge=100 fleet=3 megabytes=4 runs=2; fi
+read -ra peer_sizes <<<"${PEER_SIZES:-$small}"
+
+work=$(mktemp -d)
+trap '[ ! -f "$work/sshd.pid" ] || kill "$(cat "$work/sshd.pid")"; rm -rf "$work"' EXIT
+cd "$work"
+export LECTERN_CACHE_DIR=$work/cache
+
+start_sshd() {
+  port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+  ssh-keygen -q -t ed25519 -N '' -f host-key
+  ssh-keygen -q -t ed25519 -N '' -f key
+  printf '%s\n' "ListenAddress 127.0.0.1:$port" "HostKey $work/host-key" "AuthorizedKeysFile $work/key.pub" \
+    "PidFile $work/sshd.pid" 'StrictModes no' 'UsePAM no' 'AuthenticationMethods publickey' 'MaxStartups 200' \
+    'Subsystem sftp internal-sftp' >sshd_config
+  [ "$(id -u)" != 0 ] || mkdir -p /run/sshd
+  "$(PATH=$PATH:/usr/sbin command -v sshd)" -f "$work/sshd_config" -E "$work/sshd.log"
+  echo "[127.0.0.1]:$port $(cat host-key.pub)" >known_hosts
+  printf '%s\n' 'Host *' 'HostName 127.0.0.1' "Port $port" "User $(id -un)" "IdentityFile $work/key" \
+    "UserKnownHostsFile $work/known_hosts" >ssh_config
+  # forjar takes no port or config, so every tool gets the config through an ssh of the benchmark's own.
+  mkdir bin
+  printf '#!/bin/sh\nexec %s -F %s "$@"\n' "$(command -v ssh)" "$work/ssh_config" >bin/ssh
+  chmod +x bin/ssh
+  PATH=$work/bin:$PATH
+  for _ in {1..50}; do if ssh bench true 2>/dev/null; then return; fi; sleep 0.1; done
+  ssh bench true
+}
+
+logins() { grep -c 'Accepted publickey' "$work/sshd.log"; }
+ratio() { awk -v a="$1" -v b="$2" 'BEGIN { printf "%.2f", a / b }'; }
+row() { printf '%-44s %10s %10s %9s %7s\n' "$@"; }
+
+# Runs a command once, and sets $seconds and $peak (MB).
+measure() {
+  local start=$EPOCHREALTIME
+  /usr/bin/time -f %M -o "$work/peak" "$@" >"$work/log" 2>&1 </dev/null || { tail -20 "$work/log" >&2; exit 1; }
+  seconds=$(awk -v a="$start" -v b="$EPOCHREALTIME" 'BEGIN { printf "%.3f", b - a }')
+  peak=$(($(cat "$work/peak") / 1024))
+}
+
+median() {
+  hyperfine -N --warmup 1 --runs "$runs" --export-csv "$work/times.csv" -n it "$1" >/dev/null 2>&1
+  awk -F, 'NR == 2 { printf "%.4f", $4 }' "$work/times.csv"
+}
+
+# compare LABEL FILES COMMAND... times a first apply and a no-op, and checks that the files are there.
+compare() {
+  local label=$1 count=$2 before first_peak
+  shift 2
+  measure "$@"
+  first=$seconds first_peak=$peak
+  [ "$(find out -type f | wc -l)" -eq "$count" ] || { echo "$label did not write $count files" >&2; exit 1; }
+  before=$(logins)
+  measure "$@"
+  again=$seconds peak=$((peak > first_peak ? peak : first_peak))
+  row "$label" "$first" "$again" "$peak" $(($(logins) - before))
+  rm -rf out
+}
+
+enter() { mkdir -p "$work/$1/out" && cd "$work/$1"; }
+
+# lectern_project FILES MACHINE [chain|fan]
+lectern_project() {
+  printf 'stack: bench\nmachines:\n  bench: { ssh: bench }\nresources:\n'
+  for ((i = 1; i <= $1; i++)); do
+    after=
+    [ "$i" = 1 ] || case ${3:-} in chain) after="f$((i - 1))" ;; fan) after=f1 ;; esac
+    echo "  f$i: { kind: machine.file, machine: $2, depends_on: [$after]," \
+      "with: { path: $PWD/out/f$i, content: file $i, mode: '0644' } }"
+  done
+}
+
+# forjar_project FILES ADDRESS
+forjar_project() {
+  printf 'version: "1.0"\nname: bench\nmachines:\n  bench: { hostname: bench, addr: %s, user: %s }\nresources:\n' "$2" "$(id -un)"
+  for ((i = 1; i <= $1; i++)); do
+    echo "  f$i: { type: file, machine: bench, path: $PWD/out/f$i, content: file $i, mode: '0644' }"
+  done
+}
+
+# Sets $fastest to the quickest first apply.
+run_peers() {
+  local times=()
+  enter "forjar-$1"
+  forjar_project "$1" bench >forjar.yaml
+  compare "forjar, $1 files" "$1" forjar apply --yes
+  times+=("$first")
+
+  enter "ansible-$1"
+  local python strategies
+  python=$(dirname "$(command -v ansible-playbook)")/python
+  strategies=$("$python" -c 'import ansible_mitogen as m; print(m.__path__[0])')/plugins/strategy
+  {
+    printf -- '- hosts: all\n  gather_facts: false\n  tasks:\n'
+    for ((i = 1; i <= $1; i++)); do echo "    - copy: { dest: $PWD/out/f$i, content: file $i, mode: '0644' }"; done
+  } >play.yaml
+  compare "Ansible with Mitogen, $1 files" "$1" env ANSIBLE_STRATEGY=mitogen_linear ANSIBLE_STRATEGY_PLUGINS="$strategies" \
+    ANSIBLE_HOME="$PWD/home" ANSIBLE_REMOTE_TMP="$PWD/tmp" ansible-playbook -i bench, -e ansible_python_interpreter="$python" play.yaml
+  times+=("$first")
+
+  enter "pyinfra-$1"
+  echo "hosts = [('127.0.0.1', {'ssh_port': $port, 'ssh_key': '$work/key', 'ssh_known_hosts_file': '$work/known_hosts'})]" >inventory.py
+  printf '%s\n' 'from io import StringIO' 'from pyinfra.operations import files' "for i in range($1):" \
+    "    files.put(src=StringIO(f'file {i}'), dest=f'$PWD/out/f{i}', mode='644')" >deploy.py
+  compare "pyinfra, $1 files" "$1" pyinfra -y inventory.py deploy.py
+  times+=("$first")
+  fastest=$(printf '%s\n' "${times[@]}" | sort -n | head -1)
+}
+
+start_sshd
+targets=()
+enter one
+lectern_project 1 local >lectern.yaml
+measure "$LECTERN" apply --yes
+ours=$(median "$LECTERN apply --yes")
+enter forjar-one
+forjar_project 1 127.0.0.1 >forjar.yaml
+measure forjar apply --yes
+theirs=$(median 'forjar apply --yes')
+targets+=("warm no-op of one local file: $ours s; forjar $theirs s; $(ratio "$ours" "$theirs") times forjar's")
+
+row '' 'first (s)' 'no-op (s)' 'peak (MB)' logins
+declare -A firsts no_ops
+for size in "$small" "$large" "$huge"; do
+  enter "lectern-$size"
+  lectern_project "$size" bench >lectern.yaml
+  compare "Lectern, $size files" "$size" "$LECTERN" apply --yes
+  firsts[$size]=$first no_ops[$size]=$again
+done
+targets+=("$huge files against $large: first $(ratio "$first" "${firsts[$large]}") times, no-op $(
+  ratio "$again" "${no_ops[$large]}") times (target 12), $peak MB (target 300)")
+
+cd "$work/lectern-$large"
+measure "$LECTERN" apply --yes
+ours=$(median "$LECTERN apply --yes")
+theirs=$(median "ssh bench 'cd $PWD/out && stat -c %a:%s:%n * && sha256sum *'")
+row "one ssh that stats and hashes $large files" '' "$theirs" '' 1
+targets+=("no-op of $large files: $ours s, $(ratio "$ours" "$theirs") times one ssh (target 1.5)")
+
+for size in "${peer_sizes[@]}"; do
+  run_peers "$size"
+  [ -z "${firsts[$size]:-}" ] ||
+    targets+=("first apply of $size files: $(ratio "$fastest" "${firsts[$size]}") times as fast as the fastest peer (target 5)")
+done
+
+enter big
+head -c "${megabytes}M" /dev/urandom >big
+printf '%s\n' 'stack: bench' 'machines: { bench: { ssh: bench } }' \
+  "resources: { f: { kind: machine.file, machine: bench, with: { path: $PWD/out/big, source: big } } }" >lectern.yaml
+compare "Lectern, one source of $megabytes MB" 1 "$LECTERN" apply --yes
+targets+=("a source of $megabytes MB: $peak MB of memory (target 100)")
+rm big
+
+enter fleet
+printf '%s\n' 'stack: bench' "machines: { node: { count: $fleet, ssh: bench } }" \
+  "resources: { f: { kind: machine.file, machine: node, with: { path: '$PWD/out/\${{ machine.name }}', content: x } } }" >lectern.yaml
+compare "Lectern, $fleet SSH machines" "$fleet" "$LECTERN" apply --yes
+
+for shape in fan chain; do
+  enter "$shape"
+  lectern_project "$huge" local "$shape" >lectern.yaml
+  compare "Lectern, $huge local files in a $shape" "$huge" "$LECTERN" apply --yes
+done
+
+printf '\n'
+printf '%s\n' "${targets[@]}"
