@@ -1,3 +1,4 @@
+backup='' private=''
 # curl reads the address from its input, since it may hold a secret.
 fetch() {
   if has curl; then

@@ -1,3 +1,4 @@
+owner='' group='' mode='' private=''
 [ "$seen" != missing ] || exit 0
 filter() {
   ending=$nl

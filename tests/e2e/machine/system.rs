@@ -157,7 +157,7 @@ fn facts_feed_other_resources() {
     assert_eq!(debian.sh("cat /opt/facts"), format!("debian 12 testbox {}", debian.sh("uname -m")));
 }
 
-/// `validate` observes nothing, so these reach no machine.
+/// These are refused before anything is observed.
 #[test]
 fn declarations_that_would_misfire_are_refused() {
     let cases = [
@@ -174,6 +174,6 @@ fn declarations_that_would_misfire_are_refused() {
         ("line", "path: a, line: x, match: '('", "not a regular expression"),
     ];
     let declare = |(i, (kind, with, _))| format!("  r{i}: {{ kind: machine.{kind}, with: {{ {with} }} }}\n");
-    let run = local(&cases.into_iter().enumerate().map(declare).collect::<String>()).run("validate").exits(1);
+    let run = local(&cases.into_iter().enumerate().map(declare).collect::<String>()).run("plan").exits(1);
     cases.into_iter().fold(run, |run, (.., message)| run.says(message));
 }
