@@ -85,6 +85,7 @@ impl Applier {
                 run: run.into(),
                 approval: approval.into(),
                 endings: sender,
+                late_refusals: Default::default(),
             }),
             approved: plan.changes.into_iter().map(|change| (change.address.clone(), change)).collect(),
             dependents: order::dependents(nodes),
@@ -133,6 +134,7 @@ impl Applier {
                 ending.into_iter().chain(std::iter::from_fn(|| self.endings.try_recv().ok())).collect();
             arrived.into_iter().for_each(|(node, ending)| self.end(node, ending));
         }
+        self.round.problems.0.append(&mut self.performer.late_refusals.lock().expect("no holder panics"));
         Ok(Round { outputs: self.planner.outputs_by_address, ..self.round })
     }
 

@@ -29,6 +29,8 @@ pub(super) struct Performer {
     /// The digest that was approved.
     pub approval: String,
     pub endings: mpsc::UnboundedSender<(NodeIndex, Ending)>,
+    /// What lexicons were refused on behalf of resources that had already ended.
+    pub late_refusals: std::sync::Mutex<Vec<Problem>>,
 }
 
 /// One resource whose upstreams have applied.
@@ -164,6 +166,7 @@ impl Performer {
             };
             recording.push(self.fail(underway, problem));
         }
+        self.late_refusals.lock().expect("no holder panics").extend(answer.into_iter().flatten());
         recording.collect::<()>().await;
     }
 

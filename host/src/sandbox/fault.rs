@@ -36,8 +36,10 @@ impl Exceeded {
             Self::Handles => format!("held more than {} handles", limits.handles),
             Self::Message => format!("had a message of more than {}", size(limits.message)),
         };
+        // A component that is only being examined goes by its source, and has no name yet.
+        let name = if lexicon.contains(['.', '/']) { "NAME" } else { lexicon };
         Problem::failed(format!("lexicon `{lexicon}` {what}, which exceeds its {self} limit"))
-            .hint(format!("if it has good reason to, raise `lexicons.{lexicon}.limits.{self}`"))
+            .hint(format!("if it has good reason to, raise `lexicons.{name}.limits.{self}`"))
     }
 }
 

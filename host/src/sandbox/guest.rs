@@ -98,12 +98,13 @@ impl Guest {
     }
 
     /// Sends exactly one `Finished` for each subject, after which that subject can do nothing more.
+    /// Returns the refusals of what the lexicon tried even so.
     pub async fn apply(
         &self,
         invocation: &Arc<Invocation>,
         work: Vec<(Arc<Subject>, Change)>,
         progress: mpsc::UnboundedSender<Progress>,
-    ) {
+    ) -> Vec<Problem> {
         let (subjects, changes): (Vec<_>, Vec<_>) = work.into_iter().unzip();
         let (mut store, context, handles) = self.prepare(invocation, &subjects);
         store.data_mut().progress = Some(progress);
@@ -114,6 +115,8 @@ impl Guest {
         let unfinished = || fault::malformed(&invocation.lexicon, "no outcome: it did not finish the resource");
         let problem = ended.await.err().unwrap_or_else(unfinished);
         (0..subjects.len()).for_each(|position| store.data_mut().conclude(position, Err(problem.clone())));
+        let slots = store.data().slots.iter();
+        slots.filter_map(|slot| Some(slot.refusal.clone()?.about(&slot.subject.address))).collect()
     }
 
     pub async fn outputs(&self, invocation: &Arc<Invocation>, subjects: &[Arc<Subject>]) -> Vec<Result<Value>> {

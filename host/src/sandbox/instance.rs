@@ -99,14 +99,8 @@ impl Instance {
             return problem;
         }
         slot.refusal = Some(problem.clone());
-        let address = slot.subject.address.clone();
-        if slot.finished {
-            // Its outcome is already recorded, so nothing else would tell the user.
-            let message = problem.message.clone();
-            self.invocation.events.emit(Event::Warning { address: Some(address.clone()), message });
-        }
         self.invocation.events.emit(Event::Call(CallRecord {
-            address,
+            address: slot.subject.address.clone(),
             lexicon: lexicon.clone(),
             access,
             call: call.into(),

@@ -5,6 +5,7 @@ mod consent;
 mod fixture;
 mod lock;
 mod names;
+mod protocol;
 mod refusals;
 mod registry;
 mod schemas;
