@@ -48,18 +48,20 @@ fn a_finished_resource_can_write_nothing_more() {
 
 #[test]
 fn only_the_first_outcome_counts() {
-    let project = project(&["two_finishes"], &Server::start());
+    let server = Server::start();
+    let project = project(&["two_finishes"], &server);
     project.run("apply --yes").exits(6).says("after finishing");
     project.ok("state show two_finishes").says("first").never_says("second");
 }
 
 #[test]
 fn a_missing_or_malformed_outcome_or_a_trap_fails_only_the_unfinished() {
-    let project = project(&["bad_outcome", "no_finish", "plain"], &Server::start());
+    let server = Server::start();
+    let project = project(&["bad_outcome", "no_finish", "plain"], &server);
     let summary = project.run("apply --yes --json").exits(1).says("did not finish").says("invalid JSON").summary();
     assert_eq!((&summary["applied"], &summary["failed"]), (&json!(["plain"]), &json!(["bad_outcome", "no_finish"])));
 
-    let project = self::project(&["plain", "trap"], &Server::start());
+    let project = self::project(&["plain", "trap"], &server);
     let summary = project.run("apply --yes --json").exits(1).says("`unruly` crashed").summary();
     assert_eq!((&summary["applied"], &summary["failed"]), (&json!(["plain"]), &json!(["trap"])));
 }
