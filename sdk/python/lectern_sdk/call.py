@@ -1,0 +1,100 @@
+"""Calls, effects and replies."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TypeAlias
+
+from .problem import Problem
+from .value import Input, Json
+
+
+@dataclass(frozen=True)
+class Request:
+    """A request to one of the manifest's endpoints. `path` holds whole segments; the host encodes them.
+
+    A `str` or `bytes` body is sent as it is, and a `dict` or `list` as JSON.
+    """
+
+    endpoint: str
+    method: str
+    path: Sequence[Input[str]]
+    _: KW_ONLY
+    query: Mapping[str, Input[str]] | Sequence[tuple[str, Input[str]]] = ()
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: Json = None
+
+
+@dataclass(frozen=True)
+class ProjectPath:
+    """Has the host stream a project file into an input slot."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Command:
+    """One of the manifest's commands.
+
+    `slots` fills text, texts and flag slots. `inputs` fills input slots, each like a request's body or with a
+    `ProjectPath`. The host fills all others.
+    """
+
+    name: str
+    _: KW_ONLY
+    slots: Mapping[str, Input[str] | Sequence[str] | bool] = field(default_factory=dict)
+    inputs: Mapping[str, Json] = field(default_factory=dict)
+
+
+Call: TypeAlias = Request | Command
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    """The HTTP status or the exit code."""
+    body: bytes = b""
+    """The response body or standard output."""
+    stderr: bytes = b""
+    headers: Sequence[tuple[str, str]] = ()
+
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
+    def json(self) -> Json:
+        try:
+            return json.loads(self.body)
+        except ValueError as error:
+            raise Problem(f"the reply (status {self.status}) is not the JSON expected: {error}") from error
+
+    def header(self, name: str) -> str | None:
+        return next((value for key, value in self.headers if key == name.lower()), None)
+
+    def complaint(self) -> str:
+        """The end of standard error, or else of the body, for an error message."""
+        return (self.stderr.strip() or self.body.strip())[-2000:].decode(errors="replace") or "(no output)"
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One write, spelled out for approval. Unknown and sensitive parts of the call are marked for you."""
+
+    call: Call
+    _: KW_ONLY
+    accept: Sequence[int] = ()
+    """Further statuses that count as success, such as 404 for a delete."""
+    fill: Mapping[str, tuple[int, str]] = field(default_factory=dict)
+    """Parts that the host fills from an earlier effect's reply: `{"/path/1": (0, "/id")}`."""
+
+    def check(self, reply: Reply) -> Reply:
+        """Raises unless the reply is a success."""
+        if reply.status in self.accept:
+            return reply
+        if isinstance(self.call, Command):
+            if reply.status != 0:
+                raise Problem(f"`{self.call.name}` exited with {reply.status}: {reply.complaint()}")
+        elif not 200 <= reply.status < 300:
+            path = "/".join(map(str, self.call.path))
+            raise Problem(f"{self.call.method} /{path} answered {reply.status}: {reply.complaint()}")
+        return reply

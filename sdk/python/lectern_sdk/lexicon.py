@@ -1,0 +1,114 @@
+"""Defining kinds, and gathering them into a lexicon with its manifest."""
+
+import abc
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, dataclass_transform
+
+from .change import Change, Hole, Outcome
+from .problem import Problem
+from .schema import NotKnownYet, description_of, parse, schema_of
+from .subject import Subject
+from .value import UNKNOWN, Json, marks
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+class Kind(abc.ABC):
+    """A kind of resource. A subclass is a dataclass of its `with:` fields, and its docstring describes it.
+
+    Class keywords give its `name` and the rest of its manifest entry, such as `outputs` and `paths`.
+    """
+
+    _kind_name: ClassVar[str]
+    _kind_manifest: ClassVar[dict[str, Json]]
+
+    def __init_subclass__(cls, name: str | None = None, **manifest: Json) -> None:
+        cls._kind_name, cls._kind_manifest = name or cls.__name__.lower(), manifest
+        dataclass(kw_only=True)(cls)
+
+    def claims(self, subject: Subject) -> Sequence[str]:
+        """The real-world names that the resource holds. Two holders conflict, and a name passed on is a move."""
+        return []
+
+    def sources(self, subject: Subject) -> Sequence[str]:
+        """Project files and folders that decide the resource besides those it names, for `--since`."""
+        return []
+
+    @abc.abstractmethod
+    async def plan(self, subject: Subject) -> Change | Hole:
+        """Observes, compares, and spells out every write."""
+
+    async def apply(self, subject: Subject, change: Change) -> Outcome:
+        """By default, performs the effects in order and reports what the plan expected."""
+        await subject.perform_all(change)
+        return change.expected
+
+    async def outputs(self, subject: Subject) -> Json:
+        """Current outputs. By default those of a plan, provided that it has nothing to change."""
+        change = await self.plan(subject)
+        return change.expected.outputs if isinstance(change, Change) and change.action == "keep" else UNKNOWN
+
+
+@dataclass(frozen=True)
+class Owned:
+    """A live object that carries this stack's ownership marker."""
+
+    kind: str
+    claim: str
+    declaration: Json
+    recorded: Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lexicon:
+    name: str
+    version: str
+    description: str
+    kinds: Sequence[type[Kind]]
+    access: Mapping[str, Json] = field(default_factory=dict)
+    """The access to ask for, as in `wit/manifest.schema.json`."""
+    config: type | None = None
+    """A dataclass that describes `lexicons.NAME.config`."""
+    discover: Callable[[Subject], Awaitable[Sequence[Owned]]] | None = None
+    """Supports `--prune`: lists what the stack owns, in an order safe to delete in."""
+    converts: tuple[str, Callable[[Subject, str], Awaitable[Json]]] | None = None
+    """Supports `lectern import`: what it converts, and a function from a project path to a conversion."""
+
+    def manifest(self) -> Json:
+        return {
+            "format": 1,
+            "name": self.name,
+            "version": self.version,
+            "description": self.description,
+            "kinds": {
+                kind._kind_name: {"description": description_of(kind), "schema": schema_of(kind)} | kind._kind_manifest
+                for kind in self.kinds
+            },
+            "access": self.access,
+            "config": self.config and schema_of(self.config),
+            "discovers": self.discover is not None,
+            "converts": self.converts and self.converts[0],
+        }
+
+    def spec(self, subject: Subject) -> Kind | None:
+        """The declaration as its kind, or `None` while it waits for a value that it cannot hold as unknown."""
+        kind = next((kind for kind in self.kinds if kind._kind_name == subject.kind), None)
+        if kind is None:
+            raise Problem(f"this lexicon has no kind `{subject.kind}`", kind="invalid")
+        try:
+            spec: Kind = parse(kind, subject.desired)
+        except NotKnownYet:
+            return None
+        return spec
+
+    async def plan(self, subject: Subject) -> Change | Hole:
+        spec = self.spec(subject)
+        if spec is None:
+            fields = ", ".join(f"`{at[1:].replace('/', '.')}`" for at in sorted(marks(subject.desired)[0]))
+            return Hole(f"not known until an upstream applies: {fields}")
+        planned = await spec.plan(subject)
+        if not isinstance(planned, Change | Hole):
+            raise Problem(f"{type(spec).__name__}.plan returned {type(planned).__name__}, not a Change or a Hole")
+        if isinstance(planned, Change) and not planned.claims:
+            planned.claims = spec.claims(subject)
+        return planned
