@@ -1,8 +1,9 @@
 //! Lectern plans and applies infrastructure through sandboxed WebAssembly plugins.
 //!
 //! Each part imports only those before it: [`model`], [`project`], [`store`], [`broker`],
-//! [`sandbox`], [`catalog`], [`engine`], [`view`], [`cli`].
+//! [`sandbox`], [`catalog`], [`engine`], [`view`], [`authoring`], [`cli`].
 
+pub mod authoring;
 pub mod broker;
 pub mod catalog;
 pub mod cli;

@@ -32,6 +32,7 @@ mod removal;
 mod rollout;
 mod saved;
 mod selection;
+mod survey;
 mod waves;
 mod workspace;
 
@@ -41,5 +42,6 @@ pub use execute::{Execution, Report};
 pub use proposal::Proposal;
 pub use saved::{read_plan, recall, write_plan};
 pub use selection::names;
+pub use survey::Surveyed;
 pub use waves::Waves;
 pub use workspace::{Settings, Workspace};

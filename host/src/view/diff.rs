@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use super::line::{Line, Tone};
+use super::line::{Line, Tone, sign};
 use super::wording::count;
 use crate::model::{Action, Json, Value, child_pointer, is_marked};
 
@@ -225,6 +225,13 @@ impl Writer {
                 self.open(place, Action::Update, "(sensitive)", true);
             }
             (_, _, Some((old, new))) => self.open(place, Action::Update, &format!("{old} -> {new}"), true),
+            (_, Node::Unknown, None) => {
+                let first = self.lines.len();
+                self.whole(place, Action::Delete, before);
+                (self.lines[first].sign, self.lines[first].tone) = (sign(Action::Update), Tone::Changed);
+                let end = self.lines.pop().map(|end| format!("{} -> (known after apply)", end.text()));
+                self.lines.extend(end.map(|end| Line::remark(place.depth, Tone::Changed, &end)));
+            }
             _ => {
                 self.whole(place, Action::Delete, before);
                 self.whole(place, Action::Create, after);

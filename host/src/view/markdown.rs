@@ -37,7 +37,8 @@ fn head(plan: &Plan) -> String {
     }
     let verdicts: Vec<_> = plan.policy.iter().map(wording::verdict).collect();
     let warnings: Vec<_> = plan.warnings.iter().map(|warning| format!("warning: {warning}")).collect();
-    for (notices, noun) in [(verdicts, "more verdict"), (warnings, "more warning")] {
+    let unplanned = wording::unplanned(plan).collect();
+    for (notices, noun) in [(verdicts, "more verdict"), (unplanned, "more failure"), (warnings, "more warning")] {
         notices.iter().take(8).for_each(|notice| text += &format!("- {}\n", code(notice)));
         if notices.len() > 8 {
             text += &format!("- and {}\n", wording::count(notices.len() - 8, noun));
@@ -117,7 +118,7 @@ fn fenced(lines: &[Line], room: usize) -> (String, bool) {
 
 /// A code span, in which nothing is a link, a mention or markup.
 fn code(text: &str) -> String {
-    let text = shorten(&escape(text), 400);
+    let text = shorten(&escape(text), 300);
     let ticks = "`".repeat(longest_backtick_run(&text) + 1);
     let pad = if text.contains('`') { " " } else { "" };
     format!("{ticks}{pad}{text}{pad}{ticks}")

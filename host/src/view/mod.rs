@@ -2,6 +2,7 @@
 
 mod change;
 mod diff;
+mod graph;
 mod html;
 mod line;
 mod markdown;
@@ -11,6 +12,7 @@ mod terminal;
 mod text;
 mod wording;
 
+pub use graph::Graph;
 pub use html::plan_html;
 pub use markdown::plan_markdown;
 pub use problem::report;

@@ -41,7 +41,8 @@ pub fn drift_text(plan: &Plan, style: PlanStyle) -> String {
     let changes: Vec<_> = plan.changes.iter().collect();
     let heading = format!("Changed outside Lectern in {}, and what an apply would do about it:", wording::title(plan));
     let verdict = match changes.len() {
-        0 => "No drift.".into(),
+        0 if plan.unplanned.is_empty() => "No drift.".into(),
+        0 => format!("Drift is unknown for {}.", wording::count(plan.unplanned.len(), "resource")),
         number => format!("Drift: {} changed outside Lectern.", wording::count(number, "resource")),
     };
     format!("{}{}{verdict}\n", section(&heading, &changes, style), notices(plan, style.color))
@@ -81,6 +82,9 @@ fn draw(line: &Line, margin: &str, color: bool) -> String {
 fn notices(plan: &Plan, color: bool) -> String {
     let paragraph = |text: &str| escape_except(text.trim_end(), &['\n', '\t']).replace('\n', "\n    ");
     let mut text = String::new();
+    for sentence in wording::unplanned(plan) {
+        text += &format!("{} {}\n", Tone::Danger.paint("x", color), paragraph(&sentence));
+    }
     for warning in &plan.warnings {
         text += &format!("{} {}\n", Tone::Changed.paint("warning:", color), paragraph(warning));
     }

@@ -54,8 +54,8 @@ pub fn predicate(change: &PlanChange) -> String {
     let fate = match change.action {
         action if !change.conditional || action == Action::Deferred => future(action),
         Action::Update => "may change".into(),
-        Action::Run => "may change: it may run".into(),
-        action => format!("may change: it may be {}", past(action)),
+        Action::Run => "may run".into(),
+        action => format!("may be {}", past(action)),
     };
     let drift = if change.drift { "has drifted and " } else { "" };
     let preview = if change.preview { " (preview)" } else { "" };
@@ -95,14 +95,17 @@ pub fn tallies(plan: &Plan) -> Vec<(Action, String)> {
 
 /// The closing sentence of a plan. `paint` dresses each tally.
 pub fn totals(plan: &Plan, paint: impl Fn(Action, &str) -> String) -> String {
-    if plan.changes.is_empty() {
+    if plan.changes.is_empty() && plan.unplanned.is_empty() {
         return match plan.summary.unchanged {
             0 => "No changes.".into(),
             1 => "No changes. 1 resource is up to date.".into(),
             number => format!("No changes. {number} resources are up to date."),
         };
     }
-    let tallies: Vec<_> = tallies(plan).iter().map(|(action, words)| paint(*action, words)).collect();
+    let mut tallies: Vec<_> = tallies(plan).iter().map(|(action, words)| paint(*action, words)).collect();
+    if !plan.unplanned.is_empty() {
+        tallies.push(paint(Action::Delete, &format!("{} could not be planned", plan.unplanned.len())));
+    }
     let drift = match plan.summary.drift {
         0 => String::new(),
         1 => " 1 change repairs drift.".into(),
@@ -136,4 +139,12 @@ pub fn data_loss(plan: &Plan) -> Option<String> {
     let losing: Vec<_> = plan.changes.iter().filter(|change| change.loses_data).map(|change| &change.address).collect();
     (!losing.is_empty())
         .then(|| format!("Data will be lost in {}. Applying needs --allow-data-loss.", some_of(losing, 10)))
+}
+
+/// A sentence for each resource that the plan could not cover.
+pub fn unplanned(plan: &Plan) -> impl Iterator<Item = String> {
+    let sentence = |(address, why): (_, &String)| {
+        format!("{address} could not be planned: {}", why.lines().next().unwrap_or_default())
+    };
+    plan.unplanned.iter().map(sentence)
 }

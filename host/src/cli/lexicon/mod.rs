@@ -1,15 +1,20 @@
 //! `lectern lexicon`: a file per subcommand.
 
+mod build;
 mod consent;
+mod docs;
 mod install;
 mod keygen;
 mod keys;
 mod list;
+mod new;
 mod publish;
 mod remove;
 mod scope;
 mod show;
 mod sign;
+mod target;
+mod test;
 mod update;
 mod verify;
 
@@ -33,6 +38,12 @@ enum Command {
     Publish(publish::Args),
     Sign(sign::Args),
     Keygen(keygen::Args),
+    New(new::Args),
+    Build(build::Args),
+    Test(test::Args),
+    Docs(docs::Args),
+    #[command(subcommand, hide = true)]
+    TestStep(crate::authoring::conformance::Step),
 }
 
 pub async fn run(args: Args, session: &Session) -> Outcome {
@@ -46,5 +57,10 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
         Command::Publish(args) => publish::run(args, session).await,
         Command::Sign(args) => sign::run(args, session).await,
         Command::Keygen(args) => keygen::run(args, session),
+        Command::New(args) => new::run(args, session),
+        Command::Build(args) => build::run(args, session).await,
+        Command::Test(args) => test::run(args, session).await,
+        Command::Docs(args) => docs::run(args, session).await,
+        Command::TestStep(step) => test::step(step, session).await,
     }
 }

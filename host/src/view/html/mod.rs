@@ -83,7 +83,8 @@ fn notices(plan: &Plan) -> String {
     let notice = |(tone, words): (Tone, String)| {
         format!("<p class=\"notice {}\">{}</p>", class(tone), words.lines().map(text).collect::<Vec<_>>().join("<br>"))
     };
-    loss.into_iter().chain(verdicts).chain(warnings).map(notice).collect()
+    let unplanned = wording::unplanned(plan).map(|sentence| (Tone::Danger, sentence));
+    loss.into_iter().chain(verdicts).chain(unplanned).chain(warnings).map(notice).collect()
 }
 
 fn article(index: usize, change: &PlanChange, plan: &Plan) -> String {

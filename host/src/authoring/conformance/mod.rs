@@ -1,0 +1,66 @@
+//! The conformance kit: takes a lexicon through the life of an example project, in a scratch folder.
+
+mod checks;
+mod leaks;
+mod manifest;
+mod scratch;
+mod step;
+
+use serde::Serialize;
+
+pub use self::checks::run;
+pub use self::scratch::Trial;
+pub use self::step::Step;
+
+/// An example binds a secret to this variable, and the kit then looks for its value everywhere.
+const SECRET_VARIABLE: &str = "LECTERN_TEST_SECRET";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Check {
+    Manifest,
+    Deterministic,
+    Applies,
+    Settles,
+    Unknowns,
+    Destroys,
+    Recovers,
+    Secrets,
+}
+
+impl Check {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Manifest => "the manifest is valid",
+            Self::Deterministic => "plans are deterministic",
+            Self::Applies => "apply converges",
+            Self::Settles => "a second plan is empty",
+            Self::Unknowns => "unknown inputs are handled",
+            Self::Destroys => "destroy removes",
+            Self::Recovers => "an interrupted apply recovers",
+            Self::Secrets => "no secret leaks",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "result", content = "why", rename_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    Failed(String),
+    /// Nothing was shown either way.
+    Skipped(String),
+}
+
+impl From<Result<(), String>> for Verdict {
+    fn from(result: Result<(), String>) -> Self {
+        result.map_or_else(Self::Failed, |()| Self::Passed)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub check: Check,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}

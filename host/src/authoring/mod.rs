@@ -1,0 +1,13 @@
+//! Tools for people who write lexicons: starting one, building it, documenting it and testing it.
+
+mod build;
+pub mod conformance;
+mod language;
+mod reference;
+mod scaffold;
+mod sdk;
+
+pub use build::{COMPONENT, build};
+pub use language::Language;
+pub use reference::reference;
+pub use scaffold::scaffold;
