@@ -61,8 +61,7 @@ fn abilities(manifest: &Manifest) -> String {
     let lines = describe_access(&manifest.access);
     for (mode, heading) in [(Mode::Read, "Reads, at any time"), (Mode::Write, "Writes, only as approved effects")] {
         let items = lines.iter().filter(|line| line.access == mode);
-        let mark = |dangerous| if dangerous { "**(can run code or lose data)** " } else { "" };
-        let items: String = items.map(|line| format!("- {}{}\n", mark(line.dangerous), access(&line.text))).collect();
+        let items: String = items.map(|line| format!("- {}\n", access(&line.text))).collect();
         text += &format!("{heading}:\n\n{}\n", if items.is_empty() { "- nothing\n" } else { &items });
     }
     text

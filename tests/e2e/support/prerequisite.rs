@@ -13,7 +13,8 @@ pub fn missing<T>(what: &str) -> Option<T> {
     skipped(what)
 }
 
-fn skipped<T>(what: &str) -> Option<T> {
+/// Says that the calling test cannot run, for want of something that cannot be installed.
+pub fn skipped<T>(what: &str) -> Option<T> {
     // Written directly, because the test runner hides `eprintln!` when a test passes.
     _ = writeln!(std::io::stderr(), "SKIPPED {}: needs {what}", std::thread::current().name().unwrap_or("a test"));
     None
