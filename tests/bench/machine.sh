@@ -125,7 +125,7 @@ enter forjar-one
 forjar_project 1 127.0.0.1 >forjar.yaml
 measure forjar apply --yes
 theirs=$(median 'forjar apply --yes')
-targets+=("warm no-op of one local file: $ours s; forjar $theirs s; $(ratio "$ours" "$theirs") times forjar's")
+targets+=("warm no-op of one local file: $ours s; forjar $theirs s; $(ratio "$theirs" "$ours") times as fast (target 4)")
 
 row '' 'first (s)' 'no-op (s)' 'peak (MB)' logins
 declare -A firsts no_ops
@@ -164,11 +164,22 @@ printf '%s\n' 'stack: bench' "machines: { node: { count: $fleet, ssh: bench } }"
   "resources: { f: { kind: machine.file, machine: node, with: { path: '$PWD/out/\${{ machine.name }}', content: x } } }" >lectern.yaml
 compare "Lectern, $fleet SSH machines" "$fleet" "$LECTERN" apply --yes
 
-for shape in fan chain; do
-  enter "$shape"
-  lectern_project "$huge" local "$shape" >lectern.yaml
-  compare "Lectern, $huge local files in a $shape" "$huge" "$LECTERN" apply --yes
-done
+# growth LABEL SHAPE SIZE LARGER-SIZE [seeded]
+growth() {
+  local size base_first='' base_again
+  for size in "$3" "$4"; do
+    enter "$2-$size${5:-}"
+    lectern_project "$size" local "$2" >lectern.yaml
+    if [ -n "${5:-}" ]; then (umask 022 && for ((i = 1; i <= size; i++)); do printf 'file %s' "$i" >"out/f$i"; done); fi
+    compare "Lectern, $size $1" "$size" "$LECTERN" apply --yes
+    [ -n "$base_first" ] || base_first=$first base_again=$again
+  done
+  targets+=("$4 $1 against $3: first $(ratio "$first" "$base_first") times, no-op $(ratio "$again" "$base_again") times")
+}
+growth 'local files in a fan' fan "$large" "$huge"
+# A chain writes one file at a time, so the longest one starts with its files in place.
+growth 'local files in a chain' chain "$small" "$large"
+growth 'existing files in a chain' chain "$large" "$huge" seeded
 
 printf '\n'
 printf '%s\n' "${targets[@]}"

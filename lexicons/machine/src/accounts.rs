@@ -45,7 +45,8 @@ impl Accounts {
             let command = LIST_ACCOUNTS.command().text("passwords", passwords.to_string());
             let [users, groups, shadow] =
                 sections(&cx.read(command.texts("names", all.iter().map(|(name, _)| name))).await?)?;
-            Ok(vec![Rc::new(Self::parse(&users, &groups, &shadow)); all.len()])
+            let accounts = Rc::new(Self::parse(&users, &groups, &shadow));
+            Ok(vec![accounts; all.len()])
         };
         cx.gather(&NAMES, (name.into(), password), list).await
     }

@@ -8,8 +8,7 @@ fn new_key(debian: &Debian, name: &str) -> String {
 #[test]
 fn a_user_lives_on_debian_and_leaves_a_home() {
     let Some(debian) = debian() else { return };
-    let with =
-        "name: ann, uid: 2001, groups: [adm], shell: /bin/bash, comment: Ann O'Neil $(x), password_hash: '${{ secrets.hash }}'";
+    let with = "name: ann, uid: 2001, groups: [adm], shell: /bin/bash, comment: Ann O'Neil $(x), password_hash: '${{ secrets.hash }}'";
     let project = debian.declare("user", with).env("HASH", "$6$salt$hash");
     project.edit("lectern.yaml", "machines:", "secrets: { hash: { env: HASH } }\nmachines:");
     project.ok("plan --json --effects").never_says("$6$salt");

@@ -46,7 +46,7 @@ fn claim(name: &str) -> String {
 async fn remove(cx: &Context<'_>, name: &str) -> Result<Draft> {
     let before = Accounts::observe(cx, name, false).await?.groups.get(name).map(|group| json!({"gid": group.gid}));
     let mut draft = Draft::default();
-    if !(is_held(&claim(name)) && !cx.absent) && draft.compare(cx, name, before, None) {
+    if (cx.absent || !is_held(&claim(name))) && draft.compare(cx, name, before, None) {
         draft.effect(REMOVE_GROUP.step().text("name", name));
     }
     Ok(draft)

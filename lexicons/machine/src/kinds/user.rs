@@ -83,7 +83,7 @@ async fn remove(cx: &Context<'_>, name: &str) -> Result<Draft> {
     let accounts = Accounts::observe(cx, name, false).await?;
     let before = accounts.users.get(name).map(|user| json!({"uid": user.uid, "home": user.home}));
     let mut draft = Draft::default();
-    if !(is_held(&claim(name)) && !cx.absent) && draft.compare(cx, name, before, None) {
+    if (cx.absent || !is_held(&claim(name))) && draft.compare(cx, name, before, None) {
         draft.effect(REMOVE_USER.step().text("name", name));
     }
     Ok(draft)
