@@ -214,6 +214,13 @@ mod tests {
     }
 
     #[test]
+    fn a_repeated_variable_and_a_mistyped_value_are_listed() {
+        let text = "envVarGroups: [{name: g, envVars: [{key: A, value: 1}, {key: A, value: 2}, {key: B, value: [3]}]}]";
+        let notes = translate("render", "render.yaml", text).unwrap()["notes"].to_string();
+        assert!(notes.contains("`A`: it appears twice") && notes.contains("`B`: `value` is not text"), "{notes}");
+    }
+
+    #[test]
     fn aliases_cannot_blow_up() {
         let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9));
         let text = "a0: &a0 x\n".to_owned() + &(1..12).map(level).collect::<String>();

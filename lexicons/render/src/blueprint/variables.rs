@@ -33,7 +33,7 @@ struct Reference {
 pub fn convert(importer: &mut Importer, holders: Vec<Holder>) {
     let mut references = Vec::new();
     for holder in holders {
-        let mut groups = Vec::new();
+        let (mut groups, mut keys) = (Vec::new(), BTreeSet::new());
         for mut source in holder.variables {
             if !holder.is_group
                 && let Some(group) = source.text("fromGroup")
@@ -41,6 +41,9 @@ pub fn convert(importer: &mut Importer, holders: Vec<Holder>) {
                 groups.push(output(&importer.reference("env_group", &group), "id"));
             } else if let Some(key) = source.text("key") {
                 source.place = format!("{}, variable `{key}`", holder.place);
+                if !keys.insert(key.clone()) {
+                    source.note("it appears twice, so one of its values was left out");
+                }
                 references.extend(variable(importer, &holder.id, key, &mut source));
             }
         }
