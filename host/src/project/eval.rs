@@ -32,6 +32,8 @@ pub struct Eval<'a> {
     /// The first setting that was unknown.
     pub awaited: Option<Spot>,
     pub trace: Option<Trace>,
+    /// Reads every expression as unknown.
+    pub literals_only: bool,
     site: Option<Arc<Site>>,
     /// Volatile bindings. None while one is being computed.
     memo: HashMap<usize, Option<Arc<Value>>>,
@@ -49,6 +51,7 @@ impl<'a> Eval<'a> {
             volatile: false,
             awaited: None,
             trace: None,
+            literals_only: false,
             site: None,
             memo: HashMap::new(),
             depth: 0,
@@ -130,7 +133,8 @@ impl<'a> Eval<'a> {
     }
 
     pub fn expression(&mut self, expression: &Expression, frame: &Frame) -> Value {
-        if self.weight > limits::WEIGHT {
+        if self.literals_only || self.weight > limits::WEIGHT {
+            self.volatile = true;
             return Value::unknown();
         }
         let value = match &expression.program {

@@ -154,7 +154,10 @@ impl<'a> Graph<'a> {
             }
             Root::Member(Member::Module(shape, scopes)) => self.in_module(*shape, scopes, reference, found),
         };
-        self.problems.extend(checked.err().filter(|_| !reference.optional));
+        let set_elsewhere = |name: &str| self.definitions.other_vars.contains(name);
+        let excused = reference.optional
+            || (scope == TOP && reference.root == "vars" && reference.name(0).is_some_and(set_elsewhere));
+        self.problems.extend(checked.err().filter(|_| !excused));
     }
 
     fn in_table(

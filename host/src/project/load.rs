@@ -203,6 +203,8 @@ impl Loader {
         let vars = entry.value.get("vars").map(|vars| vars.map("`vars`", &mut self.problems)).unwrap_or_default();
         if entry.key == self.definitions.environment {
             vars.iter().for_each(|var| self.set_variable(&var.key, var.value.clone(), Role::Value));
+        } else {
+            self.definitions.other_vars.extend(vars.iter().map(|var| var.key.clone()));
         }
     }
 

@@ -116,6 +116,13 @@ impl Project {
             if total > limits::INSTANCES {
                 return problems.push(too_many(&resource.spot));
             }
+            if placements.is_empty() {
+                // Its expressions may rightly fail while it is switched off, but its fields can still be mistyped.
+                eval.literals_only = true;
+                let placement = (resource.expansion.any_frame(resource.scope), anywhere.clone());
+                self.fields(&mut eval, &self.instance(declaration, placement));
+                eval.literals_only = false;
+            }
             for placement in placements {
                 self.fields(&mut eval, &self.instance(declaration, placement));
                 if !eval.problems.is_empty() {

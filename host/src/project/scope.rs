@@ -1,6 +1,6 @@
 //! Everything that a project defines, and what each name means where.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -33,6 +33,8 @@ pub struct Definitions {
     pub environment: String,
     pub scopes: Vec<Scope>,
     pub bindings: Vec<Binding>,
+    /// The variables that other environments set. Using one is a fault only where it is evaluated.
+    pub other_vars: BTreeSet<String>,
     pub secrets: Table,
     pub machines: Machines,
     /// In the order written, with modules flattened.

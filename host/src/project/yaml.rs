@@ -109,7 +109,10 @@ impl<'a> Reader<'a> {
         let width = self.source.text[at..].chars().next().map_or(0, char::len_utf8);
         let problem = self.source.spot(at..at + width).problem(format!("invalid YAML: {}", error.info()));
         let line = self.source.text[self.source.line_start(error.marker().line())..].lines().next().unwrap_or("");
-        if line.contains("${{") {
+        let before = self.source.text[self.source.line_start(error.marker().line().saturating_sub(1))..].lines();
+        if before.take(2).any(|line| line.contains('\u{a0}')) {
+            problem.hint("this line or the one before holds a no-break space (U+00A0); type a plain space")
+        } else if line.contains("${{") {
             problem.hint("quote a value whose expression holds `: ` or ` #`, or stands inside `{ }` or `[ ]`")
         } else if line.trim_start_matches(' ').starts_with('\t') {
             problem.hint("indent with spaces, not tabs")

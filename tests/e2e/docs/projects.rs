@@ -1,0 +1,75 @@
+use regex::Regex;
+
+use super::{Page, files};
+use crate::support::Project;
+
+/// What `validate` says against the project in `dir`, in each of its environments.
+fn complaints(project: &Project, dir: &str) -> Vec<String> {
+    let first = project.run(&format!("-C {dir} validate"));
+    let choices =
+        first.stderr.split_once("`--env` is required").and_then(|(_, rest)| rest.split_once("the choices are: "));
+    let runs = match choices {
+        Some((_, names)) => {
+            names.split(',').map(|name| project.run(&format!("-C {dir} validate --env {}", name.trim()))).collect()
+        }
+        None => vec![first],
+    };
+    runs.into_iter().filter(|run| run.code != Some(0)).map(|run| run.all()).collect()
+}
+
+#[test]
+fn every_whole_project_in_the_docs_is_valid() {
+    let is_whole =
+        |text: &str| text.lines().find(|line| !line.starts_with('#')).is_some_and(|line| line.starts_with("stack:"));
+    let (mut checked, mut failures) = (0, Vec::new());
+    for page in Page::all() {
+        for (_, text) in page.blocks.iter().filter(|(language, text)| language == "yaml" && is_whole(text)) {
+            failures.extend(
+                complaints(&Project::new(text), ".").iter().map(|said| format!("{}:\n{said}", page.path.display())),
+            );
+            checked += 1;
+        }
+    }
+    assert!(checked > 0 && failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn every_example_is_valid() {
+    let project = Project::copy_of("examples");
+    // The authoring tests build these lexicons and apply their projects.
+    let examples = files("examples", |name| name == "lectern.yaml")
+        .into_iter()
+        .filter(|path| !path.starts_with("examples/lexicons"));
+    let dirs: Vec<_> =
+        examples.map(|path| path.parent().unwrap().strip_prefix("examples").unwrap().to_owned()).collect();
+    let failures: Vec<_> = dirs.iter().flat_map(|dir| complaints(&project, dir.to_str().unwrap())).collect();
+    assert!(!dirs.is_empty() && failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// Each `yaml` block becomes the project, and each `lectern` line of an `sh` block must end as its comment says.
+#[test]
+fn getting_started_can_be_followed() {
+    let Some(_) = crate::support::program("tofu") else { return };
+    let (project, exit) = (Project::empty(), Regex::new(r"# exits (\d)").unwrap());
+    let mut digest = String::new();
+    for (language, text) in Page::read("docs/getting-started.md".into()).blocks {
+        match language.as_str() {
+            "yaml" => _ = project.write("lectern.yaml", text),
+            "hcl" => _ = project.write("infra/main.tf", text),
+            "sh" => {
+                for line in text.lines() {
+                    if let Some((content, path)) = line.strip_prefix("echo ").and_then(|rest| rest.split_once(" > ")) {
+                        project.write(path, content);
+                    }
+                    let Some(args) = line.strip_prefix("lectern ") else { continue };
+                    let code = exit.captures(line).map_or(0, |found| found[1].parse().unwrap());
+                    let run = project.run(&args.replace("DIGEST", &digest)).exits(code);
+                    digest =
+                        run.stdout.lines().find_map(|line| line.strip_prefix("Digest: ")).unwrap_or(&digest).to_owned();
+                }
+            }
+            _ => {}
+        }
+    }
+    assert!(project.exists("infra/terraform.tfstate") && !project.exists("hello.txt"));
+}
