@@ -191,7 +191,11 @@ impl Eval<'_> {
         let Some(each) = frame.each.as_ref().filter(|each| is_stale(&each.value)) else { return frame };
         self.volatile = true;
         let Some(origin) = each.origin.as_ref().filter(|_| self.mode == Mode::Live) else { return frame };
-        let current = self.for_each(origin, frame.scope).into_iter().flatten().find(|current| current.key == each.key);
+        let (whole, was) = (self.value(origin, &Frame::of(frame.scope)), &each.value.json);
+        let index = was["index"].as_u64().unwrap_or_default() as usize;
+        let place = if whole.json.is_array() { index.to_string() } else { each.key.clone() };
+        let current =
+            whole.get(&child_pointer("", &place)).map(|now| Each::new(was["key"].clone(), now, index, Some(origin)));
         Frame { each: current.or(frame.each), ..frame }
     }
 

@@ -166,6 +166,8 @@ impl<'a> Scanner<'a> {
             let (start, word) = (self.rest, word_length(self.rest));
             let token = self.take(if word > 0 { word } else { string_length(start).unwrap_or(first.len_utf8()) });
             let after = self.rest.trim_start();
+            // A resource may be called `in` or `null`.
+            let has_parts = self.rest.starts_with('.');
             let is_argument_name = after.starts_with('=') && !after.starts_with("==");
             match token {
                 _ if first.is_whitespace() => {
@@ -175,7 +177,9 @@ impl<'a> Scanner<'a> {
                 "(" | "[" | "{" => self.depth += 1,
                 ")" | "]" | "}" => self.depth = self.depth.saturating_sub(1),
                 "," | ":" => {}
-                _ if KEYWORDS.contains(&token) || (word == 0 && !matches!(first, '"' | '\'')) => operators += 1,
+                _ if (KEYWORDS.contains(&token) && !has_parts) || (word == 0 && !matches!(first, '"' | '\'')) => {
+                    operators += 1
+                }
                 _ if word == 0 || previous == "." => {}
                 _ if is_number(token) => self.check_number(token)?,
                 _ if matches!(previous, "|" | "is") => {
@@ -184,7 +188,7 @@ impl<'a> Scanner<'a> {
                 }
                 _ if after.starts_with('(') => self.check_known("function", token)?,
                 _ if is_argument_name => {}
-                "null" => {
+                "null" if !has_parts => {
                     self.program.push_str("none");
                     previous = token;
                     continue;

@@ -12,7 +12,7 @@ use super::node::{Entry, Node};
 use super::policy::Policy;
 use super::resource::{Inherited, Resource};
 use super::scope::{Definitions, Frame, Member, ROOT_NAMES, Role, Scope, TOP, Table, check_name};
-use super::secret::Secret;
+use super::secret::{Origin, Secret};
 use super::source::{Source, suggest};
 use super::{LoadOptions, Outputs, limits, paths, tidy, yaml};
 use crate::model::{Json, LexiconSource, Problem, Problems, Result};
@@ -187,6 +187,10 @@ impl Loader {
         }
         for Entry { key, value, .. } in document.section("secrets") {
             let origin = self.early(|eval| eval.secret_origin(value));
+            if let Some(Origin::Variable(name)) = origin.as_ref().filter(|_| !self.definitions.without_secrets) {
+                // A tool may inherit the variable and echo it, whether or not an expression uses it.
+                self.definitions.redactor.add(&std::env::var(name).unwrap_or_default());
+            }
             if let Role::Secret(secret) = &mut self.definitions.bindings[self.definitions.secrets[key]].role {
                 secret.origin = origin;
             }

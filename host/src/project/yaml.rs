@@ -1,5 +1,6 @@
 //! Turns YAML text into [`Node`]s.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -19,8 +20,24 @@ pub fn parse(name: &str, text: &str, problems: &mut Vec<Problem>) -> Result<Node
         // The parser would take it for the end of the file.
         return Err(source.spot(at..at + 1).problem("the file holds a NUL byte").hint("save it as UTF-8 text"));
     }
-    let parser = Parser::new_from_str(text);
+    let readable = join_surrogates(text);
+    let parser = Parser::new_from_str(&readable);
     Reader { parser, source, problems, anchors: HashMap::new(), weight: 0, deepest: 0, cursor: (0, 0, 0) }.document()
+}
+
+/// JSON may escape one character as two halves, which YAML cannot read. Each string keeps its length, by spaces after
+/// it, so that places in the file stay right.
+fn join_surrogates(text: &str) -> Cow<'_, str> {
+    let has_halves = text.contains("\\ud") || text.contains("\\uD");
+    if !has_halves || serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
+        return text.into();
+    }
+    let strings = regex::Regex::new(r#""(?:[^"\\]|\\.)*""#).expect("the pattern is valid");
+    strings.replace_all(text, |found: &regex::Captures| {
+        let decoded = serde_json::from_str::<Json>(&found[0]).map_or_else(|_| found[0].into(), |json| json.to_string());
+        let padding = found[0].chars().count().saturating_sub(decoded.chars().count());
+        decoded + &" ".repeat(padding)
+    })
 }
 
 /// What an unquoted scalar means. A number must be spelled as in JSON, so `0644` stays text.

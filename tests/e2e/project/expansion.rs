@@ -17,11 +17,11 @@ fn declarations_expand_and_are_read_by_key() {
             "list-${{ each.key }}",
             "${{ map[each.key].path }}",
         ),
-        file("none", "count: 0,", "none", ""),
+        file("zero", "count: 0,", "none", ""),
         file("off", "when: false,", "off", ""),
     ];
     let read = r#"outputs:
-  all: ["${{ n[10].path }}", "${{ map.a.path }}", "${{ (n | last).path }}", "${{ list | keys }}", "${{ none }}"]
+  all: ["${{ n[10].path }}", "${{ map.a.path }}", "${{ (n | last).path }}", "${{ list | keys }}", "${{ zero }}"]
   off: ${{ off.path | default('gone') }}
 "#;
     let project = project(&format!("resources:\n{}{read}", resources.concat()));

@@ -108,6 +108,18 @@ fn a_reference_is_a_dependency_even_through_a_local_or_a_template() {
 }
 
 #[test]
+fn a_resource_named_like_a_keyword_can_be_read() {
+    let resources = [
+        file("in", "", "a", ""),
+        file("null", "", "b", "${{ in.path }}"),
+        file("c", "", "c", "${{ null.path ~ in.path }}"),
+    ];
+    let project = project(&format!("resources:\n{}", resources.concat()));
+    project.apply();
+    assert_eq!(project.read("c"), "ba");
+}
+
+#[test]
 fn unknown_spreads_to_what_is_computed_and_no_further() {
     let project = project(
         r#"

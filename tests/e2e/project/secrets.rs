@@ -56,6 +56,13 @@ fn errors_never_quote_a_sensitive_value() {
 }
 
 #[test]
+fn a_secret_variable_is_hidden_even_if_no_expression_uses_it() {
+    let project = project(&format!("secrets: {{s: {{env: S}}}}\nresources:\n{}", file("f", "", "f", "new")));
+    project.write("f", "old s3cret-text");
+    project.env("S", "s3cret-text").ok("plan").says("(sensitive)").never_says("s3cret-text");
+}
+
+#[test]
 fn a_secret_cannot_be_a_key() {
     let resource = file("f", "for_each: ['${{ secrets.s }}'],", "f", "");
     invalid(&format!("secrets: {{s: {{env: S}}}}\nresources:\n{resource}")).says("cannot be a `for_each` key");
