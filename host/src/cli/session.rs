@@ -64,8 +64,11 @@ impl Session {
     pub(super) fn new(globals: Globals, command: &Command) -> Self {
         let redactor = Redactor::default();
         let streams_json = globals.json && command.streams_events();
-        let progress =
-            Arc::new(Progress::new(if streams_json { ProgressStyle::JsonLines } else { ProgressStyle::Text }));
+        let progress = Arc::new(Progress::new(match (streams_json, globals.verbose) {
+            (true, _) => ProgressStyle::JsonLines,
+            (false, 0) => ProgressStyle::Text,
+            (false, _) => ProgressStyle::Lines,
+        }));
         let telemetry = Arc::new(Telemetry::start(command.name(), globals.verbose, redactor.clone()));
         let events = Events::new(redactor, {
             let (progress, telemetry) = (progress.clone(), telemetry.clone());

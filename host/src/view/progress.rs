@@ -19,6 +19,8 @@ const LIVE_ROWS: usize = 8;
 pub enum ProgressStyle {
     /// Live on a terminal, plain lines in a pipe.
     Text,
+    /// Plain lines on a terminal too, so that log lines can come between them.
+    Lines,
     /// One event a line on standard output, leaving out `Call`, `Planning` and `Planned`.
     JsonLines,
 }
