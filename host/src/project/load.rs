@@ -130,7 +130,10 @@ impl Draft {
 
 impl Definitions {
     pub fn state_url(&self, node: Option<&Node>) -> Result<Option<String>, Problems> {
-        let Some(node) = node else { return Ok(None) };
+        // A URL that is overridden must not ask for its secrets.
+        let is_overridden =
+            !self.without_secrets && std::env::var_os("LECTERN_STATE").is_some_and(|url| !url.is_empty());
+        let Some(node) = node.filter(|_| !is_overridden) else { return Ok(None) };
         let outputs = Outputs::default();
         let mut eval = Eval::live(self, &outputs);
         let url = eval.secret_text(node, &Frame::default());

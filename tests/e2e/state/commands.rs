@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use super::{Backend, SECRET, last_run, on_both_stores, recorded, small, steps};
-use crate::support::Project;
+use crate::support::{Project, guest};
 
 on_both_stores!(
     list_and_show_tell_what_is_recorded,
@@ -119,6 +119,20 @@ fn a_bad_export_changes_nothing(backend: &Backend) {
         project.write("bad.json", bad).run("state import bad.json --force").exits(1).says(complaint);
     }
     assert_eq!(project.ok("state export").stdout, good);
+}
+
+#[test]
+fn history_holds_a_denied_call() {
+    let project = Project::new("stack: shop");
+    project.write("rogue.wasm", std::fs::read(guest("rogue")).unwrap()).ok("lexicon install rogue.wasm --yes");
+    let it = json!({"kind": "rogue.act", "with": {"plan": [{"read": "private.txt"}]}});
+    project
+        .write("private.txt", "mine")
+        .write("lectern.yaml", json!({"stack": "shop", "resources": {"it": it}}).to_string());
+    project.run("apply --yes").exits(6);
+    let run = last_run(&project);
+    assert_eq!((&run["summary"]["exit_code"], &run["calls"][0]["allowed"]), (&json!(6), &json!(false)));
+    project.ok("history last").says("denied").says("private.txt");
 }
 
 #[test]

@@ -58,6 +58,12 @@ fn the_project_file_names_the_store_and_lectern_state_overrides_it() {
     project.ok("-C below apply --yes");
     assert_eq!(server.sql(&database, "SELECT address FROM lectern_records"), "conf");
     assert!(!project.exists(".lectern/state.db"));
+    project.edit("lectern.yaml", &url, "${{ secrets.url }}").edit(
+        "lectern.yaml",
+        "state:",
+        "secrets: { url: { env: UNSET } }\nstate:",
+    );
+    project.run("state list").exits(1).says("UNSET");
     assert_eq!(project.env("LECTERN_STATE", server.url(&server.database())).ok("state list").stdout, "");
 }
 
