@@ -123,3 +123,38 @@ pub fn complaint(stderr: &[u8], body: &[u8]) -> String {
     let bytes = if stderr.trim_ascii().is_empty() { body } else { stderr }.trim_ascii();
     String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(LONGEST)..]).into_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redactor() -> Redactor {
+        let redactor = Redactor::default();
+        redactor.add("hunter2-hunter2");
+        redactor
+    }
+
+    #[test]
+    fn a_secret_is_scrubbed_however_the_stream_is_cut() {
+        let text = format!("{}hunter2-hunter2\nhunter2 hunter2-hunter2", "x".repeat(50));
+        for size in 1..=text.len() {
+            let mut scrubber = Scrubber::new(redactor());
+            let mut output: Vec<u8> = text.as_bytes().chunks(size).flat_map(|piece| scrubber.push(piece)).collect();
+            output.extend(scrubber.finish());
+            assert_eq!(output, redactor().scrub_bytes(text.as_bytes()), "pieces of {size}");
+        }
+    }
+
+    #[test]
+    fn a_write_keeps_the_end_of_its_output_and_a_read_fails() {
+        let captured = || {
+            let mut capture = Capture::new(redactor(), 200);
+            capture.push(&[b'x'; 1000]);
+            capture.push(b"hunter2-hunter2 end");
+            capture.finish()
+        };
+        let kept = Budget::new(200).take_output(captured(), true).unwrap();
+        assert!(kept.len() <= 200 && kept.starts_with(CUT) && kept.ends_with(b"(sensitive) end"));
+        assert!(Budget::new(200).take_output(captured(), false).is_err());
+    }
+}

@@ -1,1 +1,17 @@
+//! What a lexicon cannot do. Most tests have the rogue lexicon try it through the binary; those that
+//! need a manifest of their own or many cases call the broker directly.
 
+mod ambient;
+mod commands;
+mod credentials;
+mod desk;
+mod effects;
+mod files;
+mod http;
+mod limits;
+mod mock;
+mod properties;
+mod rogue;
+mod sshd;
+mod stopping;
+mod transports;

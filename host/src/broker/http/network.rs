@@ -126,3 +126,30 @@ fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn private_addresses_are_recognised_in_every_notation() {
+        let is_private = |host: &str| is_private_literal(&Url::parse(&format!("http://{host}/")).unwrap());
+        let private = "127.0.0.1 127.1 2130706433 0x7f.0.0.1 0177.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.0.1 169.254.0.1 \
+                       100.64.0.1 224.0.0.1 localhost [::1] [::] [::ffff:10.0.0.1] [::10.0.0.1] [fd00::1] [fe80::1] \
+                       [64:ff9b::a00:1] [2002:7f00:1::]";
+        private.split(' ').for_each(|host| assert!(is_private(host), "{host}"));
+        let public =
+            "203.0.113.1 172.32.0.1 100.128.0.1 [2001:db8::1] [::ffff:203.0.113.1] [64:ff9b::cb00:7101] example.com";
+        public.split(' ').for_each(|host| assert!(!is_private(host), "{host}"));
+    }
+
+    #[tokio::test]
+    async fn a_name_that_resolves_to_a_private_address_is_refused_before_connecting() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let url = format!("http://localhost:{}/", listener.local_addr().unwrap().port());
+        let error = build(false, false).unwrap().get(url).timeout(CONNECT_TIMEOUT).send().await.unwrap_err();
+        assert!(super::super::send::private_address(&error).is_some(), "{error:?}");
+        assert!(listener.accept().is_err());
+    }
+}

@@ -203,6 +203,6 @@ fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)
     std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source())
 }
 
-fn private_address(error: &reqwest::Error) -> Option<&PrivateAddress> {
+pub(super) fn private_address(error: &reqwest::Error) -> Option<&PrivateAddress> {
     causes(error).find_map(|cause| cause.downcast_ref())
 }

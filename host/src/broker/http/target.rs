@@ -154,3 +154,38 @@ fn segments_below(base: &Url, url: &Url) -> Option<Vec<String>> {
         .map(|segment| Some(percent_decode_str(segment).decode_utf8().ok()?.into_owned()))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn target(url: &str, set_by_user: bool) -> Target {
+        let endpoint =
+            serde_json::from_value(json!({"url": url, "credential": {"header": "X-Key"}, "rules": []})).unwrap();
+        let credential = Some(Value::secret(json!("key")));
+        let setting = EndpointSetting { url: set_by_user.then(|| url.into()), credential, read_credential: None };
+        Target::bind("test", "api", &endpoint, Some(&setting)).unwrap()
+    }
+
+    #[test]
+    fn a_credential_travels_in_the_clear_only_to_loopback_or_where_the_user_says() {
+        let sends =
+            |url: &str, set_by_user| target(url, set_by_user).authorization(&url.parse().unwrap(), Mode::Read).is_ok();
+        assert!(
+            sends("https://api.example", false)
+                && sends("http://127.0.0.1", false)
+                && sends("http://api.example", true)
+        );
+        assert!(!sends("http://api.example", false) && !sends("http://10.0.0.1", false));
+    }
+
+    #[test]
+    fn only_a_literal_or_the_users_own_url_may_be_private() {
+        assert!(
+            target("https://10.0.0.1", false).may_be_private() && target("https://api.example", true).may_be_private()
+        );
+        assert!(!target("https://api.example", false).may_be_private());
+    }
+}

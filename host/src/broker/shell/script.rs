@@ -163,3 +163,27 @@ fn surroundings(launch: &Launch, paths: &[String]) -> Result<String> {
     }
     Ok(text)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_job_that_is_cut_short_anywhere_does_not_run() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut job = Job::new(1);
+        let launch = Launch { program: "touch".into(), args: vec![Piece::Text("ran".into())], ..Launch::default() };
+        job.add(0, 1, &launch, &[0]).unwrap();
+        let text = job.text();
+        let ran = |length: usize| {
+            let stubs =
+                "_ldir=. _lfile=f; _lprepare() { touch ran; }; _lbegin() { :; }; _lend() { :; }; _lsay() { :; }\n";
+            Command::new("sh").args(["-c", &format!("{stubs}{}", &text[..length])]).current_dir(&dir).output().unwrap();
+            dir.path().join("ran").exists()
+        };
+        assert!(!(0..text.trim_end().len()).any(ran));
+        assert!(ran(text.len()));
+    }
+}
