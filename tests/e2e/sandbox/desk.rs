@@ -91,7 +91,7 @@ impl Desk {
     }
 
     /// Approves a call, and starts performing it in the background.
-    pub fn begin(&self, seat: &Arc<Seat>, call: Call) -> impl FnOnce() -> Result<Reply> {
+    pub fn begin<'a>(&'a self, seat: &Arc<Seat>, call: Call) -> impl FnOnce() -> Result<Reply> + use<'a> {
         self.approve(seat, &[effect(call)]);
         let task = self.runtime.spawn(broker::perform(vec![(seat.clone(), 0)], LIMIT));
         move || self.runtime.block_on(task).unwrap().remove(0)

@@ -46,7 +46,7 @@ impl Kind for Act {
     async fn plan(&self, subject: &Subject) -> Result<Plan> {
         steps::take(subject, &self.plan).await;
         let change = Change::new(Action::Run).entry(Entry::new(&self.title, Action::Run)).recorded(json!({}));
-        Ok(Plan::Change(self.effects.iter().map(EffectSpec::build).fold(change, Change::effect)))
+        Ok(self.effects.iter().map(EffectSpec::build).fold(change, Change::effect).into())
     }
 
     async fn apply(&self, subject: &Subject, change: Change) -> Result<Outcome> {
