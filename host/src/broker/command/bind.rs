@@ -237,7 +237,9 @@ impl Binder<'_> {
             return Ok(());
         }
         let Filled::Declared { pointer, .. } = filled else {
-            return Err(self.refuse(name, "holds a secret, which may not be an argument of a process"));
+            return Err(self
+                .refuse(name, "holds a secret, which may not be an argument of a process")
+                .hint("keep secrets out of names and paths; if one matches by chance, choose a longer secret"));
         };
         Err(declaration_problem(pointer, "holds a secret, which would show in the arguments of a process")
             .hint("pass the secret in a variable or a file instead"))
