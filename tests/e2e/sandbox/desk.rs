@@ -45,15 +45,18 @@ impl Desk {
         });
         let authority = broker.authorize("test", "0000", &access, &access, LexiconSetting::default()).unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
+        runtime.block_on(async { let_children_be_interrupted() });
         Self { project, broker, machine: Machine::local(), secrets, events, stop, runtime, authority }
     }
 
     /// A seat that may read `source`.
     pub fn seat_until(&self, with: impl Into<Value>, expired: CancellationToken) -> Arc<Seat> {
+        let with: Value = with.into();
         self.authority.seat(SeatSetup {
             address: "it".into(),
             machine: Arc::new(self.machine.clone()),
-            with: with.into(),
+            is_preview: !with.is_known(),
+            with,
             args: json!({}).into(),
             base: String::new(),
             readable: vec!["source".into()],
@@ -112,6 +115,16 @@ impl Desk {
 impl Drop for Desk {
     fn drop(&mut self) {
         self.runtime.block_on(self.broker.close());
+    }
+}
+
+/// A suite that a script starts in the background ignores SIGINT, and its children would inherit that.
+/// They do not inherit a handler, which is what the binary has.
+fn let_children_be_interrupted() {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    if ignored.is_some_and(|signals| signals & 0b10 != 0) {
+        _ = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).unwrap();
     }
 }
 

@@ -115,11 +115,12 @@ fn a_gap_needs_its_source_and_an_unknown_part_is_never_sent() {
 }
 
 #[test]
-fn a_refusal_is_in_the_event_stream() {
+fn every_call_is_logged_with_its_verdict() {
     let rogue = Rogue::new();
-    rogue.declare(two_appends(json!([{"perform": 0}, {"perform": 7}])));
-    let events = rogue.project.run("apply --yes --json").exits(6).events();
-    let calls = events.iter().filter(|event| event["event"] == "call");
-    let verdicts: Vec<_> = calls.map(|call| json!([call["call"], call["allowed"]])).collect();
-    assert_eq!(verdicts, [json!(["tee -a -- log", true]), json!(["effect 7", false])]);
+    let run = rogue.declare(two_appends(json!([{"perform": 0}, {"perform": 7}]))).apply().exits(6);
+    let logged = |words: &str| run.stderr.lines().filter(|line| line.contains(words)).count();
+    assert_eq!(
+        (logged("write allowed: tee -a -- log"), logged(": effect 7 ->"), logged("allowed: effect 7")),
+        (1, 1, 0)
+    );
 }

@@ -65,7 +65,8 @@ fn a_never_kill_command_is_interrupted_once_and_awaited() {
 
 #[test]
 fn a_child_that_outlives_a_killed_run_finishes_and_keeps_the_next_run_away() {
-    let far = json!({"machines": {"far": {"container": ["env"]}}, "resources": {"it": {"machine": "far"}}});
+    let far =
+        json!({"machines": {"far": {"container": {"command": ["env"]}}}, "resources": {"it": {"machine": "far"}}});
     for file in [json!({}), far] as [Json; 2] {
         let rogue = Rogue::new();
         let script = "echo $$ >pid; while [ -e hold ]; do sleep 0.05; done; echo output; echo done >>log";
@@ -74,7 +75,7 @@ fn a_child_that_outlives_a_killed_run_finishes_and_keeps_the_next_run_away() {
             .project
             .write("hold", "");
         let mut run = rogue.project.command("apply --yes").spawn().unwrap();
-        wait_until("the child runs", || rogue.project.exists("pid"));
+        wait_until("the child runs", || rogue.project.exists("pid") || run.try_wait().unwrap().is_some());
         run.kill().unwrap();
         run.wait().unwrap();
         rogue.apply().exits(5).says("still working");

@@ -187,6 +187,22 @@ fn a_jump_host_is_used_with_the_machines_key_and_known_hosts() {
 }
 
 #[test]
+fn a_connection_that_is_turned_away_before_login_is_tried_again() {
+    let (Some(sshd), Some(busybox)) = (Sshd::start(), program("busybox")) else { return };
+    let mut desk = Desk::new(shell_access());
+    let inherited = std::fs::read_to_string(sshd.file("client").unwrap()).unwrap();
+    let proxy = format!(
+        "[ -e refused ] && exec {} nc 127.0.0.1 {}\nread -r greeting; touch refused\n",
+        busybox.display(),
+        sshd.port
+    );
+    desk.project.write("proxy", proxy).write("config", format!("{inherited}ProxyCommand sh proxy\n"));
+    desk.machine = machine(Transport::Ssh(Ssh { ssh_config: Some("config".into()), ..sshd.ssh() }));
+    assert_eq!(stdout(desk.read(script("look", "echo there", &[]))), "there\n");
+    assert!(desk.project.exists("refused") && sshd.logged(LOGIN) == 1);
+}
+
+#[test]
 fn a_connection_lost_during_a_write_has_an_unknown_outcome_and_the_next_call_reconnects() {
     let Some(sshd) = Sshd::start() else { return };
     let mut desk = Desk::new(shell_access());
