@@ -53,6 +53,8 @@ pub fn future(action: Action) -> String {
 pub fn predicate(change: &PlanChange) -> String {
     let fate = match change.action {
         action if !change.conditional || action == Action::Deferred => future(action),
+        // An unknown input does not put a creation in doubt.
+        Action::Create if change.preview => future(Action::Create),
         Action::Update => "may change".into(),
         Action::Run => "may run".into(),
         action => format!("may be {}", past(action)),

@@ -110,7 +110,7 @@ fn each_sort_of_change_says_what_it_is() {
         change("db", "replace", json!({"entries": [entry], "effects": [effect], "loses_data": true})),
         change("conf", "update", json!({"drift": true})),
         change("app", "update", json!({"conditional": true, "after": ["db"]})),
-        change("dns", "create", json!({"preview": true, "after": ["app"]})),
+        change("dns", "create", json!({"preview": true, "conditional": true, "after": ["app"]})),
         change("new", "move", json!({"moved_from": "old"})),
         change("fleet", "deferred", json!({"reason": "its keys are not known"})),
     ];

@@ -1,7 +1,7 @@
 // The example's kind, the starter's, and one that uses the rest of the SDK, in one component.
 
 import dav from "./dav.js";
-import { between, kind, lexicon, Problem, Request, t } from "./sdk/src/index.js";
+import { between, kind, lexicon, Problem, Request, t, UNKNOWN } from "./sdk/src/index.js";
 import starter from "./starter.js";
 
 const probe = kind({
@@ -19,7 +19,7 @@ const probe = kind({
     if (act === "echo") return between("echo", null, { parts: parts.map(({ size, label }) => [size, label]) });
     if (act === "fetch") return between("fetched", null, { text: await (await fetch(url, { method })).text() });
     const put = new Request("server", "PUT", ["probe.json"], { body: { ink: "blue" } });
-    return between("probe", subject.recorded, { made: true }, { effects: [put] });
+    return between("probe", subject.recorded, { made: true }, { effects: [put], outputs: { seen: UNKNOWN } });
   },
 
   async apply(_, subject, change) {

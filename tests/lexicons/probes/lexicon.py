@@ -5,7 +5,7 @@ from typing import Literal
 
 import dav
 import starter
-from lectern_sdk import Change, Effect, Input, Kind, Outcome, Problem, Request
+from lectern_sdk import UNKNOWN, Change, Effect, Input, Kind, Outcome, Problem, Request
 
 
 @dataclasses.dataclass
@@ -26,7 +26,7 @@ class Probe(Kind):
         if self.act == "echo":
             return Change.between("echo", None, {"parts": [[part.size, part.label] for part in self.parts]})
         put = Effect(Request("server", "PUT", ["probe.json"], body={"ink": "blue"}))
-        return Change.between("probe", subject.recorded, {"made": True}, put)
+        return Change.between("probe", subject.recorded, {"made": True}, put, outputs={"seen": UNKNOWN})
 
     async def apply(self, subject, change):
         await subject.perform_all(change)
