@@ -21,15 +21,12 @@ pub enum Mask {
 impl Mask {
     /// The marks that lie at or below `at`. A list is marked whole, as it may become a set.
     pub fn of(json: &Json, marks: &[String], at: &str) -> Self {
-        let within = |inner: &str, outer: &str| {
-            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
         match json {
-            _ if marks.iter().any(|mark| within(at, mark)) => Self::All,
+            _ if marks.iter().any(|mark| paths::is_within(at, mark)) => Self::All,
             Json::Object(map) => {
                 Self::fields(map.iter().map(|(key, part)| (key, Self::of(part, marks, &paths::pointer(at, key)))))
             }
-            _ => Self::when(marks.iter().any(|mark| within(mark, at))),
+            _ => Self::when(marks.iter().any(|mark| paths::is_within(mark, at))),
         }
     }
 

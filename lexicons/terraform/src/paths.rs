@@ -1,4 +1,4 @@
-//! Project paths, which are text with forward slashes.
+//! Project paths and JSON pointers, both of which are text with forward slashes.
 
 /// `path` as seen from `dir`, without `.` and with `..` only at the start.
 pub fn join(dir: &str, path: &str) -> String {
@@ -37,6 +37,11 @@ pub fn file_name(path: &str) -> &str {
 /// Extends an RFC 6901 pointer.
 pub fn pointer(parent: &str, key: &str) -> String {
     format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// Whether the pointer `inner` is `outer` or lies below it.
+pub fn is_within(inner: &str, outer: &str) -> bool {
+    inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ with_both!(
     all_that_a_stand_in_drives_is_unknown,
     a_stand_in_that_changes_nothing_still_shows_what_may_change,
     a_module_that_cannot_be_read_is_followed_through_the_plan,
+    replacements_by_real_providers_are_previewed,
     what_cannot_be_previewed_is_a_hole_with_its_reason,
     a_fresh_plan_beyond_its_preview_is_not_applied,
     a_reader_of_remote_state_waits_for_its_upstream,
@@ -111,6 +112,40 @@ fn a_module_that_cannot_be_read_is_followed_through_the_plan(lab: Lab) {
     assert!(marks(after("module.m.terraform_data.inner"), "unknown").contains(&"/input"));
     assert_eq!(after("module.m.terraform_data.still")["value"]["input"], "still");
     lab.approve(&plan).exits(0);
+}
+
+fn replacements_by_real_providers_are_previewed(lab: Lab) {
+    let Some(lab) = lab.with_providers() else { return };
+    lab.roots(&[("up", "vars: { round: 1 }"), ("down", "vars: { key: '${{ up.key }}', on: '${{ up.on }}' }")]);
+    lab.tf(
+        "up",
+        r#"variable "round" {}
+        resource "random_password" "p" { length = 20 + var.round }
+        resource "terraform_data" "on" { input = var.round == 1 }
+        output "on" { value = terraform_data.on.output }
+        output "key" {
+          value     = random_password.p.result
+          sensitive = true
+        }"#,
+    );
+    lab.tf(
+        "down",
+        r#"variable "key" {}
+        variable "on" { type = bool }
+        resource "local_file" "f" {
+          filename = "key.txt"
+          content  = var.key
+        }
+        resource "terraform_data" "switch" { triggers_replace = var.on }"#,
+    );
+    lab.apply();
+    let old = lab.read("down/key.txt");
+    let plan = lab.edit("lectern.yaml", "round: 1", "round: 2").plan();
+    assert_eq!(entries(change(&plan, "down")), ["replace local_file.f", "replace terraform_data.switch"]);
+    let applied = lab.approve(&plan).exits(0);
+    let new = lab.read("down/key.txt");
+    assert_eq!((new.len(), lab.stored_output("up", "key")), (22, json!(new)));
+    applied.never_says(&old).never_says(&new);
 }
 
 fn what_cannot_be_previewed_is_a_hole_with_its_reason(lab: Lab) {

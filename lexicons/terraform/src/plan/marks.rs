@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lectern_sdk::{Json, Value};
 
 use crate::flow::Mask;
-use crate::paths::pointer;
+use crate::paths::{is_within, pointer};
 
 /// Shorter text turns up by chance.
 const SHORTEST_SECRET: usize = 8;
@@ -34,10 +34,6 @@ pub fn side(json: Json, unknown: &Json, sensitive: &Json) -> Value {
     flagged(unknown).into_iter().for_each(|at| forget(&mut value, at));
     flagged(sensitive).into_iter().for_each(|at| hide(&mut value, at));
     value
-}
-
-fn is_within(inner: &str, outer: &str) -> bool {
-    inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Makes the part at `at` unknown, adding it if it is absent.
