@@ -8,6 +8,7 @@ with_both!(
     new_backend_settings_are_never_ignored,
     roots_share_a_provider_cache_at_once,
     a_plan_never_migrates_state,
+    a_remote_workspace_is_made_on_first_use,
 );
 
 fn init_runs_only_when_needed(lab: Lab) {
@@ -91,4 +92,16 @@ fn a_plan_never_migrates_state(lab: Lab) {
     lab.run("plan").exits(1).says("init -migrate-state");
     assert!(server.state("one").is_null() && !lab.exists("app/x"));
     assert_eq!(lab.read("app/terraform.tfstate"), before);
+}
+
+fn a_remote_workspace_is_made_on_first_use(lab: Lab) {
+    let Some(server) = crate::team::Server::shared() else { return };
+    let database = server.database();
+    let lab = lab.env("PG_CONN_STR", &server.url(&database));
+    lab.declare(&[("app", "workspace: '${{ env }}', vars: { in: '${{ env }}' }")], "environments: { a: {}, b: {} }\n");
+    lab.tf("app", &format!("terraform {{\n backend \"pg\" {{}}\n}}\n{RELAY}"));
+    lab.ok("apply --yes --env a");
+    lab.ok("apply --yes --env b");
+    let outputs = "SELECT name, data::json #>> '{outputs,out,value}' FROM terraform_remote_state.states WHERE name <> 'default' ORDER BY name";
+    assert_eq!(server.sql(&database, outputs), "a|a+\nb|b+");
 }
