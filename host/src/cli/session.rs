@@ -106,11 +106,6 @@ impl Session {
         self.globals.dir.join(path)
     }
 
-    /// The project and its lexicons, with no state and no connections.
-    pub async fn definition(&self) -> Result<Definition, Problems> {
-        Definition::load(&self.load_options(), &self.events).await
-    }
-
     /// Everything needed to plan. `export_dir` receives what commands marked `export` print.
     pub async fn workspace(&self, export_dir: Option<PathBuf>) -> Result<Arc<Workspace>, Problems> {
         self.workspace_with(&self.load_options(), export_dir).await

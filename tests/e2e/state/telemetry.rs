@@ -8,11 +8,13 @@ use crate::support::{Project, free_port};
 const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
 const PARENT: &str = "00f067aa0ba902b7";
 
+/// A request's path and headers as text, and its body.
+type Received = (String, Vec<u8>);
+
 /// An OTLP/HTTP collector on loopback.
 struct Collector {
     server: Arc<tiny_http::Server>,
-    /// Each request's path and headers as text, and its body.
-    received: Arc<Mutex<Vec<(String, Vec<u8>)>>>,
+    received: Arc<Mutex<Vec<Received>>>,
 }
 
 impl Collector {
