@@ -18,7 +18,7 @@ use crate::sandbox::Subject;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// With [`BATCH_BYTES`], keeps one call well inside the default caps on handles and messages.
-const BATCH_SUBJECTS: usize = 2000;
+const BATCH_SUBJECTS: usize = 1000;
 const BATCH_BYTES: usize = 4 << 20;
 
 /// One address, declared or only recorded.

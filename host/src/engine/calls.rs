@@ -127,6 +127,10 @@ impl Workspace {
         asks: Vec<Ask>,
         call: impl FnOnce(Arc<Bound>, Vec<Arc<Subject>>) -> F,
     ) -> Vec<Result<(Prepared, T)>> {
+        let _turn = match asks.first().filter(|ask| ask.on_machine() && !ask.is_solo()) {
+            Some(ask) => Some(self.turn_on(&ask.resource.machine.name).await),
+            None => None,
+        };
         let _permit = self.permits.acquire().await;
         if self.settings.stop.is_cancelled() {
             return asks.iter().map(|_| Err(interrupted())).collect();

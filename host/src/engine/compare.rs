@@ -55,13 +55,12 @@ fn by_address(plan: &Plan) -> BTreeMap<&str, &PlanChange> {
 
 fn setting_differences(approved: &Plan, fresh: &Plan) -> Vec<String> {
     let settings = |plan: &Plan, other: &Plan| {
-        let mut binding = plan.binding();
-        binding["changes"] = Json::Null;
+        let mut setting = plan.setting();
         // A machine comes and goes with its changes, which say more.
-        binding["machines"] = json!(
+        setting["machines"] = json!(
             plan.machines.iter().filter(|(name, _)| other.machines.contains_key(*name)).collect::<BTreeMap<_, _>>()
         );
-        binding
+        setting
     };
     differences("", &settings(approved, fresh), &settings(fresh, approved))
 }

@@ -44,6 +44,7 @@ pub struct Workspace {
     pub(super) declared_lexicons: Vec<String>,
     catalog: Catalog,
     bound: Mutex<BTreeMap<String, Arc<Bound>>>,
+    turns: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<()>>>>,
     calls: Arc<Mutex<Vec<CallRecord>>>,
     /// Holds exports that only policies read.
     _scratch: Option<tempfile::TempDir>,
@@ -95,6 +96,7 @@ impl Workspace {
             permits: Semaphore::new(settings.parallelism),
             declared_lexicons: lexicons.keys().cloned().collect(),
             bound: Mutex::default(),
+            turns: Mutex::default(),
             _scratch: scratch,
             project,
             store,
@@ -149,6 +151,12 @@ impl Workspace {
         let bound = Arc::new(Bound { lexicon, authority, invocation });
         self.bound.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), bound.clone());
         Ok(bound)
+    }
+
+    /// Lets one reading batch run on a machine at a time. More would only queue on its connection, each holding an instance.
+    pub(super) async fn turn_on(&self, machine: &str) -> tokio::sync::OwnedMutexGuard<()> {
+        let turn = self.turns.lock().unwrap_or_else(PoisonError::into_inner).entry(machine.into()).or_default().clone();
+        turn.lock_owned().await
     }
 
     /// The brokered calls since this was last asked.

@@ -182,9 +182,8 @@ pub enum Decision {
 }
 
 impl Plan {
-    /// The part of the plan that an approval binds.
-    pub fn binding(&self) -> Json {
-        let changes: BTreeMap<_, _> = self.changes.iter().map(|change| (&change.address, change)).collect();
+    /// What an approval binds besides the changes.
+    pub fn setting(&self) -> Json {
         let policy: BTreeMap<_, _> = self.policy.iter().map(|verdict| (&verdict.policy, verdict.decision)).collect();
         json!({
             "stack": self.stack,
@@ -192,13 +191,24 @@ impl Plan {
             "request": self.request,
             "lexicons": self.lexicons,
             "machines": self.machines,
-            "changes": changes,
+
             "policy": policy,
         })
     }
 
+    /// All that an approval binds, for finding where two plans differ.
+    pub fn binding(&self) -> Json {
+        let mut binding = self.setting();
+        binding["changes"] = self.changes.iter().map(|change| (change.address.clone(), json!(change))).collect();
+        binding
+    }
+
     pub fn compute_digest(&self) -> String {
-        digest_json("lectern plan 1", &self.binding())
+        // One at a time, since all the changes of a large plan would take much memory as JSON.
+        let digest = |change: &PlanChange| (change.address.clone(), digest_json("lectern change 1", &json!(change)));
+        let mut changes: Vec<_> = self.changes.iter().map(digest).collect();
+        changes.sort();
+        digest_json("lectern plan 1", &json!({"setting": self.setting(), "changes": changes}))
     }
 }
 
