@@ -15,11 +15,13 @@ export LECTERN_CACHE_DIR=$work/cache
 
 start_sshd() {
   port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+  # An empty home keeps the user's shell start-up files out of every login's time.
+  mkdir home
   ssh-keygen -q -t ed25519 -N '' -f host-key
   ssh-keygen -q -t ed25519 -N '' -f key
   printf '%s\n' "ListenAddress 127.0.0.1:$port" "HostKey $work/host-key" "AuthorizedKeysFile $work/key.pub" \
     "PidFile $work/sshd.pid" 'StrictModes no' 'UsePAM no' 'AuthenticationMethods publickey' 'MaxStartups 200' \
-    'Subsystem sftp internal-sftp' >sshd_config
+    "SetEnv HOME=$work/home" 'Subsystem sftp internal-sftp' >sshd_config
   [ "$(id -u)" != 0 ] || mkdir -p /run/sshd
   "$(PATH=$PATH:/usr/sbin command -v sshd)" -f "$work/sshd_config" -E "$work/sshd.log"
   echo "[127.0.0.1]:$port $(cat host-key.pub)" >known_hosts
