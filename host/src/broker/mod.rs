@@ -25,6 +25,7 @@ pub use authority::Authority;
 pub use command::Child;
 pub use dispatch::{perform, query};
 pub use grant::{check_access, describe_access};
+pub use reach::normalize;
 pub use review::Reviewed;
 pub use run::{Broker, BrokerSetup};
 pub use seat::{Seat, SeatSetup};

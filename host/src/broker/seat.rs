@@ -16,7 +16,7 @@ pub struct SeatSetup {
     pub address: String,
     pub machine: Arc<Machine>,
     /// The declaration, withheld parts included: `/with` for declared slots.
-    pub with: Value,
+    pub with: Arc<Value>,
     /// The unknown parts of `with` will be known when it is planned again, unlike those of a deletion.
     pub is_preview: bool,
     /// An operation's arguments: `/args` for declared slots.

@@ -1,12 +1,13 @@
 //! Where a component comes from.
 
 use std::fmt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use oci_client::Reference;
 use url::{Host, Url};
 
 use super::BuiltIn;
+use crate::broker::normalize;
 use crate::model::{Problem, Result};
 
 const FORMS: &str = "a source is a file, https://HOST/PATH or oci://REGISTRY/REPOSITORY:TAG";
@@ -94,18 +95,6 @@ pub fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     }
-}
-
-fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => _ = normal.pop(),
-            Component::CurDir => {}
-            part => normal.push(part),
-        }
-    }
-    normal
 }
 
 #[cfg(test)]

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::json;
 
 use super::{Outcome, Session, prompt};
 use crate::engine::{Consent, Execution, Reviewer, Workspace};
@@ -66,7 +65,9 @@ struct Terminal<'a> {
 impl Reviewer for Terminal<'_> {
     fn show(&self, plan: &Plan) {
         if self.session.globals.json {
-            self.session.print(&format!("{}\n", json!({"event": "plan", "plan": plan})));
+            // Not through `json!`, which would hold a large plan a second time.
+            let plan = serde_json::to_string(plan).expect("documents have string keys");
+            self.session.print(&format!("{{\"event\":\"plan\",\"plan\":{plan}}}\n"));
         } else {
             self.session
                 .print(&view::plan_text(plan, PlanStyle { color: view::stdout_color(), effects: self.effects }));

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::ask::{Ask, batches};
+use super::ask::Ask;
 use super::calls::Observed;
 use super::graph::{NodeIndex, Status, is_owed, trigger_tokens};
 use super::journal::Journal;
+use super::lanes::Lanes;
 use super::order;
 use super::perform::{Applied, Ending, Performer, STOPPED, Work};
-use super::planner::Planner;
+use super::planner::{KnownOutputs, Planner};
 use super::recording::{Links, Recorder};
 use super::rollout::{Released, Rollouts};
 use crate::model::{
@@ -30,7 +31,7 @@ pub(super) struct Round {
     pub moved: Vec<Problem>,
     /// The addresses that another round could get further with.
     pub leftover: BTreeSet<String>,
-    pub outputs: HashMap<String, Value>,
+    pub outputs: KnownOutputs,
 }
 
 /// Why a node's dependents cannot go ahead.
@@ -45,19 +46,20 @@ pub(super) struct Applier {
     planner: Planner,
     performer: Arc<Performer>,
     endings: mpsc::UnboundedReceiver<(NodeIndex, Ending)>,
+    /// The changes that have not started yet.
     approved: HashMap<String, PlanChange>,
+    /// The addresses that the plan names.
+    shown: HashSet<String>,
     dependents: Vec<Vec<NodeIndex>>,
     waits_left: Vec<usize>,
     stopped: Vec<Option<Stopped>>,
     /// The ids that each declaration triggers.
     notifies: Vec<Vec<String>>,
-    /// Records as this run has left them.
-    records: HashMap<NodeIndex, Option<Record>>,
+    /// The records of triggers, as this run has left them.
+    records: HashMap<NodeIndex, Option<Arc<Record>>>,
     rollouts: Rollouts,
     ready: VecDeque<NodeIndex>,
-    queued: Vec<Work>,
-    /// One batch at a time runs on a machine, so that edits to one file cannot cross.
-    busy_machines: HashSet<String>,
+    lanes: Lanes,
     running: JoinSet<Option<String>>,
     round: Round,
 }
@@ -87,13 +89,13 @@ impl Applier {
                 endings: sender,
                 late_refusals: Default::default(),
             }),
+            shown: plan.changes.iter().map(|change| change.address.clone()).collect(),
             approved: plan.changes.into_iter().map(|change| (change.address.clone(), change)).collect(),
             dependents: order::dependents(nodes),
             stopped: vec![None; nodes.len()],
             records: HashMap::new(),
             ready: ready.into(),
-            queued: Vec::new(),
-            busy_machines: HashSet::new(),
+            lanes: Lanes::default(),
             running: JoinSet::new(),
             round: Round::default(),
             planner,
@@ -118,7 +120,7 @@ impl Applier {
                 finished = self.running.join_next() => match finished {
                     Some(machine) => {
                         let machine = machine.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-                        machine.inspect(|machine| _ = self.busy_machines.remove(machine));
+                        machine.inspect(|machine| self.lanes.free(machine));
                         None
                     }
                     None => match self.rollouts.unblock() {
@@ -158,7 +160,7 @@ impl Applier {
                         if stamp { Record { approval: self.performer.approval.clone(), ..record } } else { record }
                     },
                 );
-            if record.as_ref() != self.planner.state.records.get(node.address()) {
+            if record.as_ref() != self.planner.state.records.get(node.address()).map(Arc::as_ref) {
                 writes.extend(recorder.writes(Step::Bookkeeping, record));
             }
         }
@@ -173,7 +175,7 @@ impl Applier {
         let upstream: BTreeSet<_> =
             declaration.upstream.iter().chain(&planner.declarations[node.rank.0].follows).collect();
         let record =
-            |source: &NodeIndex| self.records.get(source).unwrap_or(&planner.nodes[*source].resource.record).as_ref();
+            |source: &NodeIndex| self.records.get(source).unwrap_or(&planner.nodes[*source].resource.record).as_deref();
         Links {
             upstream: upstream.into_iter().map(|&index| declarations[index].id.clone()).collect(),
             notifies: self.notifies[node.rank.0].clone(),
@@ -198,7 +200,7 @@ impl Applier {
             _ if self.planner.workspace.settings.stop.is_cancelled() => Ending::NotAttempted(STOPPED.into()),
             (Status::Forget(_), _) => return self.forget(index),
             _ => match self.prepare(index) {
-                Ok(work) => return self.queued.push(work),
+                Ok(work) => return self.lanes.push(work),
                 Err(ending) => ending,
             },
         };
@@ -229,7 +231,7 @@ impl Applier {
             unreachable!("every other step was handled");
         };
         let replan = self.ask_again(index, &observed, &links)?;
-        let approved = self.approved.get(self.planner.nodes[index].address()).cloned();
+        let approved = self.approved.remove(self.planner.nodes[index].address());
         Ok(Work {
             node: index,
             approved: approved.unwrap_or_else(|| observed.describe(&self.planner.workspace)),
@@ -248,7 +250,7 @@ impl Applier {
         let desired = match &node.resource.instance {
             None => ask.desired.clone(),
             Some(instance) => match self.planner.workspace.project.resolve(instance, &self.planner.outputs) {
-                Ok(desired) if desired.is_known() => desired,
+                Ok(desired) if desired.is_known() => desired.into(),
                 Ok(_) => return Err(Ending::Deferred("it needs an output that is still not known".into())),
                 Err(mut problems) => return Err(Ending::Failed(problems.0.remove(0))),
             },
@@ -268,19 +270,7 @@ impl Applier {
     }
 
     fn dispatch(&mut self) {
-        let needs_machine = |work: &Work| {
-            let ask = work.observed.ask();
-            (ask.on_machine() && !ask.is_solo()).then(|| ask.resource.machine.name.clone())
-        };
-        let is_free =
-            |work: &mut Work| needs_machine(work).is_none_or(|machine| !self.busy_machines.contains(&machine));
-        let free: Vec<_> = self.queued.extract_if(.., is_free).collect();
-        for batch in batches(free, |work| work.observed.ask()) {
-            let machine = needs_machine(&batch[0]);
-            if machine.as_ref().is_some_and(|machine| !self.busy_machines.insert(machine.clone())) {
-                self.queued.extend(batch);
-                continue;
-            }
+        for (machine, batch) in self.lanes.startable() {
             let performer = self.performer.clone();
             self.running.spawn(async move {
                 performer.perform(batch).await;
@@ -295,7 +285,7 @@ impl Applier {
         let (address, summary) = (resource.address.clone(), &mut self.round.summary);
         // One that was only to be checked again is no part of the plan, unless that goes wrong.
         let is_shown =
-            self.approved.contains_key(&address) || matches!(self.planner.nodes[index].status, Status::Unplanned(_));
+            self.shown.contains(&address) || matches!(self.planner.nodes[index].status, Status::Unplanned(_));
         let (event, stopped) = match ending {
             Ending::Applied(applied) => {
                 let Applied { action, drift, outputs, record, milliseconds } = *applied;
@@ -304,7 +294,9 @@ impl Applier {
                     summary.repaired.extend(drift.then(|| address.clone()));
                 }
                 self.planner.set_outputs(index, outputs);
-                self.records.insert(index, record);
+                if self.notifies.get(self.planner.nodes[index].rank.0).is_some_and(|ids| !ids.is_empty()) {
+                    self.records.insert(index, record.map(Arc::new));
+                }
                 (is_shown.then_some(Event::Applied { address, action, drift, milliseconds }), None)
             }
             Ending::Failed(problem) => {

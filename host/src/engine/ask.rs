@@ -35,13 +35,13 @@ pub(super) struct Resource {
     pub lifecycle: Lifecycle,
     pub base: String,
     pub timeout: Option<Duration>,
-    pub record: Option<Record>,
+    pub record: Option<Arc<Record>>,
     /// The address that the record was found under, when that is another one.
     pub moved_from: Option<String>,
 }
 
 impl Resource {
-    pub fn declared(project: &Project, instance: Instance, record: Option<&Record>) -> Self {
+    pub fn declared(project: &Project, instance: Instance, record: Option<&Arc<Record>>) -> Self {
         let whole = Self::unexpanded(&project.declarations[instance.declaration]);
         Self {
             address: instance.address.clone(),
@@ -83,7 +83,7 @@ impl Resource {
             lifecycle: record.lifecycle.clone(),
             base: if record.base.is_empty() { ".".into() } else { record.base.clone() },
             timeout: None,
-            record: Some(record.clone()),
+            record: Some(record.clone().into()),
             moved_from: None,
         }
     }
@@ -106,7 +106,7 @@ impl Resource {
 pub(super) struct Ask {
     pub resource: Arc<Resource>,
     pub lexicon: Arc<Bound>,
-    pub desired: Value,
+    pub desired: Arc<Value>,
     /// Only the parts that follow from the graph; [`Ask::prepare`] adds the rest.
     pub options: SubjectOptions,
 }
@@ -132,7 +132,7 @@ pub(super) struct BatchKey {
 
 impl Ask {
     pub fn new(resource: Arc<Resource>, lexicon: Arc<Bound>, desired: Value) -> Self {
-        Self { resource, lexicon, desired, options: SubjectOptions::default() }
+        Self { resource, lexicon, desired: desired.into(), options: SubjectOptions::default() }
     }
 
     pub fn kind(&self) -> Option<&Kind> {
@@ -233,11 +233,11 @@ fn declaration_hash(desired: &Value, files: &BTreeMap<String, String>, key: &Key
 }
 
 /// Digests the sensitive leaves of the fields that only commands need.
-fn withhold(desired: &Value, withheld: &[String], key: &Key) -> Value {
-    let mut shown = desired.clone();
+fn withhold(desired: &Arc<Value>, withheld: &[String], key: &Key) -> Arc<Value> {
     if withheld.is_empty() || desired.sensitive.is_empty() {
-        return shown;
+        return desired.clone();
     }
+    let mut shown = Value::clone(desired);
     let fields = withheld.iter().flat_map(|pattern| matching_pointers(&desired.json, pattern)).collect();
     walk_json(&desired.json, "", &mut |at, part| {
         let is_leaf = !matches!(part, Json::Null | Json::Array(_) | Json::Object(_));
@@ -250,7 +250,7 @@ fn withhold(desired: &Value, withheld: &[String], key: &Key) -> Value {
         }
         true
     });
-    shown
+    shown.into()
 }
 
 /// Groups items into calls, keeping their order within each.
@@ -279,7 +279,7 @@ mod tests {
         let env = Value::object([("TOKEN", Value::secret(json!("t0ken"))), ("REGION", json!("eu").into())]);
         let desired = Value::object([("env", env), ("password", Value::secret(json!("pw")))]);
         let key = Key::new(b"key");
-        let shown = withhold(&desired, &["/env".into()], &key);
+        let shown = withhold(&desired.into(), &["/env".into()], &key);
         assert_eq!(shown.json, json!({"env": {"TOKEN": key.digest(b"t0ken"), "REGION": "eu"}, "password": "pw"}));
     }
 }

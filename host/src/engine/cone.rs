@@ -25,7 +25,7 @@ impl Workspace {
             Err(problems) => {
                 let reason = problems.0.first().map(ToString::to_string).unwrap_or_default();
                 self.warn(format!("the project cannot be read as of `{revision}` ({reason}), so all of it is planned"));
-                ids.extend(self.store.load().await?.records.into_values().map(|record| record.id));
+                ids.extend(self.store.load().await?.records.into_values().map(|record| record.id.clone()));
                 Outlines::new()
             }
         };

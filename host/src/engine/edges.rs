@@ -39,8 +39,9 @@ impl Planner {
     /// Makes a resource with unknown inputs wait for all that it reads, and defers it if no step will supply them.
     pub fn cannot_become_known(&mut self, index: NodeIndex, desired: &Value) -> bool {
         let declaration = &self.workspace.project.declarations[self.nodes[index].rank.0];
-        let is_unknown =
-            |node: &NodeIndex| !self.outputs_by_address.get(self.nodes[*node].address()).is_some_and(Value::is_known);
+        let is_unknown = |node: &NodeIndex| {
+            !self.outputs_by_address.get(self.nodes[*node].address()).is_some_and(|outputs| outputs.is_known())
+        };
         let mut awaited = Vec::new();
         for &read in &declaration.reads {
             let siblings = &self.declarations[read].nodes;
@@ -72,7 +73,7 @@ impl Planner {
         self.nodes[index].loses_trigger = !self.removed_triggers(&self.nodes[index]).is_empty();
         let node = &self.nodes[index];
         let sources = || node.triggers.iter().map(|&source| &self.nodes[source]);
-        let tokens = trigger_tokens(&node.resource, sources().filter_map(|source| source.resource.record.as_ref()));
+        let tokens = trigger_tokens(&node.resource, sources().filter_map(|source| source.resource.record.as_deref()));
         SubjectOptions {
             triggered: node.loses_trigger || sources().any(Node::writes) || is_owed(&node.resource, &tokens),
             upstream_changing: !node.waits.is_empty(),

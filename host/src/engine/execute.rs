@@ -1,6 +1,6 @@
 //! A run that writes: lock, plan, approve, apply, and again while holes open up.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +12,12 @@ use super::approval::{Consent, Reviewer};
 use super::calls::interrupted;
 use super::graph::Status;
 use super::journal::Journal;
-use super::planner::{Purpose, expand_statically};
+use super::planner::{KnownOutputs, Purpose, expand_statically};
 use super::proposal::{Proposal, selector};
 use super::selection::{Candidate, Selector};
 use super::waves::Waves;
 use super::workspace::Workspace;
-use crate::model::{ApplySummary, PlanRequest, Problem, ProblemKind, Problems, Result, Value};
+use crate::model::{ApplySummary, PlanRequest, Problem, ProblemKind, Problems, Result};
 use crate::store::Run;
 
 pub struct Execution {
@@ -31,19 +31,32 @@ pub struct Execution {
     pub approve_hold: Option<String>,
 }
 
+impl Execution {
+    fn selector(&self) -> Result<Selector> {
+        let mut selector = selector(&self.request)?;
+        if let Consent::Part(plan, part) = &self.consent {
+            selector.only = Some(Waves::of(plan).addresses(part)?);
+        }
+        Ok(selector)
+    }
+}
+
 /// How a run went.
 #[derive(Default)]
 pub struct Report {
     /// None if it ended before any change was approved.
     pub summary: Option<ApplySummary>,
     pub problems: Problems,
-    /// By address, as they are after the run.
-    outputs: HashMap<String, Value>,
+    /// As they are after the run.
+    outputs: KnownOutputs,
 }
 
 impl Workspace {
     pub async fn execute(self: &Arc<Self>, execution: &Execution, reviewer: &dyn Reviewer) -> Report {
         let (run, mut report) = (Run::new(&execution.command), Report::default());
+        if let Some(selector) = execution.selector().ok().filter(|_| !execution.request.destroy) {
+            self.log_in_early(&selector);
+        }
         if let Err(problem) = self.store.begin(&run).await {
             return Report { problems: problem.into(), ..report };
         }
@@ -101,10 +114,7 @@ impl Workspace {
     ) -> Result<(), Problems> {
         let journal = Journal::start(self.store.clone(), self.settings.stop.clone());
         let mut consent = execution.consent.clone();
-        let mut selector = selector(&execution.request)?;
-        if let Consent::Part(plan, part) = &consent {
-            selector.only = Some(Waves::of(plan).addresses(part)?);
-        }
+        let mut selector = execution.selector()?;
         let mut locked = BTreeSet::new();
         loop {
             let purpose = Purpose {

@@ -18,6 +18,8 @@ mod git;
 mod graph;
 mod identity;
 mod journal;
+mod lanes;
+mod logins;
 mod lookahead;
 mod nesting;
 mod operation;

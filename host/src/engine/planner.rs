@@ -18,6 +18,9 @@ use crate::model::{
 };
 use crate::project::{DeclarationIndex, Instance, Outputs, Pending, Project};
 
+/// Outputs by address.
+pub(super) type KnownOutputs = HashMap<String, Arc<Value>>;
+
 /// What one walk is for.
 #[derive(Clone, Default)]
 pub(super) struct Purpose {
@@ -28,8 +31,8 @@ pub(super) struct Purpose {
     pub trusts_records: bool,
     /// Declarations whose outputs are wanted even if nothing selected reads them.
     pub wanted: Vec<DeclarationIndex>,
-    /// Outputs that an earlier round of this run found, by address.
-    pub known: HashMap<String, Value>,
+    /// What an earlier round of this run found.
+    pub known: KnownOutputs,
     pub operation: Option<OperationCall>,
 }
 
@@ -40,7 +43,7 @@ pub(super) struct Planner {
     pub nodes: Vec<Node>,
     pub outputs: Outputs,
     /// The same by address, to start a later round from.
-    pub outputs_by_address: HashMap<String, Value>,
+    pub outputs_by_address: KnownOutputs,
     pub declarations: Vec<Walked>,
     pub problems: Problems,
     pub warnings: Vec<String>,
@@ -236,7 +239,7 @@ impl Planner {
         if let Some(observation) = self.lookahead.take(&instance.address, &options) {
             return self.accept_observation(node, observation);
         }
-        let ask = Ask { resource: self.nodes[node].resource.clone(), lexicon, desired, options };
+        let ask = Ask { options, ..Ask::new(self.nodes[node].resource.clone(), lexicon, desired) };
         self.enqueue(if self.moves.may_take_over(&ask.resource) { Job::Inspect } else { Job::Observe }, node, ask);
     }
 
@@ -297,14 +300,14 @@ impl Planner {
         observed.change.conditional |= !observed.change.effects.is_empty() && node.triggers.iter().any(may_vanish);
         let mut outputs = observed.change.expected.outputs.clone();
         if self.purpose.isolated && !observed.change.effects.is_empty() {
-            outputs = node.resource.record.as_ref().map_or_else(Value::unknown, recorded_outputs);
+            outputs = node.resource.record.as_deref().map_or_else(Value::unknown, recorded_outputs);
         }
         self.set_outputs(index, outputs);
         self.nodes[index].status = Status::Observed(observed);
     }
 
-    pub fn set_outputs(&mut self, node: NodeIndex, outputs: Value) {
-        let resource = &self.nodes[node].resource;
+    pub fn set_outputs(&mut self, node: NodeIndex, outputs: impl Into<Arc<Value>>) {
+        let (resource, outputs) = (&self.nodes[node].resource, outputs.into());
         if let Some(instance) = &resource.instance {
             self.outputs.set(instance, outputs.clone());
             self.outputs_by_address.insert(resource.address.clone(), outputs);

@@ -36,6 +36,9 @@ impl Workspace {
     /// Plans without locking or writing anything.
     pub async fn plan(self: &Arc<Self>, request: &PlanRequest) -> Result<Proposal, Problems> {
         let purpose = Purpose { selector: selector(request)?, ..Purpose::default() };
+        if !request.destroy {
+            self.log_in_early(&purpose.selector);
+        }
         let mut proposal = self.propose(request, purpose, self.store.load().await?).await?;
         self.judge(&mut proposal).await;
         self.keep_refusals("plan", &proposal.problems).await;
@@ -46,6 +49,7 @@ impl Workspace {
     pub async fn drift(self: &Arc<Self>, selection: Selection) -> Result<Proposal, Problems> {
         let request = PlanRequest { selection, ..PlanRequest::default() };
         let purpose = Purpose { selector: selector(&request)?, isolated: true, ..Purpose::default() };
+        self.log_in_early(&purpose.selector);
         let mut proposal = self.propose(&request, purpose, self.store.load().await?).await?;
         let Proposal { plan, planner, .. } = &mut proposal;
         for change in plan.changes.iter().filter(|change| !change.drift) {

@@ -35,7 +35,7 @@ impl Planner {
             let unsure = self.nodes.iter().filter(own).filter(hides_its_name).min_by_key(|node| node.rank);
             let unsure = unsure.map(|node| format!("it may belong to {}, whose name is not known yet", node.address()));
             let planned = self.planned_claims().into_keys();
-            let held = planned.chain(self.state.records.values().flat_map(recorded_claims));
+            let held = planned.chain(self.state.records.values().flat_map(|record| recorded_claims(record)));
             let held: HashSet<_> = held.filter(|key| key.0 == lexicon.name()).map(|key| key.2.to_owned()).collect();
             let steps = self.nodes.iter().enumerate().filter(|(_, node)| own(node) && node.is_step());
             let mut waits: Vec<_> = steps.map(|(index, _)| index).collect();
@@ -68,7 +68,7 @@ fn stray(lexicon: &str, owned: Owned) -> Resource {
         kind,
         machine: LOCAL.into(),
         declaration: owned.declaration.without_secrets(),
-        recorded: Some(owned.recorded),
+        recorded: Some(owned.recorded.into()),
         claims: vec![owned.claim],
         created: true,
         ..Record::default()

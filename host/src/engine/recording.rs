@@ -1,6 +1,7 @@
 //! The records that a resource has before, during and after a write.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::calls::Observed;
 use super::workspace::Workspace;
@@ -29,7 +30,7 @@ impl Recorder<'_> {
     pub fn prior(&self) -> Option<Record> {
         let resource = &self.observed.ask().resource;
         let stored = self.links.stored || resource.moved_from.is_some();
-        resource.record.clone().filter(|_| stored).map(|record| Record { id: resource.id.clone(), ..record })
+        resource.record.as_deref().filter(|_| stored).map(|record| Record { id: resource.id.clone(), ..record.clone() })
     }
 
     fn converges(&self) -> bool {
@@ -109,14 +110,14 @@ impl Recorder<'_> {
     }
 
     /// A lexicon may hand back parts of its last record, which must not be digested twice.
-    pub fn seal_recorded(&self, recorded: &Value) -> Value {
+    pub fn seal_recorded(&self, recorded: &Value) -> Arc<Value> {
         let mut recorded = self.workspace.events.redactor().taint(recorded.clone());
         let is_digest = |mark: &String| recorded.json.pointer(mark).and_then(Json::as_str).is_some_and(is_keyed_digest);
         let (digested, plain): (BTreeSet<_>, BTreeSet<_>) = recorded.sensitive.iter().cloned().partition(is_digest);
         recorded.sensitive = plain;
         let mut sealed = recorded.sealed(&self.workspace.key);
         sealed.sensitive.extend(digested);
-        sealed
+        sealed.into()
     }
 
     /// Stores `record`, and in the same commit drops the one that it moved from.

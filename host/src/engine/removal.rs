@@ -184,7 +184,7 @@ impl Planner {
             machine_changing: changing.iter().any(|node| node.resource.machine.name == resource.machine.name),
             ..SubjectOptions::default()
         };
-        Some(Ask { resource, lexicon, desired, options })
+        Some(Ask { options, ..Ask::new(resource, lexicon, desired) })
     }
 
     /// Destroys with today's declaration, as long as it still names the object that was applied.
@@ -194,8 +194,8 @@ impl Planner {
         for (position, (_, ask)) in asks.iter().enumerate() {
             let same_kind = declared.get(&ask.resource.address).filter(|d| d.full_kind() == ask.resource.full_kind());
             let desired = same_kind.and_then(|declared| resolve(declared.instance.as_ref()?));
-            if let Some(desired) = desired.filter(|desired| desired.is_known() && *desired != ask.desired) {
-                current.push((position, Ask { desired, ..ask.clone() }));
+            if let Some(desired) = desired.filter(|desired| desired.is_known() && *desired != *ask.desired) {
+                current.push((position, Ask { desired: desired.into(), ..ask.clone() }));
             }
         }
         let candidates = current.iter().map(|(_, ask)| ask.clone()).collect();

@@ -1,5 +1,7 @@
 //! Plans on disk.
 
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use crate::model::{Json, OrFailed, PLAN_FORMAT, Plan, Problem, ProblemKind, Result};
@@ -32,16 +34,22 @@ pub fn read_plan(path: &Path) -> Result<Plan> {
 pub fn write_plan(path: &Path, plan: &Plan) -> Result<()> {
     let write = || -> anyhow::Result<()> {
         let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let text = serde_json::to_string_pretty(plan)? + "\n";
         if path.metadata().is_ok_and(|found| !found.is_file()) {
-            return Ok(std::fs::write(path, text)?);
+            return Ok(write_json(&File::create(path)?, plan)?);
         }
         let file = tempfile::NamedTempFile::new_in(dir)?;
-        std::fs::write(&file, text)?;
+        write_json(file.as_file(), plan)?;
         file.persist(path)?;
         Ok(())
     };
     write().or_failed(|| format!("cannot save the plan as {}", path.display()))
+}
+
+fn write_json(file: &File, plan: &Plan) -> std::io::Result<()> {
+    let mut out = BufWriter::new(file);
+    serde_json::to_writer_pretty(&mut out, plan)?;
+    out.write_all(b"\n")?;
+    out.flush()
 }
 
 fn remembered_dir(root: &Path) -> PathBuf {

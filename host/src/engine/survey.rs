@@ -43,10 +43,11 @@ impl Workspace {
             for at in pointers.into_iter().filter(|at| !at.is_empty() && !known.ask().desired.is_unknown_at(at)) {
                 let mut ask = known.ask().clone();
                 let is_inside = |mark: &String| mark.starts_with(&format!("{at}/"));
-                ask.desired.json.pointer_mut(&at).map(Json::take);
-                ask.desired.sensitive.retain(|mark| !is_inside(mark));
-                ask.desired.unknown.retain(|mark| !is_inside(mark));
-                ask.desired.unknown.insert(at.clone());
+                let desired = std::sync::Arc::make_mut(&mut ask.desired);
+                desired.json.pointer_mut(&at).map(Json::take);
+                desired.sensitive.retain(|mark| !is_inside(mark));
+                desired.unknown.retain(|mark| !is_inside(mark));
+                desired.unknown.insert(at.clone());
                 ask.options.upstream_changing = true;
                 let fault = match self.observe(vec![ask]).await.pop() {
                     Some(Err(problem)) => problem.message,

@@ -1,6 +1,7 @@
 //! What state remembers. It holds no secret.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,7 @@ use super::{Action, Json, Lifecycle, Value, is_default};
 /// One stack's records in one environment.
 #[derive(Clone, Debug, Default)]
 pub struct State {
-    pub records: BTreeMap<String, Record>,
+    pub records: BTreeMap<String, Arc<Record>>,
     /// How often each address was written. It outlives the record, so no approval fits twice.
     pub serials: BTreeMap<String, u64>,
 }
@@ -50,7 +51,7 @@ pub struct Record {
     pub declaration_hash: String,
     pub fingerprint: String,
     /// The lexicon's own notes, with sensitive parts digested.
-    pub recorded: Option<Value>,
+    pub recorded: Option<Arc<Value>>,
     /// With sensitive parts null; those are read live.
     pub outputs: Value,
     pub claims: Vec<String>,

@@ -17,14 +17,15 @@ impl Outputs {
     /// Says which instances a declaration has; their outputs start unknown.
     pub fn expanded(&mut self, declaration: DeclarationIndex, instances: &[Instance]) {
         self.0.insert(declaration, Arc::default());
-        instances.iter().for_each(|instance| self.set(instance, Value::unknown()));
+        let unknown = Arc::new(Value::unknown());
+        instances.iter().for_each(|instance| self.set(instance, unknown.clone()));
     }
 
     /// Call [`Outputs::expanded`] first, or the declaration's other instances will seem not to exist.
-    pub fn set(&mut self, instance: &Instance, outputs: Value) {
+    pub fn set(&mut self, instance: &Instance, outputs: Arc<Value>) {
         let instances = Arc::make_mut(self.0.entry(instance.declaration).or_default());
         let placed = instances.entry(instance.key().unwrap_or_default().to_owned()).or_default();
-        placed.insert(instance.machine.name.clone(), Arc::new(outputs));
+        placed.insert(instance.machine.name.clone(), outputs);
     }
 
     pub(super) fn of(&self, declaration: DeclarationIndex) -> Option<&BTreeMap<String, Placed>> {

@@ -38,8 +38,8 @@ pub struct Subject {
     /// Without the lexicon's name.
     pub kind: String,
     pub intent: Intent,
-    pub desired: Value,
-    pub recorded: Option<Value>,
+    pub desired: Arc<Value>,
+    pub recorded: Option<Arc<Value>>,
     pub options: SubjectOptions,
     pub seat: Arc<Seat>,
 }

@@ -13,7 +13,7 @@ pub fn load(link: &mut Link) -> Attempt<State> {
     let sql = "SELECT address, serial, record FROM lectern_records WHERE stack = $1 AND environment = $2";
     let mut state = State::default();
     for [address, serial, record] in link.db.rows(sql, &[&link.scope.stack, &link.scope.environment])? {
-        state.records.extend(parse(&address, &record)?.map(|record| (address.clone(), record)));
+        state.records.extend(parse(&address, &record)?.map(|record| (address.clone(), record.into())));
         state.serials.insert(address, decode(&serial, "a serial")?);
     }
     link.records_checked = true;
@@ -44,7 +44,7 @@ pub fn parse(address: &str, text: &str) -> Attempt<Option<Record>> {
 
 /// Refuses a record that could not be read back.
 pub fn serialize(address: &str, record: &Record) -> Attempt<String> {
-    let values = [Some(&record.declaration), Some(&record.outputs), record.recorded.as_ref()];
+    let values = [Some(&record.declaration), Some(&record.outputs), record.recorded.as_deref()];
     let mut documents = values.into_iter().flatten().map(|value| &value.json).chain([&record.recipe]);
     if documents.any(|json| is_deeper(json, DEEPEST)) {
         return Err(Problem::failed(format!("its record is nested more than {DEEPEST} deep")).about(address).into());

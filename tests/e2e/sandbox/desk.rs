@@ -56,7 +56,7 @@ impl Desk {
             address: "it".into(),
             machine: Arc::new(self.machine.clone()),
             is_preview: !with.is_known(),
-            with,
+            with: with.into(),
             args: json!({}).into(),
             base: String::new(),
             readable: vec!["source".into()],

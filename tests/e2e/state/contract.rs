@@ -67,7 +67,7 @@ async fn records_come_back_exactly_and_serials_outlive_them(backend: &Backend) {
 
     let reader = place.open("shop", "default").await;
     let state = reader.load().await.unwrap();
-    assert_eq!(state.records, [(address.to_owned(), record(outputs))].into());
+    assert_eq!(state.records, [(address.to_owned(), record(outputs).into())].into());
     assert_eq!((state.serial(address), state.serial("gone"), state.serial("never")), (2, 2, 0));
     let journal = reader.run(&run.id).await.unwrap().journal;
     let steps: Vec<_> = journal.iter().map(|entry| (entry.address.as_str(), entry.step)).collect();
@@ -119,7 +119,7 @@ async fn a_run_whose_locks_are_taken_hears_of_it_and_cannot_write(backend: &Back
     victim.commit(vec![put("a", json!("after"))]).await.unwrap_err();
     victim.lock(&owned(&["b"])).await.unwrap_err();
     tokio::time::timeout(Duration::from_secs(120), victim.lost().cancelled()).await.unwrap();
-    assert_eq!(other.load().await.unwrap().records["a"], record(json!("before")));
+    assert_eq!(*other.load().await.unwrap().records["a"], record(json!("before")));
     assert_eq!(other.run(&run.id).await.unwrap().status, RunStatus::Interrupted);
 }
 
@@ -133,7 +133,7 @@ async fn stacks_and_environments_are_kept_apart(backend: &Backend) {
         store.commit(vec![put("a", json!([stack, environment]))]).await.unwrap();
         stores.push(store);
     }
-    assert_eq!(stores[0].load().await.unwrap().records["a"], record(json!(["shop", "prod"])));
+    assert_eq!(*stores[0].load().await.unwrap().records["a"], record(json!(["shop", "prod"])));
     let others = stores[0].other_environments().await.unwrap();
     assert_eq!(others, [("staging".into(), "a".into(), record(json!(["shop", "staging"])))]);
     assert_eq!(stores[0].runs(10).await.unwrap().len(), 1);

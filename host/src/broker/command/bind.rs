@@ -126,7 +126,7 @@ impl Seat {
     /// The user's own field at this pointer, if it is set.
     pub(super) fn declared(&self, pointer: &str) -> Option<Value> {
         let setup = &self.setup;
-        let roots = [("/with", &setup.with), ("/config", self.authority.config()), ("/args", &setup.args)];
+        let roots = [("/with", &*setup.with), ("/config", self.authority.config()), ("/args", &setup.args)];
         let value = roots.into_iter().find_map(|(root, document)| document.get(pointer.strip_prefix(root)?))?;
         (!value.json.is_null() || !value.is_known()).then_some(value)
     }

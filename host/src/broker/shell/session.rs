@@ -11,10 +11,11 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::{script, transport};
-use crate::broker::{lock, not_sent};
-use crate::model::{Machine, OrFailed, Problem, Result};
+use crate::broker::{Authority, lock, not_sent};
+use crate::model::{Machine, OrFailed, Problem, Result, Transport};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(90);
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(3);
@@ -36,12 +37,15 @@ type Connection = Arc<tokio::sync::Mutex<Option<Result<Arc<Session>>>>>;
 
 /// The run's sessions, by machine. A failure to connect is remembered.
 #[derive(Default)]
-pub struct Shells(Mutex<HashMap<String, Connection>>);
+pub struct Shells {
+    connections: Mutex<HashMap<String, Connection>>,
+    closed: CancellationToken,
+}
 
 impl Shells {
     pub(super) async fn session(&self, machine: &Machine, root: &Path) -> Result<Arc<Session>> {
         let key = format!("{} {:?}", machine.name, machine.transport);
-        let connection = lock(&self.0).entry(key).or_default().clone();
+        let connection = lock(&self.connections).entry(key).or_default().clone();
         let mut connection = connection.lock().await;
         match &*connection {
             Some(Ok(session)) if !session.is_lost() => Ok(session.clone()),
@@ -51,13 +55,27 @@ impl Shells {
     }
 
     pub async fn close(&self) {
-        let connections = std::mem::take(&mut *lock(&self.0));
+        self.closed.cancel();
+        let connections = std::mem::take(&mut *lock(&self.connections));
         let close = |connection: Connection| async move {
             if let Some(Ok(session)) = connection.lock().await.take() {
                 _ = timeout(CLOSING_TIMEOUT, session.close()).await;
             }
         };
         futures::future::join_all(connections.into_values().map(close)).await;
+    }
+}
+
+impl Authority {
+    /// Starts an SSH login that this lexicon's commands are about to need. The first of them reports any failure.
+    pub fn log_in(&self, machine: Arc<Machine>) {
+        let runs_commands = self.grant.commands.values().any(|template| template.on_machine);
+        if runs_commands && matches!(machine.transport, Transport::Ssh(_)) {
+            let broker = self.broker.clone();
+            tokio::spawn(async move {
+                broker.shells.closed.run_until_cancelled(broker.shells.session(&machine, &broker.setup.root)).await;
+            });
+        }
     }
 }
 

@@ -106,7 +106,7 @@ fn removal(state: &State, addresses: &[String]) -> Edits {
         for (address, record) in &state.records {
             let joined = source.machine == record.machine || source.machine == LOCAL || record.machine == LOCAL;
             if joined && source.notifies.get(&record.id).is_some_and(|token| !record.seen.contains(token)) {
-                edits.entry(address.clone()).or_insert_with(|| Some(Record { owed: true, ..record.clone() }));
+                edits.entry(address.clone()).or_insert_with(|| Some(Record { owed: true, ..Record::clone(record) }));
             }
         }
     }
@@ -131,7 +131,9 @@ fn moves(state: &State, from: &str, to: &str) -> Result<BTreeMap<String, String>
 
 /// Other records follow along, so that deletions keep their order and owed triggers their target.
 fn renaming(state: &State, moves: &BTreeMap<String, String>) -> Result<Edits> {
-    let (mut records, mut new_ids) = (state.records.clone(), BTreeSet::new());
+    let mut records: BTreeMap<_, _> =
+        state.records.iter().map(|(address, record)| (address.clone(), Record::clone(record))).collect();
+    let mut new_ids = BTreeSet::new();
     for (from, to) in moves {
         let (id, machine) = split(to)?;
         let record = records.remove(from).expect("only records move");
@@ -153,7 +155,9 @@ fn renaming(state: &State, moves: &BTreeMap<String, String>) -> Result<Edits> {
             }
         }
     }
-    let changed = records.into_iter().filter(|(address, record)| state.records.get(address) != Some(record));
+    let changed = records
+        .into_iter()
+        .filter(|(address, record)| state.records.get(address).is_none_or(|stored| **stored != *record));
     let vacated = moves.keys().map(|from| (from.clone(), None));
     Ok(changed.map(|(address, record)| (address, Some(record))).chain(vacated).collect())
 }

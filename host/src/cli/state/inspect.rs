@@ -30,7 +30,7 @@ pub async fn list(args: ListArgs, store: &Database, session: &Session) -> Outcom
     } else {
         matching(&state, &args.patterns)?
     };
-    let records = addresses.iter().map(|address| (address, &state.records[address]));
+    let records = addresses.iter().map(|address| (address, &*state.records[address]));
     if session.globals.json {
         let brief = |(address, record): (&String, &Record)| {
             json!({
