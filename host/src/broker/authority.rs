@@ -23,8 +23,8 @@ pub(super) const MOST_CHILDREN: usize = 256;
 pub struct Authority {
     pub(super) broker: Arc<Broker>,
     pub(super) lexicon: String,
-    pub(super) asked: Access,
-    pub(super) grant: Access,
+    pub(super) asked: Arc<Access>,
+    pub(super) grant: Arc<Access>,
     pub(super) targets: BTreeMap<String, Target>,
     pub(super) globs: Vec<Glob>,
     /// The environment of its local commands.
@@ -48,8 +48,8 @@ impl Broker {
         self: &Arc<Self>,
         lexicon: &str,
         sha256: &str,
-        asked: &Access,
-        grant: &Access,
+        asked: &Arc<Access>,
+        grant: &Arc<Access>,
         setting: LexiconSetting,
     ) -> Result<Arc<Authority>> {
         let targets = bind_endpoints(lexicon, asked, grant, &setting)?;

@@ -23,7 +23,7 @@ impl Seat {
     /// Checks effects against the grant and spells them out, pinning the project files that they send.
     pub async fn review(&self, effects: &[Effect]) -> Result<Vec<Reviewed>> {
         lock(&self.ledger).hold(Vec::new());
-        let (mut all, mut held) = (Vec::new(), Vec::new());
+        let (mut all, mut held) = (Vec::with_capacity(effects.len()), Vec::with_capacity(effects.len()));
         for (position, effect) in effects.iter().enumerate() {
             let checked = self.review_one(position, effect).await;
             let (reviewed, kept) =
@@ -60,7 +60,11 @@ impl Seat {
         let complete = shown.is_known() && effect.gaps.iter().all(|gap| gap.source.is_some());
         let reviewed = Reviewed {
             allowance: verdict.allowance.clone(),
-            effect: PlanEffect { summary: summary.clone(), call: self.hide(shown), loses_data: verdict.loses_data },
+            effect: PlanEffect {
+                summary: summary.clone(),
+                call: self.hide(shown).into(),
+                loses_data: verdict.loses_data,
+            },
         };
         Ok((reviewed, Held { effect: Effect { call, ..effect.clone() }, summary, pinned, verdict, complete }))
     }

@@ -32,7 +32,7 @@ pub struct Lexicon {
     pub sha256: String,
     pub manifest: Arc<Manifest>,
     /// What the user allowed: the manifest's request or less.
-    pub grant: Access,
+    pub grant: Arc<Access>,
     pub guest: Guest,
 }
 

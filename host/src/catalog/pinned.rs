@@ -20,14 +20,14 @@ impl Catalog {
             self.fetch(name, pin).await?;
         }
         let lexicon = self.prepare(name, &pin.sha256, wanted.limits, self.obtain(name, pin)).await?;
-        if pin.grant != lexicon.grant {
+        if pin.grant != *lexicon.grant {
             let again = format!("run `lectern lexicon update {name}` to grant it afresh");
             if grant::beyond(&pin.grant, &lexicon.manifest.access) != Access::default() {
                 return Err(Problem::invalid(format!("{LOCK_FILE} grants it more than it asks for")).hint(again));
             }
             broker::check_access(&pin.grant).map_err(|problem| problem.hint(again))?;
         }
-        Ok(Lexicon { grant: pin.grant.clone(), ..lexicon })
+        Ok(Lexicon { grant: pin.grant.clone().into(), ..lexicon })
     }
 
     /// The pinned bytes: from the cache, or else from their source.

@@ -18,7 +18,6 @@ use super::recording::{Links, Recorder};
 use super::rollout::{Released, Rollouts};
 use crate::model::{
     Action, ApplySummary, Event, Plan, PlanChange, Problem, ProblemKind, Problems, Record, Result, SubjectOptions,
-    Value,
 };
 use crate::store::{Step, Write};
 
@@ -215,7 +214,7 @@ impl Applier {
             let applied = Applied {
                 action: Action::Forget,
                 drift: false,
-                outputs: Value::default(),
+                outputs: Arc::default(),
                 record: None,
                 milliseconds: 0,
             };

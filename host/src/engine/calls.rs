@@ -81,7 +81,7 @@ impl Workspace {
         if exists && resource.lifecycle.ignore.contains(&String::new()) && change.action == Action::Update {
             let outputs =
                 resource.record.as_ref().map(|record| &record.outputs).filter(|kept| kept.sensitive.is_empty());
-            change.expected.outputs = outputs.cloned().unwrap_or(change.expected.outputs);
+            change.expected.outputs = outputs.cloned().map_or(change.expected.outputs, Arc::new);
             change.expected.recorded = None;
             change =
                 Change { action: Action::Keep, conditional: false, entries: Vec::new(), effects: Vec::new(), ..change };
@@ -103,7 +103,7 @@ impl Workspace {
     }
 
     /// Reads one batch's current outputs.
-    pub(super) async fn read_outputs(&self, asks: Vec<Ask>) -> Vec<Result<Value>> {
+    pub(super) async fn read_outputs(&self, asks: Vec<Ask>) -> Vec<Result<Arc<Value>>> {
         let read = |bound: Arc<Bound>, subjects: Vec<_>| async move {
             bound.lexicon.guest.outputs(&bound.invocation, &subjects).await
         };

@@ -7,7 +7,7 @@ use futures::future::join_all;
 
 use crate::catalog::{Catalog, Lexicon};
 use crate::model::{Events, Problems};
-use crate::project::{Draft, LoadOptions, Project};
+use crate::project::{self, Draft, LoadOptions, Project};
 
 pub struct Definition {
     pub project: Project,
@@ -18,6 +18,7 @@ pub struct Definition {
 
 impl Definition {
     pub async fn load(options: &LoadOptions, events: &Events) -> Result<Self, Problems> {
+        tokio::task::spawn_blocking(project::warm_up);
         let draft = Draft::read(options)?;
         let catalog = Catalog::open(draft.root(), events.clone())?;
         let sources = draft.lexicons();

@@ -1,6 +1,7 @@
 //! Turns what planning found into the plan that people review.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -61,10 +62,11 @@ impl Observed {
     /// The change as it is shown and approved, without its place in the plan.
     pub fn describe(&self, workspace: &Workspace) -> PlanChange {
         let redactor = workspace.events.redactor();
+        let seal = |value: &Arc<Value>| share_if_same(value, workspace.seal(value));
         let entries = self.change.entries.iter().map(|entry| seal_entry(entry, workspace));
         let effects = self.effects.iter().map(|reviewed| PlanEffect {
             summary: redactor.scrub(&reviewed.effect.summary),
-            call: workspace.seal(&reviewed.effect.call),
+            call: seal(&reviewed.effect.call),
             loses_data: reviewed.effect.loses_data,
         });
         let (entries, effects): (Vec<_>, Vec<_>) = (entries.collect(), effects.collect());
@@ -74,9 +76,9 @@ impl Observed {
             conditional: self.change.conditional,
             preview: self.is_preview(),
             loses_data: entries.iter().any(|entry| entry.loses_data) || effects.iter().any(|effect| effect.loses_data),
-            desired: workspace.seal(&self.ask().desired),
+            desired: seal(&self.ask().desired),
             files: self.prepared.files.clone(),
-            outputs: workspace.seal(&self.change.expected.outputs),
+            outputs: seal(&self.change.expected.outputs),
             fingerprint: self.change.fingerprint.clone(),
             entries,
             effects,
@@ -85,9 +87,14 @@ impl Observed {
     }
 }
 
+/// Most values hold no secret, so a large plan need not keep them twice.
+fn share_if_same(plain: &Arc<Value>, sealed: Value) -> Arc<Value> {
+    if sealed == **plain { plain.clone() } else { sealed.into() }
+}
+
 fn seal_entry(entry: &Entry, workspace: &Workspace) -> Entry {
     let redactor = workspace.events.redactor();
-    let tainted = |side: &Option<Value>| side.clone().map(|value| redactor.taint(value));
+    let tainted = |side: &Option<Arc<Value>>| side.as_deref().map(|value| redactor.taint(value.clone()));
     let (mut before, mut after) = (tainted(&entry.before), tainted(&entry.after));
     // What a secret replaces is likely the secret before it.
     if let (Some(before), Some(after)) = (&mut before, &mut after) {
@@ -97,10 +104,11 @@ fn seal_entry(entry: &Entry, workspace: &Workspace) -> Entry {
         }
     }
     let details = workspace.seal(&Json::Object(entry.details.clone()).into()).json;
+    let seal = |(plain, marked): (&Arc<Value>, Value)| share_if_same(plain, marked.sealed(&workspace.key));
     Entry {
         name: redactor.scrub(&entry.name),
-        before: before.map(|value| value.sealed(&workspace.key)),
-        after: after.map(|value| value.sealed(&workspace.key)),
+        before: entry.before.as_ref().zip(before).map(seal),
+        after: entry.after.as_ref().zip(after).map(seal),
         replaces: entry.replaces.iter().map(|pointer| redactor.scrub(pointer)).collect(),
         details: details.as_object().cloned().unwrap_or_default(),
         action: entry.action,
@@ -124,9 +132,9 @@ fn bare_change(resource: &Resource, action: Action) -> PlanChange {
         moved_from: resource.moved_from.clone(),
         after: Vec::new(),
         rollout: None,
-        desired: Value::default(),
+        desired: Arc::default(),
         files: BTreeMap::new(),
-        outputs: Value::default(),
+        outputs: Arc::default(),
         fingerprint: String::new(),
         serial: 0,
     }

@@ -1,6 +1,6 @@
 //! What planning has found so far: one node per address, and the edges between instances.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::ask::Resource;
@@ -121,7 +121,7 @@ impl Obstacle {
 #[derive(Default)]
 pub(super) struct Siblings {
     pub all: Vec<NodeIndex>,
-    by_machine: BTreeMap<String, Vec<NodeIndex>>,
+    by_machine: HashMap<String, Vec<NodeIndex>>,
 }
 
 impl Siblings {

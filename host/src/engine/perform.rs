@@ -55,7 +55,7 @@ pub(super) enum Ending {
 pub(super) struct Applied {
     pub action: Action,
     pub drift: bool,
-    pub outputs: Value,
+    pub outputs: Arc<Value>,
     pub record: Option<Record>,
     pub milliseconds: u64,
 }
@@ -250,7 +250,7 @@ impl Performer {
         work: &Work,
         step: Step,
         record: Option<Record>,
-        outputs: Value,
+        outputs: Arc<Value>,
         started: Instant,
     ) -> BoxFuture<'static, ()> {
         let record = record.map(|record| Record { approval: self.approval.clone(), ..record });

@@ -82,7 +82,7 @@ enum Job {
 enum Answer {
     Inspected(Box<Ask>, Result<Inspection>),
     Observed(Result<Observation>),
-    Read(Result<Value>),
+    Read(Result<Arc<Value>>),
 }
 
 impl Planner {
@@ -300,7 +300,7 @@ impl Planner {
         observed.change.conditional |= !observed.change.effects.is_empty() && node.triggers.iter().any(may_vanish);
         let mut outputs = observed.change.expected.outputs.clone();
         if self.purpose.isolated && !observed.change.effects.is_empty() {
-            outputs = node.resource.record.as_deref().map_or_else(Value::unknown, recorded_outputs);
+            outputs = node.resource.record.as_deref().map_or_else(Value::unknown, recorded_outputs).into();
         }
         self.set_outputs(index, outputs);
         self.nodes[index].status = Status::Observed(observed);

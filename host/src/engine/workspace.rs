@@ -165,9 +165,10 @@ impl Workspace {
     }
 
     /// Learns a lexicon's sensitive outputs, and marks the secrets that it echoed unmarked.
-    pub(super) fn admit_outputs(&self, outputs: Value) -> Value {
+    pub(super) fn admit_outputs(&self, outputs: impl Into<Arc<Value>>) -> Arc<Value> {
+        let outputs = Arc::unwrap_or_clone(outputs.into());
         self.events.redactor().add_value(&outputs);
-        self.events.redactor().taint(outputs)
+        self.events.redactor().taint(outputs).into()
     }
 
     /// A value as it may be shown or saved.

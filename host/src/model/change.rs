@@ -1,6 +1,7 @@
 //! What a lexicon answers. Mirrors `wit/lexicon.wit`, which documents each field.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -46,8 +47,8 @@ impl Action {
 pub struct Entry {
     pub name: String,
     pub action: Action,
-    pub before: Option<Value>,
-    pub after: Option<Value>,
+    pub before: Option<Arc<Value>>,
+    pub after: Option<Arc<Value>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub replaces: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -59,7 +60,7 @@ pub struct Entry {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     pub recorded: Option<Value>,
-    pub outputs: Value,
+    pub outputs: Arc<Value>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

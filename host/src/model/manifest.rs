@@ -1,6 +1,7 @@
 //! What a lexicon says about itself. The doc comments become `wit/manifest.schema.json`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,7 +26,7 @@ pub struct Manifest {
     pub config: Option<Json>,
     pub kinds: BTreeMap<String, Kind>,
     #[serde(default)]
-    pub access: Access,
+    pub access: Arc<Access>,
     /// Whether `discover` can list what a stack owns, for `--prune`.
     #[serde(default)]
     pub discovers: bool,

@@ -1,6 +1,7 @@
 //! The plan as it is shown, saved and approved. Sensitive parts are keyed digests throughout.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -143,11 +144,11 @@ pub struct PlanChange {
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollout: Option<Rollout>,
     /// The declared fields.
-    pub desired: Value,
+    pub desired: Arc<Value>,
     /// The digest of each project path that it names.
     #[serde(default, skip_serializing_if = "is_default")]
     pub files: BTreeMap<String, String>,
-    pub outputs: Value,
+    pub outputs: Arc<Value>,
     pub fingerprint: String,
     /// How often its record has been written.
     pub serial: u64,
@@ -159,7 +160,7 @@ pub struct PlanEffect {
     /// One line, such as `POST api /services`.
     pub summary: String,
     /// All that decides the call, with nothing of the checkout's location.
-    pub call: Value,
+    pub call: Arc<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub loses_data: bool,
 }

@@ -21,6 +21,11 @@ pub struct Fault {
     pub problem: Problem,
 }
 
+/// Does the work that the first schema would otherwise wait for: compiling the schema of schemas.
+pub fn warm_up() {
+    _ = jsonschema::validator_for(&Json::Object(Default::default()));
+}
+
 impl Schema {
     pub fn new(json: Json) -> Self {
         Self { json, compiled: OnceLock::new() }

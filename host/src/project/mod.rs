@@ -36,6 +36,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use self::conform::warm_up;
 pub use self::editor::editor_schema;
 use self::eval::Eval;
 pub use self::load::Draft;

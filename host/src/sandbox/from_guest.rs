@@ -1,6 +1,7 @@
 //! Checks what a guest sends, and turns it into the model. An error says what was wrong with it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::bindings::{reconciler, types};
 use crate::model::{
@@ -35,15 +36,20 @@ fn pointer(text: String) -> Checked<String> {
     Err(format!("an invalid JSON pointer: {:?}", &text[..text.floor_char_boundary(200)]))
 }
 
-fn each<W, T, C: FromIterator<T>>(items: Vec<W>, check: impl Fn(W) -> Checked<T>) -> Checked<C> {
-    items.into_iter().map(check).collect()
+fn each<W, T>(items: Vec<W>, check: impl Fn(W) -> Checked<T>) -> Checked<Vec<T>> {
+    // `collect` would leave room for four, and most lists in a large plan hold one.
+    let mut checked = Vec::with_capacity(items.len());
+    for item in items {
+        checked.push(check(item)?);
+    }
+    Ok(checked)
 }
 
 pub fn value(value: types::Value) -> Checked<Value> {
     let mut json = json(&value.json)?;
     let mut unknown = BTreeSet::new();
     // Sorted, so that a part comes before the parts inside it.
-    for mark in each::<_, _, BTreeSet<_>>(value.unknown, pointer)? {
+    for mark in BTreeSet::from_iter(each(value.unknown, pointer)?) {
         if !is_marked(&unknown, &mark) {
             // Whatever stood there would be shown as unknown, yet used.
             *json
@@ -52,7 +58,7 @@ pub fn value(value: types::Value) -> Checked<Value> {
             unknown.insert(mark);
         }
     }
-    let mut sensitive: BTreeSet<_> = each(value.sensitive, pointer)?;
+    let mut sensitive = BTreeSet::from_iter(each(value.sensitive, pointer)?);
     sensitive.retain(|mark| json.pointer(mark).is_some() || is_marked(&unknown, mark));
     Ok(Value { json, unknown, sensitive })
 }
@@ -145,8 +151,8 @@ fn entry(entry: types::Entry) -> Checked<Entry> {
     Ok(Entry {
         name: entry.name,
         action: action(entry.action),
-        before: entry.before.map(value).transpose()?,
-        after: entry.after.map(value).transpose()?,
+        before: entry.before.map(value).transpose()?.map(Arc::new),
+        after: entry.after.map(value).transpose()?.map(Arc::new),
         replaces: each(entry.replaces, pointer)?,
         loses_data: entry.loses_data,
         details,
@@ -154,7 +160,7 @@ fn entry(entry: types::Entry) -> Checked<Entry> {
 }
 
 pub fn outcome(outcome: types::Outcome) -> Checked<Outcome> {
-    Ok(Outcome { recorded: outcome.recorded.map(value).transpose()?, outputs: value(outcome.outputs)? })
+    Ok(Outcome { recorded: outcome.recorded.map(value).transpose()?, outputs: value(outcome.outputs)?.into() })
 }
 
 pub fn planned(planned: types::Planned) -> Checked<Planned> {

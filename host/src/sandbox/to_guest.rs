@@ -122,8 +122,8 @@ fn entry(entry: Entry) -> types::Entry {
     types::Entry {
         name: entry.name,
         action: action(entry.action),
-        before: entry.before.as_ref().map(value),
-        after: entry.after.as_ref().map(value),
+        before: entry.before.as_deref().map(value),
+        after: entry.after.as_deref().map(value),
         replaces: entry.replaces,
         loses_data: entry.loses_data,
         details: Json::Object(entry.details).to_string(),
