@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::converge;
 use crate::support::{Project, missing, program, repository, wait_until};
@@ -46,22 +46,23 @@ impl Door {
 
 /// Use as `let Some(debian) = debian() else { return };`.
 pub fn debian() -> Option<MutexGuard<'static, Debian>> {
-    static MACHINE: LazyLock<Mutex<Debian>> = LazyLock::new(|| Mutex::new(Debian::boot(&image())));
-    program("systemd-nspawn")?;
-    program("ssh")?;
-    if !image().exists() || !output(Command::new("id").arg("-u")).starts_with("0\n") {
-        return missing("root, and the image that scripts/setup.d/machine.sh builds");
-    }
-    Some(MACHINE.lock().unwrap_or_else(PoisonError::into_inner))
+    static MACHINE: OnceLock<Mutex<Debian>> = OnceLock::new();
+    let (_, _, image) = (program("systemd-nspawn")?, program("ssh")?, image()?);
+    Some(MACHINE.get_or_init(|| Mutex::new(Debian::boot(&image))).lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-fn image() -> PathBuf {
+/// The machine's files, which only root can use.
+pub fn image() -> Option<PathBuf> {
     let default = || PathBuf::from(std::env::var_os("HOME").unwrap_or_default()).join(".cache/lectern-test-tools");
-    std::env::var_os("LECTERN_TOOLS").map_or_else(default, PathBuf::from).join("machine-1")
+    let image = std::env::var_os("LECTERN_TOOLS").map_or_else(default, PathBuf::from).join("machine-1");
+    if !image.exists() || !output(Command::new("id").arg("-u")).starts_with("0\n") {
+        return missing("root, and the image that scripts/setup.d/machine.sh builds");
+    }
+    Some(image)
 }
 
 #[track_caller]
-fn output(command: &mut Command) -> String {
+pub fn output(command: &mut Command) -> String {
     let output = command.stdin(Stdio::null()).output().unwrap();
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
     assert!(output.status.success(), "{command:?}\n{stdout}{}", String::from_utf8_lossy(&output.stderr));

@@ -8,6 +8,7 @@ mod files;
 mod fleets;
 mod names;
 mod packages;
+mod podman;
 mod system;
 mod tasks;
 mod transports;

@@ -104,7 +104,7 @@ fn an_unreachable_machine_fails_only_its_own_resources() {
     project.ok("state list").says("f@down");
 }
 
-/// No container engine runs here, so a script in its place checks the arguments and enters the machine.
+/// A script in the engine's place checks the arguments and enters the machine.
 #[test]
 fn a_container_is_entered_with_its_engines_exec() {
     let Some(debian) = debian() else { return };

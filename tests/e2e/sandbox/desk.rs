@@ -43,6 +43,7 @@ impl Desk {
             stop: stop.clone(),
             root,
         });
+        let access = std::sync::Arc::new(access);
         let authority = broker.authorize("test", "0000", &access, &access, LexiconSetting::default()).unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
         runtime.block_on(async { let_children_be_interrupted() });
