@@ -1,5 +1,6 @@
 use super::debian::debian;
 use super::{converge, local};
+use crate::support::wait_until;
 
 /// A unit that notes each of its starts.
 fn unit(name: &str) -> String {
@@ -60,6 +61,22 @@ fn a_cron_job_lives_on_debian() {
         debian.declare("cron", "name: job, schedule: '0 3 29 2 *', user: guest, command: date +%F, env: { A: b c }");
     let is_there = r"grep -Fx '0 3 29 2 * guest date +\%F' /etc/cron.d/job && grep -x 'A=b c' /etc/cron.d/job";
     debian.life_of(&project, is_there, "sed -i s/guest/root/ /etc/cron.d/job", "! test -e /etc/cron.d/job");
+}
+
+#[test]
+fn cron_runs_a_job_as_its_user_with_its_variables_and_percent_signs() {
+    let Some(debian) = debian() else { return };
+    let command = r#"'printf "%s %s" "$(id -un)" "$A" >/tmp/cron-ran'"#;
+    let project = debian.declare(
+        "cron",
+        &format!("name: boot, schedule: '@reboot', user: guest, command: {command}, env: {{ A: b c }}"),
+    );
+    converge(&project);
+    // Without this file, cron takes its own start for a boot.
+    debian.sh("rm -f /run/crond.reboot && systemctl restart cron");
+    wait_until("the job has run", || debian.holds("test -s /tmp/cron-ran"));
+    assert_eq!(debian.sh("cat /tmp/cron-ran"), "guest b c");
+    project.ok("destroy --yes");
 }
 
 /// The machine has a network namespace of its own, and this parameter belongs to that.
