@@ -104,6 +104,9 @@ impl Planner {
                 _ if resource.lifecycle.on_remove == Some(OnRemove::Forget) => {
                     Status::Forget("`lifecycle.on_remove` is `forget`".into())
                 }
+                _ if !is_deleted_on_removal(record) && record.claims.is_empty() => {
+                    Status::Forget("it created nothing that Lectern knows of".into())
+                }
                 _ if !is_deleted_on_removal(record) => {
                     Status::Forget("Lectern did not create it; `lifecycle.on_remove: delete` would delete it".into())
                 }

@@ -16,6 +16,14 @@ fn a_task_without_a_guard_runs_once_and_again_when_it_changes_or_is_triggered() 
 }
 
 #[test]
+fn a_removed_task_is_forgotten_without_talk_of_deleting_it() {
+    let project = local("  t: { kind: machine.task, with: { command: printf a >>log } }");
+    converge(&project);
+    project.ok("destroy --yes").says("it created nothing that Lectern knows of").never_says("on_remove");
+    assert_eq!(project.read("log"), "a");
+}
+
+#[test]
 fn guards_decide_and_planning_runs_nothing_else() {
     let project = local(
         "  made: { kind: machine.task, with: { command: touch made, creates: made } }
