@@ -1,6 +1,7 @@
 use regex::Regex;
 
 use super::{Page, files};
+use crate::render::stack::Stack;
 use crate::support::Project;
 
 /// What `validate` says against the project in `dir`, in each of its environments.
@@ -46,16 +47,32 @@ fn every_example_is_valid() {
     assert!(!dirs.is_empty() && failures.is_empty(), "{}", failures.join("\n"));
 }
 
-/// Each `yaml` block becomes the project, and each `lectern` line of an `sh` block must end as its comment says.
+/// The digest covers the built-in lexicons' bytes, which differ from one build to the next.
+fn without_digest(plan: &str) -> &str {
+    plan.split_once("Digest: ").expect("a plan ends with its digest").0
+}
+
+#[test]
+fn the_readme_shows_the_real_plan_of_its_example() {
+    let Some(_) = crate::support::program("tofu") else { return };
+    let blocks = Page::read("README.md".into()).blocks;
+    let shown = blocks.iter().find_map(|(_, text)| text.strip_prefix("$ lectern plan\n")).unwrap();
+    let plan = Stack::around(Project::copy_of("examples/shop")).ok("plan").stdout;
+    assert_eq!(without_digest(shown), without_digest(&plan));
+}
+
+/// Each `yaml` block becomes the project, each `lectern` line of an `sh` block must end as its comment says, and a
+/// `text` block is the plan that was printed last.
 #[test]
 fn getting_started_can_be_followed() {
     let Some(_) = crate::support::program("tofu") else { return };
     let (project, exit) = (Project::empty(), Regex::new(r"# exits (\d)").unwrap());
-    let mut digest = String::new();
+    let (mut digest, mut printed) = (String::new(), String::new());
     for (language, text) in Page::read("docs/getting-started.md".into()).blocks {
         match language.as_str() {
             "yaml" => _ = project.write("lectern.yaml", text),
             "hcl" => _ = project.write("infra/main.tf", text),
+            "text" => assert_eq!(without_digest(&text), without_digest(&printed)),
             "sh" => {
                 for line in text.lines() {
                     if let Some((content, path)) = line.strip_prefix("echo ").and_then(|rest| rest.split_once(" > ")) {
@@ -66,6 +83,7 @@ fn getting_started_can_be_followed() {
                     let run = project.run(&args.replace("DIGEST", &digest)).exits(code);
                     digest =
                         run.stdout.lines().find_map(|line| line.strip_prefix("Digest: ")).unwrap_or(&digest).to_owned();
+                    printed = run.stdout;
                 }
             }
             _ => {}

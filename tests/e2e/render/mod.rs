@@ -12,4 +12,4 @@ mod replay;
 mod shop;
 mod smoke;
 mod specification;
-mod stack;
+pub mod stack;
