@@ -67,6 +67,11 @@ compare() {
   rm -rf out
 }
 
+growth() {
+  echo "$huge files against $large: first $(ratio "${firsts[$huge]}" "${firsts[$large]}") times," \
+    "no-op $(ratio "${no_ops[$huge]}" "${no_ops[$large]}") times"
+}
+
 enter() { mkdir -p "$work/$1/out" && cd "$work/$1"; }
 
 # lectern_project FILES MACHINE [chain|fan]
@@ -137,8 +142,7 @@ for size in "$small" "$large" "$huge"; do
   compare "Lectern, $size files" "$size" "$LECTERN" apply --yes
   firsts[$size]=$first no_ops[$size]=$again
 done
-targets+=("$huge files against $large: first $(ratio "$first" "${firsts[$large]}") times, no-op $(
-  ratio "$again" "${no_ops[$large]}") times (target 12), $peak MB (target 300)")
+targets+=("$(growth) (target 12), $peak MB (target 300)")
 
 cd "$work/lectern-$large"
 measure "$LECTERN" apply --yes
@@ -166,22 +170,15 @@ printf '%s\n' 'stack: bench' "machines: { node: { count: $fleet, ssh: bench } }"
   "resources: { f: { kind: machine.file, machine: node, with: { path: '$PWD/out/\${{ machine.name }}', content: x } } }" >lectern.yaml
 compare "Lectern, $fleet SSH machines" "$fleet" "$LECTERN" apply --yes
 
-# growth LABEL SHAPE SIZE LARGER-SIZE [seeded]
-growth() {
-  local size base_first='' base_again
-  for size in "$3" "$4"; do
-    enter "$2-$size${5:-}"
-    lectern_project "$size" local "$2" >lectern.yaml
-    if [ -n "${5:-}" ]; then (umask 022 && for ((i = 1; i <= size; i++)); do printf 'file %s' "$i" >"out/f$i"; done); fi
-    compare "Lectern, $size $1" "$size" "$LECTERN" apply --yes
-    [ -n "$base_first" ] || base_first=$first base_again=$again
+for shape in fan chain; do
+  for size in "$large" "$huge"; do
+    enter "$shape-$size"
+    lectern_project "$size" local "$shape" >lectern.yaml
+    compare "Lectern, $size local files in a $shape" "$size" "$LECTERN" apply --yes
+    firsts[$size]=$first no_ops[$size]=$again
   done
-  targets+=("$4 $1 against $3: first $(ratio "$first" "$base_first") times, no-op $(ratio "$again" "$base_again") times")
-}
-growth 'local files in a fan' fan "$large" "$huge"
-# A chain writes one file at a time, so the longest one starts with its files in place.
-growth 'local files in a chain' chain "$small" "$large"
-growth 'existing files in a chain' chain "$large" "$huge" seeded
+  targets+=("a $shape of $(growth) (target: linear, or $((huge / large)))")
+done
 
 printf '\n'
 printf '%s\n' "${targets[@]}"
