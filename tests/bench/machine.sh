@@ -169,6 +169,9 @@ enter fleet
 printf '%s\n' 'stack: bench' "machines: { node: { count: $fleet, ssh: bench } }" \
   "resources: { f: { kind: machine.file, machine: node, with: { path: '$PWD/out/\${{ machine.name }}', content: x } } }" >lectern.yaml
 compare "Lectern, $fleet SSH machines" "$fleet" "$LECTERN" apply --yes
+measure sh -c "seq $fleet | xargs -P 32 -I {} ssh bench true"
+row "$fleet ssh logins, 32 at a time" '' "$seconds" '' "$fleet"
+targets+=("no-op on $fleet machines: $(ratio "$again" "$seconds") times as long as their logins alone")
 
 for shape in fan chain; do
   for size in "$large" "$huge"; do
