@@ -1,3 +1,7 @@
+/// A plan is mostly small allocations, for which this is quicker and tighter than the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     lectern_host::cli::main()
 }
