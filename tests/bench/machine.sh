@@ -55,15 +55,17 @@ median() {
 
 # compare LABEL FILES COMMAND... times a first apply and a no-op, and checks that the files are there.
 compare() {
-  local label=$1 count=$2 before first_peak
+  local label=$1 count=$2 before first_peak logged_in
   shift 2
   measure "$@"
   first=$seconds first_peak=$peak
   [ "$(find out -type f | wc -l)" -eq "$count" ] || { echo "$label did not write $count files" >&2; exit 1; }
   before=$(logins)
   measure "$@"
-  again=$seconds peak=$((peak > first_peak ? peak : first_peak))
-  row "$label" "$first" "$again" "$peak" $(($(logins) - before))
+  again=$seconds peak=$((peak > first_peak ? peak : first_peak)) logged_in=$(($(logins) - before))
+  # One short run is too noisy to divide by.
+  [ "${again%.*}" -ge 5 ] || again=$(runs=5 median "$*")
+  row "$label" "$first" "$again" "$peak" "$logged_in"
   rm -rf out
 }
 
