@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::task::spawn_blocking;
 
 use super::cache::{is_private, replace_file};
@@ -75,7 +77,8 @@ struct Receipt {
     code_sha256: String,
     /// While these are unchanged the code is not hashed again, which would take longer than a whole run.
     code_stamp: (u64, SystemTime),
-    manifest: Arc<Manifest>,
+    /// Parsed apart, while the code loads.
+    manifest: Box<RawValue>,
 }
 
 impl Entry {
@@ -97,15 +100,20 @@ impl Entry {
         }
         // SAFETY: only this user can write the file or its folder, the receipt shows it to be as `write` left it,
         // and entries are replaced by renaming, never changed in place.
-        let guest = unsafe { Guest::from_code(&self.file("code")) }.ok()?;
-        Some((guest, receipt.manifest))
+        let load = || unsafe { Guest::from_code(&self.file("code")) };
+        thread::scope(|scope| {
+            let loading = thread::Builder::new().spawn_scoped(scope, load).ok()?;
+            let manifest = serde_json::from_str(receipt.manifest.get());
+            Some((loading.join().ok()?.ok()?, manifest.ok()?))
+        })
     }
 
-    fn write(&self, guest: &Guest, manifest: &Arc<Manifest>) -> anyhow::Result<()> {
+    fn write(&self, guest: &Guest, manifest: &Manifest) -> anyhow::Result<()> {
         let code = guest.code()?;
         replace_file(&self.file("code"), &code, 0o600)?;
         let code_stamp = stamp(&File::open(self.file("code"))?)?;
-        self.write_receipt(&Receipt { code_sha256: sha256(&code), code_stamp, manifest: manifest.clone() })
+        let manifest = serde_json::value::to_raw_value(manifest)?;
+        self.write_receipt(&Receipt { code_sha256: sha256(&code), code_stamp, manifest })
     }
 
     fn write_receipt(&self, receipt: &Receipt) -> anyhow::Result<()> {

@@ -136,6 +136,7 @@ impl Session {
         let open = std::mem::take(&mut *self.workspaces.lock().unwrap_or_else(PoisonError::into_inner));
         for workspace in open {
             workspace.close().await;
+            workspace.leak_lexicons();
         }
     }
 

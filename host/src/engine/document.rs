@@ -12,7 +12,6 @@ use super::graph::{Node, NodeIndex, Status};
 use super::order;
 use super::planner::Planner;
 use super::workspace::Workspace;
-use crate::broker::describe_access;
 use crate::model::{
     Action, Allowance, Entry, Intent, Json, PLAN_FORMAT, Plan, PlanChange, PlanEffect, PlanLexicon, PlanRequest,
     PlanSummary, Problem, Value,
@@ -222,12 +221,13 @@ impl Planner {
             self.nodes.iter().map(|node| &node.resource.lexicon).chain(&workspace.declared_lexicons).collect();
         let describe = |name: &String| {
             let bound = workspace.bound(name)?;
+            let (grant, access) = bound.shown_grant().clone();
             let lexicon = PlanLexicon {
                 version: bound.lexicon.manifest.version.clone(),
                 sha256: bound.lexicon.sha256.clone(),
                 config: workspace.seal(bound.authority.config()),
-                grant: bound.lexicon.grant.digest(),
-                access: describe_access(&bound.lexicon.grant),
+                grant,
+                access,
                 bindings: workspace.seal(&bound.authority.bindings()),
             };
             Some((name.clone(), lexicon))

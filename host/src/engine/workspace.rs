@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::Definition;
-use crate::broker::{Authority, Broker, BrokerSetup};
+use crate::broker::{Authority, Broker, BrokerSetup, describe_access};
 use crate::catalog::{Catalog, Lexicon};
 use crate::model::{
-    CallRecord, Event, Events, Key, Kind, OrFailed, Problem, Problems, Result, Value, did_you_mean, sha256,
+    AccessLine, CallRecord, Event, Events, Key, Kind, OrFailed, Problem, Problems, Result, Value, did_you_mean, sha256,
 };
 use crate::project::Project;
 use crate::sandbox::Invocation;
@@ -55,11 +55,17 @@ pub(super) struct Bound {
     pub lexicon: Arc<Lexicon>,
     pub authority: Arc<Authority>,
     pub invocation: Arc<Invocation>,
+    shown_grant: OnceLock<(String, Vec<AccessLine>)>,
 }
 
 impl Bound {
     pub fn name(&self) -> &str {
         &self.invocation.lexicon
+    }
+
+    /// The grant's digest, and the grant in plain words.
+    pub fn shown_grant(&self) -> &(String, Vec<AccessLine>) {
+        self.shown_grant.get_or_init(|| (self.lexicon.grant.digest(), describe_access(&self.lexicon.grant)))
     }
 
     pub fn kind(&self, name: &str) -> Result<&Kind> {
@@ -117,6 +123,12 @@ impl Workspace {
         self.broker.close().await;
     }
 
+    /// For a process that is about to end, which frees the lexicons sooner than dropping them would.
+    pub fn leak_lexicons(&self) {
+        let bound = self.bound.lock().unwrap_or_else(PoisonError::into_inner);
+        bound.values().for_each(|bound| std::mem::forget(bound.lexicon.clone()));
+    }
+
     /// Loads a lexicon that the project does not mention, such as that of a removed resource.
     pub(super) async fn load_lexicon(&self, name: &str) -> Result<Arc<Bound>, Problems> {
         if let Some(bound) = self.bound(name) {
@@ -148,8 +160,11 @@ impl Workspace {
             key: self.key.clone(),
             events: self.events.clone(),
         });
-        let bound = Arc::new(Bound { lexicon, authority, invocation });
+        let bound = Arc::new(Bound { lexicon, authority, invocation, shown_grant: OnceLock::new() });
         self.bound.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), bound.clone());
+        // The plan needs it only at the end, so it is made while the run waits for other things.
+        let waiting = bound.clone();
+        tokio::task::spawn_blocking(move || _ = waiting.shown_grant());
         Ok(bound)
     }
 

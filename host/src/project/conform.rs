@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{JsonType, ValidationError, Validator};
+use serde_json::json;
 
 use super::eval::{scalar_text, type_name};
 use super::source::suggest;
@@ -23,7 +24,14 @@ pub struct Fault {
 
 /// Does the work that the first schema would otherwise wait for: compiling the schema of schemas.
 pub fn warm_up() {
-    _ = jsonschema::validator_for(&Json::Object(Default::default()));
+    // Only the parts that a schema reaches are compiled, so this one has the usual keywords.
+    _ = jsonschema::validator_for(&json!({
+        "type": "object",
+        "$defs": {"list": {"type": ["array", "null"], "items": {"enum": [0], "minimum": 0}}},
+        "properties": {"field": {"anyOf": [{"$ref": "#/$defs/list"}], "description": ""}},
+        "required": ["field"],
+        "additionalProperties": false,
+    }));
 }
 
 impl Schema {

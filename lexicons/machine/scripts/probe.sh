@@ -1,4 +1,5 @@
 # Prints a letter for each path, then one `stat` of all, then one `sha256sum` of the files among the first $hashed.
+export LC_ALL=C
 if ! has stat || ! has sha256sum; then fail 'stat and sha256sum are needed; install coreutils or BusyBox'; fi
 case $* in *//*)
   for path do
@@ -26,8 +27,8 @@ for path do
   fi
 done
 if [ "$names" = true ]; then names=%U:%G; else names=:; fi
-stat -c "%a:%s:%u:%g:$names:%n//" -- "$@" 2>/dev/null
-printf '\0'
+stat -c "%a:%s:%u:%g:$names:%n//" -- "$@" 2>/dev/null &
 # $files holds only references to parameters, such as "${3}", and none of their text.
-[ -z "$files" ] || eval "sha256sum -- $files" 2>/dev/null
-printf '\0'
+hashes=$([ -z "$files" ] || eval "sha256sum -- $files" 2>/dev/null; printf .)
+wait
+printf '\0%s\0' "${hashes%.}"
