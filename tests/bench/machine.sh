@@ -49,8 +49,20 @@ measure() {
 }
 
 median() {
-  hyperfine -N --warmup 1 --runs "$runs" --export-csv "$work/times.csv" -n it "$1" >/dev/null 2>&1
+  hyperfine -N --warmup 1 --runs "$runs" --export-csv "$work/times.csv" -n it "$1" >/dev/null 2>&1 || return
   awk -F, 'NR == 2 { printf "%.4f", $4 }' "$work/times.csv"
+}
+
+# versus OUR_DIR OUR_COMMAND THEIR_DIR THEIR_COMMAND sets $ours and $theirs. The two take turns, so that a slow spell
+# of the machine falls on both.
+versus() {
+  local our_times=() their_times=()
+  for _ in {1..5}; do
+    our_times+=("$(cd "$1" && median "$2")")
+    their_times+=("$(cd "$3" && median "$4")")
+  done
+  ours=$(printf '%s\n' "${our_times[@]}" | sort -n | sed -n 3p)
+  theirs=$(printf '%s\n' "${their_times[@]}" | sort -n | sed -n 3p)
 }
 
 # compare LABEL FILES COMMAND... times a first apply and a no-op, and checks that the files are there.
@@ -129,11 +141,10 @@ targets=()
 enter one
 lectern_project 1 local >lectern.yaml
 measure "$LECTERN" apply --yes
-ours=$(median "$LECTERN apply --yes")
 enter forjar-one
 forjar_project 1 127.0.0.1 >forjar.yaml
 measure forjar apply --yes
-theirs=$(median 'forjar apply --yes')
+versus "$work/one" "$LECTERN apply --yes" . 'forjar apply --yes'
 targets+=("warm no-op of one local file: $ours s; forjar $theirs s; $(ratio "$theirs" "$ours") times as fast (target 4)")
 
 row '' 'first (s)' 'no-op (s)' 'peak (MB)' logins
@@ -148,8 +159,7 @@ targets+=("$(growth) (target 12), $peak MB (target 300)")
 
 cd "$work/lectern-$large"
 measure "$LECTERN" apply --yes
-ours=$(median "$LECTERN apply --yes")
-theirs=$(median "ssh bench 'cd $PWD/out && stat -c %a:%s:%n * && sha256sum *'")
+versus . "$LECTERN apply --yes" . "ssh bench 'cd $PWD/out && stat -c %a:%s:%n * && sha256sum *'"
 row "one ssh that stats and hashes $large files" '' "$theirs" '' 1
 targets+=("no-op of $large files: $ours s, $(ratio "$ours" "$theirs") times one ssh (target 1.5)")
 
