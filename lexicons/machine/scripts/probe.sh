@@ -8,7 +8,7 @@ case $* in *//*)
     set -- "$@" "$path"
   done
 esac
-position=0 files=
+position=0 files= recent=
 for path do
   position=$((position + 1))
   if [ -L "$path" ]; then
@@ -17,7 +17,9 @@ for path do
     printf '\0'
   elif [ -f "$path" ]; then
     printf 'f\0'
-    [ "$position" -gt "$hashed" ] || files="$files \"\${$position}\""
+    [ "$position" -gt "$hashed" ] || recent="$recent \"\${$position}\""
+    # Each append copies the whole list, so the long one is appended to rarely.
+    case $position in *0) files=$files$recent recent= ;; esac
   elif [ -d "$path" ]; then
     printf 'd\0'
   elif [ -e "$path" ]; then
@@ -26,6 +28,7 @@ for path do
     missing "$path"
   fi
 done
+files=$files$recent
 if [ "$names" = true ]; then names=%U:%G; else names=:; fi
 stat -c "%a:%s:%u:%g:$names:%n//" -- "$@" 2>/dev/null &
 # $files holds only references to parameters, such as "${3}", and none of their text.
