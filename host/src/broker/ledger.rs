@@ -27,6 +27,7 @@ pub struct Ledger {
     running: usize,
     /// How many were sent, or may have been.
     sent: usize,
+    succeeded: usize,
     /// The first position that did not succeed.
     halted_at: Option<usize>,
     failure: Option<Problem>,
@@ -39,7 +40,8 @@ impl Ledger {
     pub fn hold(&mut self, effects: Vec<Arc<Held>>) {
         let gaps = effects.iter().flat_map(|held| &held.effect.gaps);
         let sources = gaps.filter_map(|gap| Some(gap.source.as_ref()?.effect as usize)).collect();
-        *self = Self { effects, sources, running: self.running, sent: self.sent, ..Self::default() };
+        let Self { running, sent, succeeded, .. } = *self;
+        *self = Self { effects, sources, running, sent, succeeded, ..Self::default() };
     }
 
     pub fn held(&self, position: u32) -> Option<Arc<Held>> {
@@ -79,6 +81,12 @@ impl Seat {
     /// Whether any effect was sent, or may have been.
     pub fn wrote(&self) -> bool {
         lock(&self.ledger).sent > 0
+    }
+
+    /// How many effects were performed and succeeded.
+    #[allow(dead_code)]
+    pub(crate) fn succeeded_effects(&self) -> usize {
+        lock(&self.ledger).succeeded
     }
 
     /// Uses up the effect at `position`. `queued` is how many of this seat's effects wait before it in
@@ -140,6 +148,7 @@ impl Turn {
         ledger.running -= 1;
         let failure = match result {
             Ok(reply) if succeeded(reply.status) => {
+                ledger.succeeded += 1;
                 let document = self.feeds_gap.then(|| serde_json::from_slice(&reply.body).ok()).flatten();
                 ledger.replies.extend(document.map(|document| (self.position, document)));
                 return;
