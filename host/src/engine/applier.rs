@@ -17,9 +17,9 @@ use super::planner::{KnownOutputs, Planner};
 use super::recording::{Links, Recorder};
 use super::rollout::{Released, Rollouts};
 use crate::model::{
-    Action, ApplySummary, Event, Plan, PlanChange, Problem, ProblemKind, Problems, Record, Result, SubjectOptions,
+    Action, ApplySummary, Event, Plan, PlanChange, Problem, ProblemKind, Problems, Result, Stored, SubjectOptions,
 };
-use crate::store::{Step, Write};
+use crate::store::{Edit, Step};
 
 /// What came of applying one plan.
 #[derive(Default)]
@@ -55,7 +55,7 @@ pub(super) struct Applier {
     /// The ids that each declaration triggers.
     notifies: Vec<Vec<String>>,
     /// The records of triggers, as this run has left them.
-    records: HashMap<NodeIndex, Option<Arc<Record>>>,
+    records: HashMap<NodeIndex, Option<Arc<Stored>>>,
     rollouts: Rollouts,
     ready: VecDeque<NodeIndex>,
     lanes: Lanes,
@@ -140,25 +140,23 @@ impl Applier {
     }
 
     /// Brings the records of unchanged resources up to date, and notes triggers that deletions will owe.
-    fn bookkeeping(&self, stamp: bool) -> Vec<Write> {
+    fn bookkeeping(&self, stamp: bool) -> Vec<Edit> {
         let mut writes = Vec::new();
         for (index, node) in self.planner.nodes.iter().enumerate() {
             let Some(observed) = node.observed() else { continue };
             let links = self.links(index);
             let recorder = Recorder { workspace: &self.planner.workspace, observed, links: &links };
-            let record = match recorder.prior() {
+            let mut record = match recorder.prior() {
                 prior if !node.is_step() => recorder.settled(prior, &observed.change.expected),
-                Some(prior) if node.loses_trigger && node.resource.moved_from.is_none() => {
-                    Some(Record { owed: true, ..prior })
+                Some(mut prior) if node.loses_trigger && node.resource.moved_from.is_none() => {
+                    prior.owed = true;
+                    Some(prior)
                 }
                 _ => continue,
             };
-            let record =
-                record.map(
-                    |record| {
-                        if stamp { Record { approval: self.performer.approval.clone(), ..record } } else { record }
-                    },
-                );
+            if let Some(record) = record.as_mut().filter(|_| stamp) {
+                record.approval = self.performer.approval.clone();
+            }
             if record.as_ref() != self.planner.state.records.get(node.address()).map(Arc::as_ref) {
                 writes.extend(recorder.writes(Step::Bookkeeping, record));
             }
@@ -208,7 +206,7 @@ impl Applier {
 
     fn forget(&mut self, index: NodeIndex) {
         let address = self.planner.nodes[index].address().to_owned();
-        let written = self.performer.journal.write(vec![Write { address, step: Step::Applied, record: None }]);
+        let written = self.performer.journal.write(vec![Edit { address, step: Step::Applied, record: None }]);
         let endings = self.performer.endings.clone();
         self.running.spawn(async move {
             let applied = Applied {

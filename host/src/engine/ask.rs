@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::workspace::{Bound, Workspace};
 use crate::broker::SeatSetup;
 use crate::model::{
-    Intent, Json, Key, Kind, Lifecycle, Machine, MachineOptions, PathRole, Problem, ProblemKind, Record, Result,
+    Intent, Json, Key, Kind, Lifecycle, Machine, MachineOptions, PathRole, Problem, ProblemKind, Result, Stored,
     SubjectOptions, Value, digest_json, is_marked, matching_pointers, walk_json,
 };
 use crate::project::{Declaration, Instance, Project};
@@ -35,13 +35,13 @@ pub(super) struct Resource {
     pub lifecycle: Lifecycle,
     pub base: String,
     pub timeout: Option<Duration>,
-    pub record: Option<Arc<Record>>,
+    pub record: Option<Arc<Stored>>,
     /// The address that the record was found under, when that is another one.
     pub moved_from: Option<String>,
 }
 
 impl Resource {
-    pub fn declared(project: &Project, instance: Instance, record: Option<&Arc<Record>>) -> Self {
+    pub fn declared(project: &Project, instance: Instance, record: Option<&Arc<Stored>>) -> Self {
         let whole = Self::unexpanded(&project.declarations[instance.declaration]);
         Self {
             address: instance.address.clone(),
@@ -70,7 +70,7 @@ impl Resource {
         }
     }
 
-    pub fn recorded(address: &str, record: &Record, machine: Arc<Machine>) -> Self {
+    pub fn recorded(address: &str, record: &Stored, machine: Arc<Machine>) -> Self {
         let (lexicon, kind) = record.kind.split_once('.').unwrap_or((&record.kind, ""));
         Self {
             address: address.into(),

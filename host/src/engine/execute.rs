@@ -112,7 +112,7 @@ impl Workspace {
         reviewer: &dyn Reviewer,
         report: &mut Report,
     ) -> Result<(), Problems> {
-        let journal = Journal::start(self.store.clone(), self.settings.stop.clone());
+        let journal = Journal::start(self.database.clone(), self.settings.stop.clone());
         let mut consent = execution.consent.clone();
         let mut selector = execution.selector()?;
         let mut locked = BTreeSet::new();
@@ -158,7 +158,7 @@ impl Workspace {
         locked: &mut BTreeSet<String>,
     ) -> Result<Proposal, Problems> {
         self.lock(self.selected_statically(&purpose.selector), locked).await?;
-        let proposal = self.propose(request, purpose, self.store.load().await?).await?;
+        let proposal = self.propose(request, purpose, self.database.snapshot().await?).await?;
         let touched =
             proposal.planner.nodes.iter().filter(|node| matches!(node.status, Status::Observed(_) | Status::Forget(_)));
         let addresses =
@@ -166,7 +166,7 @@ impl Workspace {
         // These were known only through planning, so another run may have written them meanwhile.
         let late = self.lock(addresses.cloned().collect(), locked).await?;
         if !late.is_empty() {
-            let now = self.store.load().await?;
+            let now = self.database.snapshot().await?;
             if let Some(address) =
                 late.iter().find(|address| now.serial(address) != proposal.planner.state.serial(address))
             {

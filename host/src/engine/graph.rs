@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::ask::Resource;
 use super::calls::Observed;
-use crate::model::{Action, Record};
+use crate::model::{Action, Stored};
 use crate::project::DeclarationIndex;
 
 pub(super) type NodeIndex = usize;
@@ -137,10 +137,10 @@ impl Siblings {
 }
 
 /// The tokens that `sources` hold for a resource: one for each trigger's latest change.
-pub(super) fn trigger_tokens<'a>(resource: &Resource, sources: impl Iterator<Item = &'a Record>) -> BTreeSet<String> {
+pub(super) fn trigger_tokens<'a>(resource: &Resource, sources: impl Iterator<Item = &'a Stored>) -> BTreeSet<String> {
     let earlier_id = resource.record.as_ref().map(|record| &record.id);
     let token =
-        |source: &Record| source.notifies.get(&resource.id).or_else(|| source.notifies.get(earlier_id?)).cloned();
+        |source: &Stored| source.notifies.get(&resource.id).or_else(|| source.notifies.get(earlier_id?)).cloned();
     sources.filter_map(token).collect()
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::ask::Resource;
 use super::graph::{Node, NodeIndex};
 use super::planner::{Planner, Walked};
-use crate::model::{Intent, Problem, Record, Result, State};
+use crate::model::{Intent, Problem, Record, Result, Snapshot};
 use crate::project::{Instance, Pending, Project};
 
 /// Tracks records that no declaration has any more, and the newcomers that take them over.
@@ -20,7 +20,7 @@ pub(super) struct Moves {
 }
 
 impl Moves {
-    pub fn new(project: &Project, state: &State, walked: &[Walked]) -> Self {
+    pub fn new(project: &Project, state: &Snapshot, walked: &[Walked]) -> Self {
         let known = |walked: &Walked| walked.instances.as_deref().map(addresses);
         let declared =
             project.declarations.iter().zip(walked).map(|(d, walked)| (d.id.clone(), known(walked))).collect();

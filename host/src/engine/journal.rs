@@ -6,22 +6,22 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::model::{Problem, Result};
-use crate::store::{Store, Write};
+use crate::store::{Database, Edit};
 
-type Entry = (Vec<Write>, oneshot::Sender<Result<()>>);
+type Entry = (Vec<Edit>, oneshot::Sender<Result<()>>);
 
 #[derive(Clone)]
 pub(super) struct Journal(mpsc::UnboundedSender<Entry>);
 
 impl Journal {
     /// A failed commit cancels `stop`, since a write that cannot be remembered must not be made.
-    pub fn start(store: Arc<dyn Store>, stop: CancellationToken) -> Self {
+    pub fn start(store: Arc<Database>, stop: CancellationToken) -> Self {
         let (sender, mut receiver) = mpsc::unbounded_channel::<Entry>();
         tokio::spawn(async move {
             let mut group = Vec::new();
             while receiver.recv_many(&mut group, usize::MAX).await > 0 {
                 let (writes, waiters): (Vec<_>, Vec<_>) = group.drain(..).unzip();
-                let result = store.commit(writes.concat()).await.map_err(|problem| {
+                let result = store.edit(writes.concat()).await.map_err(|problem| {
                     stop.cancel();
                     Problem {
                         message: format!("the journal cannot be written, so the run stopped: {}", problem.message),
@@ -35,7 +35,7 @@ impl Journal {
     }
 
     /// Queues the writes at once, in the order of the calls. The future ends when they are durable.
-    pub fn write(&self, writes: Vec<Write>) -> impl Future<Output = Result<()>> + use<> {
+    pub fn write(&self, writes: Vec<Edit>) -> impl Future<Output = Result<()>> + use<> {
         let (sender, receiver) = oneshot::channel();
         if writes.is_empty() {
             _ = sender.send(Ok(()));

@@ -15,7 +15,7 @@ use super::graph::NodeIndex;
 use super::journal::Journal;
 use super::recording::{Links, Recorder};
 use super::workspace::Workspace;
-use crate::model::{Action, Event, Outcome, PlanChange, Problem, ProblemKind, Record, Result, Value};
+use crate::model::{Action, Event, Outcome, PlanChange, Problem, ProblemKind, Result, Stored, Value};
 use crate::sandbox::Progress;
 use crate::store::Step;
 
@@ -56,14 +56,14 @@ pub(super) struct Applied {
     pub action: Action,
     pub drift: bool,
     pub outputs: Arc<Value>,
-    pub record: Option<Record>,
+    pub record: Option<Stored>,
     pub milliseconds: u64,
 }
 
 /// A resource whose intent is in the journal.
 struct Underway {
     work: Work,
-    record: Option<Record>,
+    record: Option<Stored>,
     checkpointed: bool,
     finished: bool,
 }
@@ -249,11 +249,13 @@ impl Performer {
         &self,
         work: &Work,
         step: Step,
-        record: Option<Record>,
+        mut record: Option<Stored>,
         outputs: Arc<Value>,
         started: Instant,
     ) -> BoxFuture<'static, ()> {
-        let record = record.map(|record| Record { approval: self.approval.clone(), ..record });
+        if let Some(record) = &mut record {
+            record.approval = self.approval.clone();
+        }
         let written = self.journal.write(self.recorder(work).writes(step, record.clone()));
         let (node, endings, action, drift) =
             (work.node, self.endings.clone(), work.observed.shown_action(), work.approved.drift);

@@ -14,7 +14,7 @@ use super::nesting::Holdings;
 use super::selection::{Candidate, Selector};
 use super::workspace::Workspace;
 use crate::model::{
-    Inspection, Machine, OperationCall, Problem, Problems, Record, Result, State, SubjectOptions, Value,
+    Inspection, Machine, OperationCall, Problem, Problems, Result, Snapshot, Stored, SubjectOptions, Value,
 };
 use crate::project::{DeclarationIndex, Instance, Outputs, Pending, Project};
 
@@ -39,7 +39,7 @@ pub(super) struct Purpose {
 pub(super) struct Planner {
     pub workspace: Arc<Workspace>,
     pub purpose: Purpose,
-    pub state: State,
+    pub state: Snapshot,
     pub nodes: Vec<Node>,
     pub outputs: Outputs,
     /// The same by address, to start a later round from.
@@ -86,7 +86,7 @@ enum Answer {
 }
 
 impl Planner {
-    pub fn new(workspace: Arc<Workspace>, state: State, purpose: Purpose) -> Self {
+    pub fn new(workspace: Arc<Workspace>, state: Snapshot, purpose: Purpose) -> Self {
         let project = &workspace.project;
         let mut declarations: Vec<Walked> = project.declarations.iter().map(|_| Walked::default()).collect();
         purpose.wanted.iter().for_each(|&wanted| declarations[wanted].outputs_needed = true);
@@ -369,7 +369,7 @@ pub(super) fn expand_statically(project: &Project, index: DeclarationIndex) -> O
 }
 
 /// State holds no sensitive output, so those are unknown here, never null.
-fn recorded_outputs(record: &Record) -> Value {
+fn recorded_outputs(record: &Stored) -> Value {
     let mut outputs = if record.declaration_hash.is_empty() { Value::unknown() } else { record.outputs.clone() };
     outputs.unknown.extend(outputs.sensitive.clone());
     outputs

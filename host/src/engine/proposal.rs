@@ -10,7 +10,7 @@ use super::workspace::Workspace;
 use super::{policy, saved};
 use crate::model::{
     Action, ApplySummary, LOCAL, Machine, Plan, PlanRequest, PlanSummary, Problem, ProblemKind, Problems, Selection,
-    State, Value,
+    Snapshot, Value,
 };
 use crate::store::Run;
 
@@ -39,7 +39,7 @@ impl Workspace {
         if !request.destroy {
             self.log_in_early(&purpose.selector);
         }
-        let mut proposal = self.propose(request, purpose, self.store.load().await?).await?;
+        let mut proposal = self.propose(request, purpose, self.database.snapshot().await?).await?;
         self.judge(&mut proposal).await;
         self.keep_refusals("plan", &proposal.problems).await;
         Ok(proposal)
@@ -50,7 +50,7 @@ impl Workspace {
         let request = PlanRequest { selection, ..PlanRequest::default() };
         let purpose = Purpose { selector: selector(&request)?, isolated: true, ..Purpose::default() };
         self.log_in_early(&purpose.selector);
-        let mut proposal = self.propose(&request, purpose, self.store.load().await?).await?;
+        let mut proposal = self.propose(&request, purpose, self.database.snapshot().await?).await?;
         let Proposal { plan, planner, .. } = &mut proposal;
         for change in plan.changes.iter().filter(|change| !change.drift) {
             let why = match planner.state.records.get(&change.address) {
@@ -73,7 +73,7 @@ impl Workspace {
         let selector = Selector { nothing: true, ..Selector::default() };
         let purpose =
             Purpose { selector, trusts_records: true, wanted: self.project.output_reads(), ..Purpose::default() };
-        let mut planner = Planner::new(self.clone(), self.store.load().await?, purpose);
+        let mut planner = Planner::new(self.clone(), self.database.snapshot().await?, purpose);
         planner.walk().await;
         planner.problems.into_result()?;
         let outputs = self.project.outputs(&planner.outputs)?;
@@ -84,7 +84,7 @@ impl Workspace {
         self: &Arc<Self>,
         request: &PlanRequest,
         mut purpose: Purpose,
-        state: State,
+        state: Snapshot,
     ) -> Result<Proposal, Problems> {
         let selector = purpose.selector.clone();
         let finds_removals = !purpose.isolated && request.operation.is_none();

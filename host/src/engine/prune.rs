@@ -73,5 +73,5 @@ fn stray(lexicon: &str, owned: Owned) -> Resource {
         created: true,
         ..Record::default()
     };
-    Resource::recorded(&address, &record, Arc::new(Machine::local()))
+    Resource::recorded(&address, &record.into(), Arc::new(Machine::local()))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::calls::Observed;
 use super::workspace::Workspace;
-use crate::model::{Action, Intent, Json, Outcome, Pending, Record, Value};
-use crate::store::{Step, Write};
+use crate::model::{Action, Intent, Json, Outcome, Pending, Record, Stored, Value};
+use crate::store::{Edit, Step};
 
 /// What a record needs from the graph around it.
 #[derive(Clone, Default)]
@@ -27,10 +27,12 @@ pub(super) struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    pub fn prior(&self) -> Option<Record> {
+    pub fn prior(&self) -> Option<Stored> {
         let resource = &self.observed.ask().resource;
         let stored = self.links.stored || resource.moved_from.is_some();
-        resource.record.as_deref().filter(|_| stored).map(|record| Record { id: resource.id.clone(), ..record.clone() })
+        let mut prior = resource.record.as_deref().filter(|_| stored)?.clone();
+        prior.id = resource.id.clone();
+        Some(prior)
     }
 
     fn converges(&self) -> bool {
@@ -39,16 +41,16 @@ impl Recorder<'_> {
     }
 
     /// The record to journal before the first effect. It owes the triggers already, in case the run dies.
-    pub fn intent(&self, run: &str, token: &str) -> Option<Record> {
+    pub fn intent(&self, run: &str, token: &str) -> Option<Stored> {
         let mut record = match self.prior() {
             Some(prior) if self.converges() => {
                 let claims = prior.claims.iter().chain(&self.observed.change.claims).cloned().collect::<BTreeSet<_>>();
                 let created = prior.created || self.observed.change.action == Action::Create;
                 // Until a first success, the latest attempt says best what may exist.
                 let base = if prior.declaration_hash.is_empty() { self.declared(prior) } else { prior };
-                Record { claims: claims.into_iter().collect(), created, ..base }
+                Stored { record: Record { claims: claims.into_iter().collect(), created, ..base.record }, ..base }
             }
-            None if self.converges() => self.declared(Record::default()),
+            None if self.converges() => self.declared(Stored::default()),
             prior => prior?,
         };
         if self.observed.prepared.subject.options.operation.is_none() {
@@ -61,15 +63,15 @@ impl Recorder<'_> {
     }
 
     /// The record after a success, given the one before it.
-    pub fn settled(&self, current: Option<Record>, outcome: &Outcome) -> Option<Record> {
+    pub fn settled(&self, current: Option<Stored>, outcome: &Outcome) -> Option<Stored> {
         if !self.converges() {
             return current.filter(|_| self.observed.prepared.subject.intent == Intent::Converge);
         }
-        let mut record = self.declared(current.unwrap_or_default());
+        let Stored { mut record, supplement } = self.declared(current.unwrap_or_default());
         if outcome.recorded.is_some() || self.observed.change.action != Action::Keep {
             record.recorded = outcome.recorded.as_ref().map(|recorded| self.seal_recorded(recorded));
         }
-        Some(Record {
+        let record = Record {
             declaration_hash: self.observed.prepared.declaration_hash.clone(),
             fingerprint: self.observed.change.fingerprint.clone(),
             outputs: outcome.outputs.without_secrets(),
@@ -77,11 +79,12 @@ impl Recorder<'_> {
             seen: self.links.seen.clone(),
             owed: false,
             ..record
-        })
+        };
+        Some(Stored { record, supplement })
     }
 
     /// `record` with all that follows from today's declaration.
-    fn declared(&self, record: Record) -> Record {
+    fn declared(&self, Stored { record, supplement }: Stored) -> Stored {
         let (ask, change) = (self.observed.ask(), &self.observed.change);
         let (resource, project) = (&ask.resource, &self.workspace.project);
         let instance = resource.instance.as_ref().expect("a converging resource is declared");
@@ -92,7 +95,7 @@ impl Recorder<'_> {
         let makes_it = change.action == Action::Create
             || (other_object
                 && change.entries.iter().any(|entry| matches!(entry.action, Action::Create | Action::Replace)));
-        Record {
+        let record = Record {
             id: resource.id.clone(),
             kind: resource.full_kind(),
             machine: resource.machine.name.clone(),
@@ -106,7 +109,8 @@ impl Recorder<'_> {
             claims: change.claims.clone(),
             created: makes_it || (record.created && !other_object),
             ..record
-        }
+        };
+        Stored { record, supplement }
     }
 
     /// A lexicon may hand back parts of its last record, which must not be digested twice.
@@ -121,11 +125,11 @@ impl Recorder<'_> {
     }
 
     /// Stores `record`, and in the same commit drops the one that it moved from.
-    pub fn writes(&self, step: Step, record: Option<Record>) -> Vec<Write> {
+    pub fn writes(&self, step: Step, record: Option<Stored>) -> Vec<Edit> {
         let resource = &self.observed.ask().resource;
         let moved = resource.moved_from.iter().filter(|_| matches!(step, Step::Intent | Step::Bookkeeping));
-        let dropped = moved.map(|old| Write { address: old.clone(), step: Step::Bookkeeping, record: None });
-        dropped.chain([Write { address: resource.address.clone(), step, record }]).collect()
+        let dropped = moved.map(|old| Edit { address: old.clone(), step: Step::Bookkeeping, record: None });
+        dropped.chain([Edit { address: resource.address.clone(), step, record }]).collect()
     }
 }
 

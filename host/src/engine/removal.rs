@@ -10,7 +10,7 @@ use super::identity::recorded_claims;
 use super::order;
 use super::planner::Planner;
 use super::selection::{Candidate, Selector, names};
-use crate::model::{Action, Intent, Machine, OnRemove, Problem, Record, SubjectOptions};
+use crate::model::{Action, Intent, Machine, OnRemove, Problem, Record, Stored, SubjectOptions};
 use crate::project::{Instance, Pending};
 
 pub(super) fn is_deleted_on_removal(record: &Record) -> bool {
@@ -117,18 +117,18 @@ impl Planner {
     }
 
     /// While a record's id is still declared, today's tags, lifecycle and edges count, applied or not.
-    pub fn as_declared_now(&self, record: &Record) -> Record {
+    pub fn as_declared_now(&self, record: &Stored) -> Stored {
         let declarations = &self.workspace.project.declarations;
         let Some(declaration) = self.declared_ids.get(&record.id).map(|&index| &declarations[index]) else {
             return record.clone();
         };
         let upstream = declaration.upstream.iter().map(|&index| &declarations[index].id).chain(&record.upstream);
-        Record {
+        record.with(Record {
             tags: declaration.tags.clone(),
             lifecycle: declaration.lifecycle.clone(),
             upstream: upstream.cloned().collect::<BTreeSet<_>>().into_iter().collect(),
-            ..record.clone()
-        }
+            ..record.record.clone()
+        })
     }
 
     /// A deletion waits for what depended on it, and a resource that it triggers waits for the deletion.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{compare, cover};
-use crate::model::{Action, Key, LOCAL, Plan, PlanChange, Problem, ProblemKind, Result, State};
+use crate::model::{Action, Key, LOCAL, Plan, PlanChange, Problem, ProblemKind, Result, Snapshot};
 
 /// Keeps a wave inside the job limits of CI matrices.
 const MOST_PARTS: usize = 64;
@@ -90,7 +90,7 @@ fn id_of(address: &str) -> &str {
 }
 
 /// Checks that `fresh`, a plan of one part, does only what `approved` says and that its turn has come.
-pub(super) fn check_part(approved: &Plan, part: &str, fresh: &Plan, state: &State, key: &Key) -> Result<()> {
+pub(super) fn check_part(approved: &Plan, part: &str, fresh: &Plan, state: &Snapshot, key: &Key) -> Result<()> {
     let addresses = Waves::of(approved).addresses(part)?;
     let all: HashMap<_, _> = approved.changes.iter().map(|change| (&change.address, change)).collect();
     let members = || addresses.iter().map(|address| all[address]);

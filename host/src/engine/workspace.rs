@@ -16,7 +16,7 @@ use crate::model::{
 };
 use crate::project::Project;
 use crate::sandbox::Invocation;
-use crate::store::{self, Store};
+use crate::store::{Database, Store};
 
 #[derive(Clone)]
 pub struct Settings {
@@ -36,6 +36,8 @@ pub struct Workspace {
     pub project: Project,
     pub store: Arc<dyn Store>,
     pub events: Events,
+    /// The same store, with the records' supplements in reach.
+    pub(super) database: Arc<Database>,
     pub(super) settings: Settings,
     pub(super) broker: Arc<Broker>,
     pub(super) key: Key,
@@ -78,7 +80,9 @@ impl Workspace {
     pub async fn open(definition: Definition, mut settings: Settings, events: &Events) -> Result<Arc<Self>, Problems> {
         let Definition { project, catalog, lexicons } = definition;
         let dir = project.root.join(".lectern");
-        let store = store::open(&dir, project.state_url()?.as_deref(), &project.stack, &project.environment).await?;
+        let database =
+            Database::open(&dir, project.state_url()?.as_deref(), &project.stack, &project.environment).await?;
+        let database = Arc::new(database);
         let calls = Arc::new(Mutex::new(Vec::new()));
         let events = keeping_calls(events, calls.clone());
         let mut scratch = None;
@@ -98,14 +102,15 @@ impl Workspace {
             stop: settings.stop.clone(),
         });
         let workspace = Self {
-            key: store.key(),
+            key: database.key(),
             permits: Semaphore::new(settings.parallelism),
             declared_lexicons: lexicons.keys().cloned().collect(),
             bound: Mutex::default(),
             turns: Mutex::default(),
             _scratch: scratch,
             project,
-            store,
+            store: database.clone(),
+            database,
             events,
             settings,
             broker,

@@ -13,6 +13,7 @@ mod record;
 mod redact;
 mod setting;
 mod subject;
+mod supplement;
 mod value;
 
 pub use access::*;
@@ -28,6 +29,7 @@ pub use record::*;
 pub use redact::*;
 pub use setting::*;
 pub use subject::*;
+pub(crate) use supplement::*;
 pub use value::*;
 
 pub use serde_json::Value as Json;

@@ -13,8 +13,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::connection::{Attempt, Connection, Fault, Transaction, encode};
 use super::postgres::{self, Postgres, Target};
 use super::sqlite::{self, Sqlite};
-use super::{Approval, Run, Store, Write, history, locks, records, schema, variable};
-use crate::model::{ApplySummary, CallRecord, Key, OrFailed, Problem, Record, Result, State};
+use super::{Approval, Edit, Run, Store, Write, history, locks, records, schema, variable};
+use crate::model::{ApplySummary, CallRecord, Key, OrFailed, Problem, Record, Result, Snapshot, State};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
@@ -94,6 +94,16 @@ impl Database {
         &self.place.name
     }
 
+    /// [`Store::load`], with the supplements.
+    pub(crate) async fn snapshot(&self) -> Result<Snapshot> {
+        self.with("read", records::load).await
+    }
+
+    /// [`Store::commit`], with the supplements.
+    pub(crate) async fn edit(&self, edits: Vec<Edit>) -> Result<()> {
+        self.with("write the journal of", move |link| records::commit(link, &edits)).await
+    }
+
     pub(super) async fn with<T: Send + 'static>(
         &self,
         doing: &str,
@@ -141,7 +151,7 @@ impl Store for Database {
     }
 
     async fn load(&self) -> Result<State> {
-        self.with("read", records::load).await
+        self.snapshot().await.map(State::from)
     }
 
     async fn other_environments(&self) -> Result<Vec<(String, String, Record)>> {
@@ -180,7 +190,7 @@ impl Store for Database {
     }
 
     async fn commit(&self, writes: Vec<Write>) -> Result<()> {
-        self.with("write the journal of", move |link| records::commit(link, &writes)).await
+        self.with("write the journal of", move |link| records::commit_plain(link, writes)).await
     }
 
     fn lost(&self) -> CancellationToken {

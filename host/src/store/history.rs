@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::connection::{Attempt, Connection, Transaction, decode, decode_name, encode};
 use super::database::{Database, Link, Scope};
-use super::{Approval, Run, Step, Write, locks, now};
+use super::{Approval, Edit, Run, Step, locks, now};
 use crate::model::{Action, ApplySummary, CallRecord, Problem, Result};
 
 pub const APPROVALS: &str = "approvals";
@@ -60,7 +60,7 @@ pub struct JournalEntry {
 }
 
 impl JournalEntry {
-    pub(super) fn of(write: &Write, at: &str) -> Self {
+    pub(super) fn of(write: &Edit, at: &str) -> Self {
         let action = write.record.as_ref().and_then(|record| record.pending.as_ref()).map(|pending| pending.action);
         Self { at: at.into(), address: write.address.clone(), step: write.step, action }
     }

@@ -20,8 +20,9 @@ use tokio_util::sync::CancellationToken;
 pub use self::database::Database;
 pub use self::history::{JournalEntry, RunHistory, RunStatus};
 pub use self::locks::Unlocked;
+pub(crate) use self::transfer::Backup;
 pub use self::transfer::{Export, Slot};
-use crate::model::{ApplySummary, CallRecord, Key, Record, Result, State};
+use crate::model::{ApplySummary, CallRecord, Key, Record, Result, State, Stored};
 
 /// Opens one stack's store for one environment: at `LECTERN_STATE` or else `url`, and otherwise
 /// in `dir`, the project's `.lectern`, which it makes private and ignored by git.
@@ -72,6 +73,14 @@ pub struct Write {
     pub step: Step,
     /// None deletes the record.
     pub record: Option<Record>,
+}
+
+/// A [`Write`] that replaces the record's supplement too.
+#[derive(Clone, Debug)]
+pub(crate) struct Edit {
+    pub address: String,
+    pub step: Step,
+    pub record: Option<Stored>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

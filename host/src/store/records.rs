@@ -1,17 +1,19 @@
 //! Records and their serials.
 
+use serde::Deserialize;
+
 use super::connection::{Attempt, Fault, Transaction, decode, encode};
 use super::database::{Link, active};
 use super::history::{self, JournalEntry};
-use super::{Write, locks, now};
-use crate::model::{Json, Problem, Record, State};
+use super::{Edit, Write, locks, now, schema};
+use crate::model::{Json, Problem, Record, Snapshot, Stored, Supplement, is_default};
 
 /// The JSON reader stops at 128 levels, and an export adds a few.
 const DEEPEST: usize = 120;
 
-pub fn load(link: &mut Link) -> Attempt<State> {
+pub fn load(link: &mut Link) -> Attempt<Snapshot> {
     let sql = "SELECT address, serial, record FROM lectern_records WHERE stack = $1 AND environment = $2";
-    let mut state = State::default();
+    let mut state = Snapshot::default();
     for [address, serial, record] in link.db.rows(sql, &[&link.scope.stack, &link.scope.environment])? {
         state.records.extend(parse(&address, &record)?.map(|record| (address.clone(), record.into())));
         state.serials.insert(address, decode(&serial, "a serial")?);
@@ -25,13 +27,18 @@ pub fn of_other_environments(link: &mut Link) -> Attempt<Vec<(String, String, Re
     let (mut rows, mut found) = (link.db.rows(sql, &[&link.scope.stack, &link.scope.environment])?, Vec::new());
     rows.sort();
     for [environment, address, record] in rows {
-        found.extend(parse(&address, &record)?.map(|record| (environment, address, record)));
+        found.extend(parse(&address, &record)?.map(|record| (environment, address, record.record)));
     }
     Ok(found)
 }
 
 /// None for a deleted record, of which only the serial is left.
-pub fn parse(address: &str, text: &str) -> Attempt<Option<Record>> {
+pub fn parse(address: &str, text: &str) -> Attempt<Option<Stored>> {
+    #[derive(Deserialize)]
+    struct Beside {
+        #[serde(default)]
+        supplement: Supplement,
+    }
     if text.is_empty() {
         return Ok(None);
     }
@@ -39,11 +46,12 @@ pub fn parse(address: &str, text: &str) -> Attempt<Option<Record>> {
     if record.kind.is_empty() {
         return Err(Fault::Damaged(format!("the record of `{address}` has no kind")));
     }
-    Ok(Some(record))
+    let Beside { supplement } = decode(text, format_args!("the record of `{address}`"))?;
+    Ok(Some(Stored { record, supplement }))
 }
 
 /// Refuses a record that could not be read back.
-pub fn serialize(address: &str, record: &Record) -> Attempt<String> {
+pub fn serialize(address: &str, record: &Stored) -> Attempt<String> {
     let values = [Some(&record.declaration), Some(&record.outputs), record.recorded.as_deref()];
     let mut documents = values.into_iter().flatten().map(|value| &value.json).chain([&record.recipe]);
     if documents.any(|json| is_deeper(json, DEEPEST)) {
@@ -62,7 +70,17 @@ fn is_deeper(json: &Json, levels: usize) -> bool {
     }
 }
 
-pub fn commit(Link { db, scope, run, .. }: &mut Link, writes: &[Write]) -> Attempt<()> {
+/// Each record keeps the supplement that its address has.
+pub fn commit_plain(link: &mut Link, writes: Vec<Write>) -> Attempt<()> {
+    let present = load(link)?.records;
+    let edit = |Write { address, step, record }| {
+        let supplement = present.get(&address).map(|stored| stored.supplement.clone()).unwrap_or_default();
+        Edit { address, step, record: record.map(|record| Stored { record, supplement }) }
+    };
+    commit(link, &writes.into_iter().map(edit).collect::<Vec<_>>())
+}
+
+pub fn commit(Link { db, scope, run, .. }: &mut Link, writes: &[Edit]) -> Attempt<()> {
     let run = active(run)?;
     // One statement cannot change a row twice, so each address gets its last record and a count.
     let mut latest = std::collections::BTreeMap::new();
@@ -77,7 +95,7 @@ pub fn commit(Link { db, scope, run, .. }: &mut Link, writes: &[Write]) -> Attem
     if latest.is_empty() {
         return Ok(());
     }
-    let row = |(address, (count, record)): (&String, (u64, Option<&Record>))| {
+    let row = |(address, (count, record)): (&String, (u64, Option<&Stored>))| {
         Ok((address.clone(), count, record.map(|record| serialize(address, record)).transpose()?))
     };
     let rows = encode(&latest.into_iter().map(row).collect::<Attempt<Vec<_>>>()?);
@@ -85,6 +103,9 @@ pub fn commit(Link { db, scope, run, .. }: &mut Link, writes: &[Write]) -> Attem
     let journal: Vec<_> = writes.iter().map(|write| JournalEntry::of(write, &at)).collect();
     db.transact(Transaction::Durable, &scope.stack, |db| {
         locks::fence(db, scope, &run.id)?;
+        if writes.iter().flat_map(|write| &write.record).any(|record| !is_default(&record.supplement)) {
+            schema::upgrade(db)?;
+        }
         history::append_journal(db, scope, &run.id, &journal)?;
         db.execute(
             "INSERT INTO lectern_records (stack, environment, address, serial, record)

@@ -3,7 +3,7 @@
 use super::connection::{Attempt, Connection, Fault, Transaction};
 use super::random_hex;
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// `counter` is the dialect's type for a primary key that counts up by itself.
 pub fn tables(counter: &str) -> String {
@@ -32,10 +32,15 @@ CREATE INDEX lectern_history_run ON lectern_history (stack, run, kind);"
 
 pub fn check_format(db: &mut dyn Connection) -> Attempt<()> {
     match db.cell("SELECT version FROM lectern_format", &[])?.and_then(|version| version.parse().ok()) {
-        Some(FORMAT) => Ok(()),
+        Some(1..=FORMAT) => Ok(()),
         Some(version) if version > FORMAT => Err(Fault::Newer(version)),
         _ => Err(Fault::Damaged("it names no known format".into())),
     }
+}
+
+/// Format 2 only adds the records' supplements. An older Lectern would drop them, so this shuts it out.
+pub fn upgrade(db: &mut dyn Connection) -> Attempt<()> {
+    db.execute(&format!("UPDATE lectern_format SET version = {FORMAT} WHERE version < {FORMAT}"), &[])
 }
 
 pub fn stored_key(db: &mut dyn Connection, stack: &str) -> Attempt<Option<String>> {

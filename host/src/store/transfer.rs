@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::connection::{Attempt, Connection, Transaction, decode, encode};
 use super::database::{Database, Link, Scope, key_in_use, newer_format};
 use super::history::{self, Dead, JournalEntry, RunHistory, RunStatus};
-use super::{Run, Step, locks, now, records};
-use crate::model::{ApplySummary, Problem, Record, Result};
+use super::{Run, Step, locks, now, records, schema};
+use crate::model::{ApplySummary, Problem, Record, Result, Stored, Supplement, is_default};
 
-const FORMAT: u32 = 1;
+/// Format 2 adds the supplements. A stack that has none is still exported in format 1.
+const FORMAT: u32 = 2;
 /// Far beyond any real count, and far enough below the databases' limit to go on counting.
 const GREATEST_SERIAL: u64 = 1 << 53;
 
@@ -37,9 +38,47 @@ pub struct Slot {
     pub record: Option<Record>,
 }
 
+/// An [`Export`] with the records' supplements, as `lectern state export` writes it.
+#[derive(Serialize)]
+pub(crate) struct Backup {
+    #[serde(flatten)]
+    pub export: Export,
+    /// By environment, then address.
+    #[serde(skip_serializing_if = "is_default")]
+    supplements: BTreeMap<String, BTreeMap<String, Supplement>>,
+}
+
 impl Export {
-    /// `name` is the file's, for messages.
+    /// `name` is the file's, for messages. Leaves out what format 2 added; see [`Database::export`].
     pub fn parse(text: &str, name: &str) -> Result<Self> {
+        Backup::parse(text, name).map(Self::from)
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.environments.values().flatten().filter(|(_, slot)| slot.record.is_some()).count()
+    }
+}
+
+impl From<Backup> for Export {
+    fn from(backup: Backup) -> Self {
+        Self { format: 1, ..backup.export }
+    }
+}
+
+impl Backup {
+    pub fn parse(text: &str, name: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Document {
+            format: u32,
+            stack: String,
+            key: Option<String>,
+            key_id: String,
+            environments: BTreeMap<String, BTreeMap<String, Slot>>,
+            runs: Vec<RunHistory>,
+            #[serde(default)]
+            supplements: BTreeMap<String, BTreeMap<String, Supplement>>,
+        }
         #[derive(Deserialize)]
         struct Header {
             format: std::num::NonZeroU64,
@@ -53,22 +92,20 @@ impl Export {
         if format > FORMAT.into() {
             return Err(newer_format(name, format, FORMAT));
         }
-        let export: Self = serde_json::from_str(text).map_err(|error| invalid(&error))?;
+        let Document { format, stack, key, key_id, environments, runs, supplements } =
+            serde_json::from_str(text).map_err(|error| invalid(&error))?;
+        let export = Export { format, stack, key, key_id, environments, runs };
         match export.environments.values().flatten().find(|(_, slot)| slot.serial > GREATEST_SERIAL) {
             Some((address, _)) => Err(invalid(&format_args!("the serial of `{address}` is too large"))),
-            None => Ok(export),
+            None => Ok(Self { export, supplements }),
         }
-    }
-
-    pub fn record_count(&self) -> usize {
-        self.environments.values().flatten().filter(|(_, slot)| slot.record.is_some()).count()
     }
 }
 
 /// Serial and record as stored, by environment and address.
-type Stored = BTreeMap<(String, String), (u64, Option<String>)>;
+type Rows = BTreeMap<(String, String), (u64, Option<String>)>;
 
-fn stored(db: &mut dyn Connection, scope: &Scope) -> Attempt<Stored> {
+fn stored(db: &mut dyn Connection, scope: &Scope) -> Attempt<Rows> {
     let sql = "SELECT environment, address, serial, record FROM lectern_records WHERE stack = $1";
     let slot = |[environment, address, serial, record]: [String; 4]| {
         Ok(((environment, address), (decode(&serial, "a serial")?, Some(record).filter(|text| !text.is_empty()))))
@@ -77,21 +114,33 @@ fn stored(db: &mut dyn Connection, scope: &Scope) -> Attempt<Stored> {
 }
 
 impl Database {
-    /// One snapshot of all of the stack's environments.
+    /// One snapshot of all of the stack's environments, in format 1. That has no room for sealed outputs, or for
+    /// who made each of a resource's objects, so make backups with `lectern state export`.
     pub async fn export(&self) -> Result<Export> {
+        self.back_up().await.map(Export::from)
+    }
+
+    pub(crate) async fn back_up(&self) -> Result<Backup> {
         self.with("export", |link| {
             let dead = Dead::probe(link)?;
             let Link { db, scope, stored_key, .. } = link;
             db.transact(Transaction::Read, &scope.stack, |db| {
                 let mut environments = BTreeMap::<_, BTreeMap<_, _>>::new();
+                let mut supplements = BTreeMap::<_, BTreeMap<_, _>>::new();
                 for ((environment, address), (serial, text)) in stored(db, scope)? {
-                    let record = records::parse(&address, &text.unwrap_or_default())?;
+                    let stored = records::parse(&address, &text.unwrap_or_default())?;
+                    let (record, supplement) = stored.map(|stored| (stored.record, stored.supplement)).unzip();
+                    if let Some(supplement) = supplement.filter(|supplement| !is_default(supplement)) {
+                        supplements.entry(environment.clone()).or_default().insert(address.clone(), supplement);
+                    }
                     environments.entry(environment).or_default().insert(address, Slot { serial, record });
                 }
                 let mut runs = dead.mark(history::select(db, scope, "ORDER BY started, position", &[])?);
                 runs.iter_mut().try_for_each(|run| history::add_details(db, scope, run))?;
                 let (key, key_id) = (Some(stored_key.clone()), key_in_use(stored_key).id());
-                Ok(Export { format: FORMAT, stack: scope.stack.clone(), key, key_id, environments, runs })
+                let format = if supplements.is_empty() { 1 } else { FORMAT };
+                let export = Export { format, stack: scope.stack.clone(), key, key_id, environments, runs };
+                Ok(Backup { export, supplements })
             })
         })
         .await
@@ -101,8 +150,13 @@ impl Database {
     /// all or nothing. Without `force` the stack must have no records. Returns whether the key in
     /// use from now on is the one that the export's digests were made with.
     pub async fn import(self, export: Export, run: Run, force: bool) -> Result<bool> {
+        self.restore(Backup { export, supplements: BTreeMap::new() }, run, force).await
+    }
+
+    pub(crate) async fn restore(self, backup: Backup, run: Run, force: bool) -> Result<bool> {
         let place = self.place().to_owned();
         self.with("import into", move |Link { db, scope, stored_key, .. }| {
+            let export = &backup.export;
             if export.stack != scope.stack {
                 let message = format!("the export is of the stack `{}`, not `{}`", export.stack, scope.stack);
                 return Err(Problem::invalid(message).hint("to rename a stack, change `stack` in the export").into());
@@ -117,7 +171,7 @@ impl Database {
                 }
                 db.execute("UPDATE lectern_stacks SET digest_key = $2 WHERE stack = $1", &[&scope.stack, key])?;
                 add_runs(db, scope, &export.runs)?;
-                let changed = replace_records(db, scope, present, &export)?;
+                let changed = replace_records(db, scope, present, &backup)?;
                 history::insert(db, scope, &import_history(&run, scope, changed))
             })?;
             Ok(key_in_use(key).id() == export.key_id)
@@ -151,13 +205,18 @@ fn add_runs(db: &mut dyn Connection, scope: &Scope, runs: &[RunHistory]) -> Atte
 fn replace_records(
     db: &mut dyn Connection,
     scope: &Scope,
-    present: Stored,
-    export: &Export,
+    present: Rows,
+    Backup { export, supplements }: &Backup,
 ) -> Attempt<Vec<(String, String)>> {
-    let mut wanted: Stored = present.keys().map(|place| (place.clone(), (0, None))).collect();
+    if !supplements.is_empty() {
+        schema::upgrade(db)?;
+    }
+    let mut wanted: Rows = present.keys().map(|place| (place.clone(), (0, None))).collect();
     for (environment, slots) in &export.environments {
         for (address, slot) in slots {
-            let text = slot.record.as_ref().map(|record| records::serialize(address, record)).transpose()?;
+            let supplement = supplements.get(environment).and_then(|all| all.get(address)).cloned().unwrap_or_default();
+            let stored = slot.record.clone().map(|record| Stored { record, supplement });
+            let text = stored.map(|stored| records::serialize(address, &stored)).transpose()?;
             wanted.insert((environment.clone(), address.clone()), (slot.serial, text));
         }
     }

@@ -112,7 +112,7 @@ fn a_bad_export_changes_nothing(backend: &Backend) {
         (String::new(), "is not an export"),
         (good[..good.len() / 2].into(), "is not an export"),
         (project.ok("plan --json").stdout, "is not an export"),
-        (good.replacen("\"format\": 1", "\"format\": 2", 1), "upgrade Lectern"),
+        (good.replacen("\"format\": ", "\"format\": 9", 1), "upgrade Lectern"),
         (good.replacen("\"stack\": \"shop\"", "\"stack\": \"blog\"", 1), "of the stack `blog`"),
         (good.replacen("\"kind\": \"machine.task\"", "\"kind\": \"\"", 1), "has no kind"),
     ] {

@@ -101,6 +101,6 @@ fn a_record_that_does_not_parse_stops_every_run(backend: &Backend) {
 
 fn a_newer_format_is_refused(backend: &Backend) {
     let project = applied_with_a_change_ahead(backend);
-    backend.sql(&project, "UPDATE lectern_format SET version = 2");
-    assert_refused(&project, "has format 2, which is newer");
+    backend.sql(&project, "UPDATE lectern_format SET version = 3");
+    assert_refused(&project, "has format 3, which is newer");
 }

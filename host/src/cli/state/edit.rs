@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::{as_run, matching, no_record};
 use crate::cli::{Outcome, Session};
-use crate::model::{Event, Exit, LOCAL, Problem, Record, Result, State};
-use crate::store::{Database, Step, Store, Write};
+use crate::model::{Event, Exit, LOCAL, Problem, Record, Result, Snapshot, Stored};
+use crate::store::{Database, Edit, Step, Store};
 use crate::view::escape;
 
 /// Forget resources, and leave what they manage in place
@@ -36,10 +36,10 @@ pub struct MoveArgs {
 }
 
 /// The new record for each address that changes; none deletes it.
-type Edits = BTreeMap<String, Option<Record>>;
+type Edits = BTreeMap<String, Option<Stored>>;
 
 pub async fn remove(args: RemoveArgs, store: &Database, session: &Session) -> Outcome {
-    let decide = |state: &State| {
+    let decide = |state: &Snapshot| {
         let addresses = matching(state, &args.patterns)?;
         Ok((removal(state, &addresses), addresses))
     };
@@ -54,7 +54,7 @@ pub async fn remove(args: RemoveArgs, store: &Database, session: &Session) -> Ou
 }
 
 pub async fn rename(args: MoveArgs, store: &Database, session: &Session) -> Outcome {
-    let decide = |state: &State| {
+    let decide = |state: &Snapshot| {
         let moves = moves(state, &args.from, &args.to)?;
         Ok((renaming(state, &moves)?, moves))
     };
@@ -77,9 +77,9 @@ async fn edit<T>(
     session: &Session,
     command: &str,
     dry_run: bool,
-    decide: impl Fn(&State) -> Result<(Edits, T)>,
+    decide: impl Fn(&Snapshot) -> Result<(Edits, T)>,
 ) -> Result<T> {
-    let (mut edits, mut report) = decide(&store.load().await?)?;
+    let (mut edits, mut report) = decide(&store.snapshot().await?)?;
     if dry_run {
         return Ok(report);
     }
@@ -91,22 +91,24 @@ async fn edit<T>(
                 session.events.emit(Event::Warning { address: None, message });
             }
             held.extend(addresses);
-            (edits, report) = decide(&store.load().await?)?;
+            (edits, report) = decide(&store.snapshot().await?)?;
         }
-        let writes = edits.into_iter().map(|(address, record)| Write { address, step: Step::Bookkeeping, record });
-        store.commit(writes.collect()).await.map(|()| report)
+        let writes = edits.into_iter().map(|(address, record)| Edit { address, step: Step::Bookkeeping, record });
+        store.edit(writes.collect()).await.map(|()| report)
     };
     as_run(store, command, work).await
 }
 
 /// A trigger that a forgotten resource still owes stays owed.
-fn removal(state: &State, addresses: &[String]) -> Edits {
+fn removal(state: &Snapshot, addresses: &[String]) -> Edits {
     let mut edits: Edits = addresses.iter().map(|address| (address.clone(), None)).collect();
     for source in addresses.iter().map(|address| &state.records[address]).filter(|source| !source.notifies.is_empty()) {
         for (address, record) in &state.records {
             let joined = source.machine == record.machine || source.machine == LOCAL || record.machine == LOCAL;
             if joined && source.notifies.get(&record.id).is_some_and(|token| !record.seen.contains(token)) {
-                edits.entry(address.clone()).or_insert_with(|| Some(Record { owed: true, ..Record::clone(record) }));
+                edits
+                    .entry(address.clone())
+                    .or_insert_with(|| Some(record.with(Record { owed: true, ..record.record.clone() })));
             }
         }
     }
@@ -114,7 +116,7 @@ fn removal(state: &State, addresses: &[String]) -> Edits {
 }
 
 /// Old address to new.
-fn moves(state: &State, from: &str, to: &str) -> Result<BTreeMap<String, String>> {
+fn moves(state: &Snapshot, from: &str, to: &str) -> Result<BTreeMap<String, String>> {
     let whole_only = split(to)?.1.is_some() || split(from).is_ok_and(|(_, machine)| machine.is_some());
     let renamed = |address: &String| {
         let rest = address.strip_prefix(from)?;
@@ -130,15 +132,16 @@ fn moves(state: &State, from: &str, to: &str) -> Result<BTreeMap<String, String>
 }
 
 /// Other records follow along, so that deletions keep their order and owed triggers their target.
-fn renaming(state: &State, moves: &BTreeMap<String, String>) -> Result<Edits> {
+fn renaming(state: &Snapshot, moves: &BTreeMap<String, String>) -> Result<Edits> {
     let mut records: BTreeMap<_, _> =
-        state.records.iter().map(|(address, record)| (address.clone(), Record::clone(record))).collect();
+        state.records.iter().map(|(address, record)| (address.clone(), Stored::clone(record))).collect();
     let mut new_ids = BTreeSet::new();
     for (from, to) in moves {
         let (id, machine) = split(to)?;
-        let record = records.remove(from).expect("only records move");
+        let mut record = records.remove(from).expect("only records move");
         new_ids.insert((record.id.clone(), id));
-        records.insert(to.clone(), Record { id: id.into(), machine: machine.unwrap_or(LOCAL).into(), ..record });
+        (record.id, record.machine) = (id.into(), machine.unwrap_or(LOCAL).into());
+        records.insert(to.clone(), record);
     }
     for (old, new) in new_ids.into_iter().filter(|(old, new)| old != new) {
         let old_remains = records.values().any(|record| record.id == old);

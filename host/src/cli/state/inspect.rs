@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{columns, matching};
 use crate::cli::{Outcome, Session};
 use crate::model::{Exit, Json, Problem, Record, Value};
-use crate::store::{Database, Store};
+use crate::store::Database;
 use crate::view;
 
 /// List the recorded resources
@@ -24,13 +24,13 @@ pub struct ShowArgs {
 }
 
 pub async fn list(args: ListArgs, store: &Database, session: &Session) -> Outcome {
-    let state = store.load().await?;
+    let state = store.snapshot().await?;
     let addresses = if args.patterns.is_empty() {
         state.records.keys().cloned().collect()
     } else {
         matching(&state, &args.patterns)?
     };
-    let records = addresses.iter().map(|address| (address, &*state.records[address]));
+    let records = addresses.iter().map(|address| (address, &state.records[address].record));
     if session.globals.json {
         let brief = |(address, record): (&String, &Record)| {
             json!({
@@ -47,7 +47,7 @@ pub async fn list(args: ListArgs, store: &Database, session: &Session) -> Outcom
 }
 
 pub async fn show(args: ShowArgs, store: &Database, session: &Session) -> Outcome {
-    let state = store.load().await?;
+    let state = store.snapshot().await?;
     let address = match matching(&state, std::slice::from_ref(&args.address))?.as_slice() {
         _ if state.records.contains_key(&args.address) => args.address,
         [only] => only.clone(),

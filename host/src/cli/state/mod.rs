@@ -7,7 +7,7 @@ mod unlock;
 
 use super::{Outcome, Session};
 use crate::engine::names;
-use crate::model::{ApplySummary, Exit, Problem, Problems, Result, State, did_you_mean};
+use crate::model::{ApplySummary, Exit, Problem, Problems, Result, Snapshot, did_you_mean};
 use crate::project::Draft;
 use crate::store::{Database, Run, Store};
 use crate::view;
@@ -59,7 +59,7 @@ async fn as_run<T>(store: &Database, command: &str, work: impl Future<Output = R
 }
 
 /// The recorded addresses that `patterns` name, in order. Each pattern must name some.
-fn matching(state: &State, patterns: &[String]) -> Result<Vec<String>> {
+fn matching(state: &Snapshot, patterns: &[String]) -> Result<Vec<String>> {
     if let Some(idle) = patterns.iter().find(|pattern| !state.records.keys().any(|address| names(pattern, address))) {
         return Err(no_record(state, idle));
     }
@@ -67,7 +67,7 @@ fn matching(state: &State, patterns: &[String]) -> Result<Vec<String>> {
     Ok(addresses.filter(|address| patterns.iter().any(|pattern| names(pattern, address))).cloned().collect())
 }
 
-fn no_record(state: &State, typed: &str) -> Problem {
+fn no_record(state: &Snapshot, typed: &str) -> Problem {
     let hint = did_you_mean(typed, state.records.keys().map(String::as_str));
     Problem::invalid(format!("state has no record of `{typed}`"))
         .hint(hint.unwrap_or_else(|| "`lectern state list` shows the addresses".into()))

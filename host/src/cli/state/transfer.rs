@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::cli::{Outcome, Session};
 use crate::model::{Event, Exit, OrFailed};
-use crate::store::{Database, Export, Run};
+use crate::store::{Backup, Database, Run};
 use crate::view::escape;
 
 /// Write out the whole stack as JSON: every environment's records, the journal, history and the key
@@ -32,25 +32,25 @@ pub struct ImportArgs {
 }
 
 pub async fn export(args: ExportArgs, store: &Database, session: &Session) -> Outcome {
-    let mut export = store.export().await?;
+    let mut backup = store.back_up().await?;
     if args.without_key {
-        export.key = None;
+        backup.export.key = None;
     } else {
         let message = "the export holds no secret value, but it holds the key with which guesses at them can be \
                        tested; keep it private, or pass --without-key";
         session.events.emit(Event::Warning { address: None, message: message.into() });
     }
     let Some(out) = args.out else {
-        session.print_json(&export);
+        session.print_json(&backup);
         return Ok(Exit::Done);
     };
-    write_privately(&session.path(&out), &export).or_failed(|| format!("cannot write {}", out.display()))?;
-    conclude(session, "Exported", (export.record_count(), export.runs.len()), &out.to_string_lossy())
+    write_privately(&session.path(&out), &backup).or_failed(|| format!("cannot write {}", out.display()))?;
+    conclude(session, "Exported", counts(&backup), &out.to_string_lossy())
 }
 
 /// An earlier export of the same name stays whole until this one is.
-fn write_privately(path: &Path, export: &Export) -> anyhow::Result<()> {
-    let text = serde_json::to_string_pretty(export)? + "\n";
+fn write_privately(path: &Path, backup: &Backup) -> anyhow::Result<()> {
+    let text = serde_json::to_string_pretty(backup)? + "\n";
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
         return Ok(std::fs::write(path, text)?);
@@ -68,14 +68,18 @@ pub async fn import(args: ImportArgs, store: Database, session: &Session) -> Out
     } else {
         (args.file.display().to_string(), std::fs::read_to_string(session.path(&args.file)))
     };
-    let export = Export::parse(&text.or_failed(|| format!("cannot read {name}"))?, &name)?;
-    let (counts, place) = ((export.record_count(), export.runs.len()), store.place().to_owned());
-    if !store.import(export, Run::new("state import"), args.force).await? {
+    let backup = Backup::parse(&text.or_failed(|| format!("cannot read {name}"))?, &name)?;
+    let (counts, place) = (counts(&backup), store.place().to_owned());
+    if !store.restore(backup, Run::new("state import"), args.force).await? {
         let message = "the export was made under another key, so resources that use secrets may plan as changed; \
                        import it with its key, and set LECTERN_KEY as it was then";
         session.events.emit(Event::Warning { address: None, message: message.into() });
     }
     conclude(session, "Imported", counts, &place)
+}
+
+fn counts(backup: &Backup) -> (usize, usize) {
+    (backup.export.record_count(), backup.export.runs.len())
 }
 
 fn conclude(session: &Session, verb: &str, (records, runs): (usize, usize), to: &str) -> Outcome {

@@ -1,0 +1,74 @@
+//! What state keeps beside each record. [`Record`] is public, so it cannot gain fields itself.
+
+use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Json, Record, State, is_default};
+
+/// Stored, exported and moved with its record. A record of format 1 has an empty one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Supplement {
+    /// The real objects that the resource holds, and whether Lectern made each.
+    #[serde(skip_serializing_if = "is_default")]
+    pub objects: Json,
+}
+
+/// A record with its supplement.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Stored {
+    #[serde(flatten)]
+    pub record: Record,
+    #[serde(skip_serializing_if = "is_default")]
+    pub supplement: Supplement,
+}
+
+impl Stored {
+    /// Another record with the same supplement.
+    pub fn with(&self, record: Record) -> Self {
+        Self { record, supplement: self.supplement.clone() }
+    }
+}
+
+impl From<Record> for Stored {
+    fn from(record: Record) -> Self {
+        Self { record, supplement: Supplement::default() }
+    }
+}
+
+impl Deref for Stored {
+    type Target = Record;
+
+    fn deref(&self) -> &Record {
+        &self.record
+    }
+}
+
+impl DerefMut for Stored {
+    fn deref_mut(&mut self) -> &mut Record {
+        &mut self.record
+    }
+}
+
+/// [`State`], with the supplements.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Snapshot {
+    pub records: BTreeMap<String, Arc<Stored>>,
+    pub serials: BTreeMap<String, u64>,
+}
+
+impl Snapshot {
+    pub fn serial(&self, address: &str) -> u64 {
+        self.serials.get(address).copied().unwrap_or(0)
+    }
+}
+
+impl From<Snapshot> for State {
+    fn from(Snapshot { records, serials }: Snapshot) -> Self {
+        let plain = |(address, stored)| (address, Arc::new(Arc::<Stored>::unwrap_or_clone(stored).record));
+        Self { records: records.into_iter().map(plain).collect(), serials }
+    }
+}
