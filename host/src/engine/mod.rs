@@ -31,6 +31,7 @@ mod proposal;
 mod prune;
 mod recording;
 mod removal;
+mod removal_order;
 mod rollout;
 mod saved;
 mod selection;
