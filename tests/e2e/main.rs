@@ -8,6 +8,7 @@ mod docs;
 mod engine;
 mod install;
 mod machine;
+mod model;
 mod project;
 mod recovery;
 mod render;
