@@ -228,6 +228,17 @@ impl Editor {
         (shape.kind() != item.shape.kind()).then(|| self.declare(path, shape))
     }
 
+    /// A declaration that wants something else of a file whose content is declared.
+    pub fn rival(&mut self, path: &str) -> Declaration {
+        let text = self.fresh("rival");
+        let shape = match self.random.below(3) {
+            0 => Shape::File(Some(text)),
+            1 => Shape::Line { text, matches_key: false },
+            _ => Shape::Block { marker: self.marker(), content: text },
+        };
+        self.declare(path.into(), shape)
+    }
+
     /// Makes something where there is nothing.
     pub fn create(&mut self, disk: &mut Disk) -> Option<String> {
         let path = self.path(disk, &[]);

@@ -118,9 +118,15 @@ impl Scenario {
         self.script.push(format!("edit: {said}"));
     }
 
-    fn write_project(&mut self) {
+    fn write_project_file(&self) -> String {
         let yaml = project_file(&self.declarations);
         self.project.write("lectern.yaml", yaml.replace(ROOT, self.project.root().to_str().unwrap()));
+        yaml
+    }
+
+    /// Writes the trees' sources too, and adds it all to the script.
+    fn write_project(&mut self) {
+        let yaml = self.write_project_file();
         self.script.extend(yaml.lines().skip(2).map(|line| format!("  {line}")));
         for item in self.declarations.iter().flat_map(|declaration| &declaration.items) {
             if let Shape::Tree { source, .. } = &item.shape {
@@ -137,7 +143,36 @@ impl Scenario {
         verdict(match plan.code {
             Some(0) => plan.actions().iter().map(|action| format!("the next plan is not empty: {action}")).collect(),
             _ => vec![format!("the next plan failed: {}", plan.all())],
-        })
+        })?;
+        if self.editor.random.one_in(4) { self.start_a_fight() } else { Ok(()) }
+    }
+
+    /// Adds a declaration that could never agree with another. It must be refused, naming both.
+    fn start_a_fight(&mut self) -> Outcome {
+        let written_whole = self.declarations.iter().flat_map(|declaration| {
+            let files = Wanted::of([declaration]).unwrap().files.into_iter();
+            files.filter(|(_, content)| content.is_some()).map(|(path, _)| (declaration.id.clone(), path))
+        });
+        let Some((holder, path)) = self.editor.random.pick(written_whole) else { return Ok(()) };
+        let rival = self.editor.rival(&path);
+        let ids = [holder, rival.id.clone()];
+        self.script.push(format!("edit, for one run: {} fights {}", ids[1], ids[0]));
+        self.declarations.push(rival);
+        self.write_project();
+        self.count("fights");
+        let run = self.run("apply", None);
+        self.declarations.pop();
+        self.write_project_file();
+
+        let words: Vec<_> = run.said.split(|c: char| !c.is_alphanumeric()).collect();
+        let (disk, mut faults) = (Disk::read(&self.project.path(TOP)), Vec::new());
+        if run.code != Some(1) || !ids.iter().all(|id| words.contains(&id.as_str())) {
+            faults.push(format!("a fight was not refused, naming both: {}", run.said));
+        }
+        if disk != self.model.disk {
+            faults.push(format!("a fight changed the disk: {}", disk.listing()));
+        }
+        verdict(faults)
     }
 
     fn run_fully(&mut self, command: &str, wanted: &Wanted) -> Outcome {
