@@ -29,7 +29,7 @@ impl Workspace {
                 Outlines::new()
             }
         };
-        let outlines = project.outlines();
+        let outlines = project.fingerprints();
         ids.extend(earlier.keys().filter(|id| !outlines.contains_key(id.as_str())).cloned());
         let lexicons_changed = difference.touches(&project.root.join("lectern.lock"));
         let differs = |id: &String| lexicons_changed || earlier.get(id) != outlines.get(id.as_str());
@@ -58,7 +58,7 @@ impl Workspace {
             manifests.insert(source.name, manifest);
         }
         let earlier = draft.link(&manifests, &[])?;
-        Ok(earlier.outlines().into_iter().map(|(id, outline)| (id.into(), outline)).collect())
+        Ok(earlier.fingerprints().into_iter().map(|(id, outline)| (id.into(), outline)).collect())
     }
 
     /// Those whose named files changed, or the further ones that their lexicon says decide them.
@@ -73,7 +73,7 @@ impl Workspace {
             let declaration = &self.project.declarations[index];
             let lexicon = self.load_lexicon(&declaration.lexicon).await?;
             let kind = lexicon.kind(&declaration.kind)?;
-            for (instance, desired) in self.project.foresee(index) {
+            for (instance, desired) in self.project.static_instances(index) {
                 let roles = [PathRole::Content, PathRole::Location];
                 let patterns = kind.paths.iter().filter(|(_, role)| roles.contains(role)).map(|(pattern, _)| pattern);
                 let is_unknown = |pattern: &String| {

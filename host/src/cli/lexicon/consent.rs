@@ -43,7 +43,7 @@ impl Consent {
             candidate,
             pin: candidate.pin(self.restrictions().and(kept)),
             previous: scope.catalog.pins().get(name).cloned(),
-            gifts: scope.draft.lexicon_gifts(name),
+            gifts: scope.draft.passed_settings(name),
             same_origin: scope.holds_release_of(name, &candidate.source)?,
         };
         let status = match &offer.previous {

@@ -101,7 +101,7 @@ fn check_project_agrees(declared: &LexiconSource, source: &Source, signer: Optio
         return Err(Problem::invalid(format!("the project file says that `{name}` comes from {other}")).hint(say_so));
     }
     // Settings follow the name, so only the project file itself may pass them on to a stranger.
-    let gifts = scope.draft.lexicon_gifts(name);
+    let gifts = scope.draft.passed_settings(name);
     match other_holder(name, source, scope)? {
         Some(holder) if !gifts.is_empty() => {
             let message =

@@ -1,0 +1,125 @@
+//! What decides a declaration, in a form that can be compared between two versions of a project.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use crate::model::{Json, Value, digest_json};
+use crate::project::definitions::Definitions;
+use crate::project::definitions::declaration::{Declaration, DeclarationIndex};
+use crate::project::definitions::frame::{EachUse, EvalFrame};
+use crate::project::definitions::machine::MachineContext;
+use crate::project::definitions::scope::{BindingTable, Member, ReferenceRoot, TOP};
+use crate::project::evaluate::evaluator::{EvalMode, Evaluator};
+use crate::project::syntax::expression::{Expression, InterpolatedText, Reference, ReferenceStep, TextPart};
+use crate::project::syntax::node::{YamlContent, YamlNode};
+
+/// A digest for each id. It moves with all that the declaration says or uses, apart from the values of outputs
+/// and secrets, and not with comments, layout or the order of keys.
+pub fn fingerprints<'a>(definitions: &Definitions, declarations: &'a [Declaration]) -> BTreeMap<&'a str, String> {
+    let mut eval = Evaluator::new(definitions, EvalMode::Checking);
+    eval.set_machine(Some(MachineContext::placeholder()));
+    let mut describer = Describer { eval, bindings: vec![String::new(); definitions.bindings.len()] };
+    for index in &definitions.binding_order {
+        let binding = &definitions.bindings[*index];
+        let each = binding.frame.unknown_origin();
+        let each = each.map(|node| describer.node(node, &EvalFrame::of(binding.frame.scope)));
+        describer.bindings[*index] = digest(&json!([describer.node(&binding.node, &binding.frame), each]));
+    }
+    let groups = definitions.machines.groups.iter();
+    let machines: Vec<_> = groups
+        .map(|group| digest(&json!([group.id, describer.node(&group.body, &group.expansion.any_frame(TOP))])))
+        .collect();
+    let state = definitions.state.as_ref().map(|url| describer.node(url, &EvalFrame::default()));
+    let mut all = BTreeMap::new();
+    for (index, declaration) in declarations.iter().enumerate() {
+        let resource = definitions.declared(index);
+        let frame = resource.expansion.any_frame(resource.scope);
+        let templates = resource.templates.iter().filter_map(|name| definitions.loaded_template(name));
+        let templates: Vec<_> = templates.map(|text| describer.text(&text, &frame)).collect();
+        let ids = |all: &[DeclarationIndex]| all.iter().map(|other| &declarations[*other].id).collect::<BTreeSet<_>>();
+        let mut on: Vec<_> = resource.selection.groups(&definitions.machines).iter().map(|i| &machines[*i]).collect();
+        on.sort();
+        let description = json!([
+            describer.node(&resource.body, &frame),
+            templates,
+            [&definitions.stack, &declaration.base],
+            [ids(&declaration.upstream), ids(&declaration.triggers)],
+            [&declaration.tags, &declaration.moved_from],
+            [json!(on), json!(resource.selection.names())],
+            definitions
+                .lexicons
+                .entry(&declaration.lexicon)
+                .map(|entry| describer.node(&entry.value, &EvalFrame::default())),
+            state,
+        ]);
+        all.insert(declaration.id.as_str(), digest(&description));
+    }
+    all
+}
+
+fn digest(description: &Json) -> String {
+    digest_json("lectern outline 1", description)
+}
+
+/// Writes what is known as its value, and what is not as the way that it will be computed.
+struct Describer<'a> {
+    eval: Evaluator<'a>,
+    /// The digest of each binding's description.
+    bindings: Vec<String>,
+}
+
+impl Describer<'_> {
+    fn node(&mut self, node: &YamlNode, frame: &EvalFrame) -> Json {
+        match &node.content {
+            YamlContent::Literal(json) => Json::clone(json),
+            YamlContent::List(items) => items.iter().map(|item| self.node(item, frame)).collect(),
+            YamlContent::Map(entries) => {
+                entries.iter().map(|entry| (&entry.key, self.node(&entry.value, frame))).collect()
+            }
+            YamlContent::Text(text) => match self.eval.value(node, frame) {
+                value if value.is_known() => value.json,
+                _ => self.text(text, frame),
+            },
+        }
+    }
+
+    fn text(&mut self, text: &InterpolatedText, frame: &EvalFrame) -> Json {
+        let mut part = |part: &TextPart| match part {
+            TextPart::Plain(plain) => plain.as_str().into(),
+            TextPart::Expression(expression) => self.expression(expression, frame),
+            TextPart::Broken => Json::Null,
+        };
+        json!({"${{": text.parts.iter().map(&mut part).collect::<Json>()})
+    }
+
+    fn expression(&mut self, expression: &Expression, frame: &EvalFrame) -> Json {
+        let references: Json = expression.references.iter().map(|reference| self.reference(reference, frame)).collect();
+        json!([expression.program.as_deref().map(str::trim), references])
+    }
+
+    fn reference(&mut self, reference: &Reference, frame: &EvalFrame) -> Json {
+        if let Some(value) = self.eval.look_up(reference, frame).ok().filter(Value::is_known) {
+            return json!({"value": value.json});
+        }
+        let mut step = |step: &ReferenceStep| match step {
+            ReferenceStep::Name(name) => name.as_str().into(),
+            ReferenceStep::Computed(expression) => self.expression(expression, frame),
+        };
+        let steps: Json = reference.steps.iter().map(&mut step).collect();
+        let named = |table: &BindingTable, name: Option<&str>| -> Json {
+            let entries = table.iter().filter(|(key, _)| name.is_none_or(|name| name == *key));
+            entries.map(|(key, index)| (key, self.bindings[*index].as_str())).collect()
+        };
+        let definitions = self.eval.definitions;
+        let behind = match definitions.root_of(reference, frame.scope, EachUse::Allowed) {
+            Ok(ReferenceRoot::Table { table, .. }) => named(table, reference.name(0)),
+            Ok(ReferenceRoot::Member(Member::Module { scopes, .. })) => scopes
+                .iter()
+                .map(|(key, scope)| (key.clone().unwrap_or_default(), named(&definitions.scopes[*scope].outputs, None)))
+                .collect(),
+            _ => Json::Null,
+        };
+        json!([reference.root, steps, behind])
+    }
+}

@@ -1,0 +1,321 @@
+//! What depends on what. Resources, named values and machines are all nodes, so a cycle through any of them is
+//! found; then the others are folded into edges between resources.
+
+use std::collections::BTreeSet;
+
+use crate::model::{Kind, Problem, Result, did_you_mean};
+use crate::project::definitions::Definitions;
+use crate::project::definitions::expansion::{ByKey, Repetition};
+use crate::project::definitions::frame::EachUse;
+use crate::project::definitions::machine::MachineSelection;
+use crate::project::definitions::resource::{NamedDependency, ResourceDefinition};
+use crate::project::definitions::scope::{BindingRole, BindingTable, Member, ReferenceRoot, TOP};
+use crate::project::evaluate::lookup::{check_machine_part, check_part};
+use crate::project::evaluate::setting::WrittenName;
+use crate::project::limits;
+use crate::project::syntax::expression::Reference;
+use crate::project::syntax::node::YamlNode;
+use crate::project::syntax::source::suggest;
+
+/// Each node is a position: resources first, then bindings, then machines.
+pub struct DependencyGraph<'a> {
+    definitions: &'a Definitions,
+    /// Of each resource.
+    kinds: &'a [Option<&'a Kind>],
+    pub problems: Vec<Problem>,
+    edges: Vec<Edges>,
+    /// Every node, after all that it depends on.
+    order: Vec<usize>,
+    /// The resources that each other node reads.
+    folded: Vec<Vec<usize>>,
+    pub has_cycle: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Edges {
+    pub reads: Vec<usize>,
+    pub expansion_reads: Vec<usize>,
+    pub depends_on: Vec<usize>,
+    pub triggers: Vec<usize>,
+}
+
+impl Edges {
+    fn all(&self) -> impl Iterator<Item = usize> {
+        [&self.reads, &self.expansion_reads, &self.depends_on, &self.triggers].into_iter().flatten().copied()
+    }
+}
+
+impl<'a> DependencyGraph<'a> {
+    pub fn build(definitions: &'a Definitions, kinds: &'a [Option<&'a Kind>]) -> Self {
+        let (edges, order, folded) = Default::default();
+        let mut graph = Self { definitions, kinds, problems: Vec::new(), edges, order, folded, has_cycle: false };
+        for resource in &definitions.resources {
+            let edges = graph.resource_edges(resource);
+            graph.edges.push(edges);
+        }
+        for binding in &definitions.bindings {
+            let frame = &binding.frame;
+            let mut reads = graph.reads(&binding.node, frame.scope, frame.each_use());
+            // A module's keys are known, but the values beside them may come from outputs.
+            let origin = frame.unknown_origin();
+            reads.extend(origin.map(|origin| graph.reads(origin, frame.scope, EachUse::Refused)).unwrap_or_default());
+            graph.edges.push(Edges { reads, ..Edges::default() });
+        }
+        for group in &definitions.machines.groups {
+            let reads = graph.reads(&group.body, TOP, group.expansion.each_use());
+            graph.edges.push(Edges { reads, ..Edges::default() });
+        }
+        graph.sort();
+        graph.folded = vec![Vec::new(); graph.edges.len()];
+        for node in graph.order.clone().into_iter().filter(|node| *node >= definitions.resources.len()) {
+            graph.folded[node] = graph.fold(graph.edges[node].all());
+        }
+        graph
+    }
+
+    /// The resources, each after all that it depends on, and otherwise as written.
+    pub fn resource_order(&self) -> Vec<usize> {
+        self.order.iter().copied().filter(|node| *node < self.definitions.resources.len()).collect()
+    }
+
+    /// The bindings, each after those that it uses.
+    pub fn binding_order(&self) -> Vec<usize> {
+        let bindings = self.order.iter().filter_map(|node| node.checked_sub(self.definitions.resources.len()));
+        bindings.filter(|index| *index < self.definitions.bindings.len()).collect()
+    }
+
+    pub fn edges(&self, resource: usize) -> &Edges {
+        &self.edges[resource]
+    }
+
+    pub fn binding_node(&self, binding: usize) -> usize {
+        self.definitions.resources.len() + binding
+    }
+
+    pub fn machine_node(&self, group: usize) -> usize {
+        self.binding_node(self.definitions.bindings.len()) + group
+    }
+
+    /// The resources that these nodes are or read.
+    pub fn fold(&self, nodes: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut resources = BTreeSet::new();
+        for node in nodes {
+            resources.extend(&self.folded[node]);
+            resources.extend((node < self.definitions.resources.len()).then_some(node));
+        }
+        resources.into_iter().collect()
+    }
+
+    fn resource_edges(&mut self, resource: &ResourceDefinition) -> Edges {
+        let (scope, each) = (resource.scope, resource.expansion.each_use());
+        let mut edges = Edges::default();
+        edges.reads.extend(resource.with().map(|with| self.reads(with, scope, each)).unwrap_or_default());
+        for template in resource.templates.iter().filter_map(|name| self.definitions.loaded_template(name)) {
+            template.references(&mut |reference| self.follow(reference, scope, each, &mut edges.reads));
+        }
+        let machine = match &resource.selection {
+            MachineSelection::Computed(node) => Some(node),
+            _ => None,
+        };
+        let deciding = [
+            (resource.expansion.repeated_over(), EachUse::Refused),
+            (resource.expansion.when.as_ref(), each),
+            (machine, each),
+        ];
+        for (node, each) in deciding {
+            edges.expansion_reads.extend(node.map(|node| self.reads(node, scope, each)).unwrap_or_default());
+        }
+        let groups = resource.selection.groups(&self.definitions.machines).into_iter();
+        edges.expansion_reads.extend(groups.map(|group| self.machine_node(group)));
+        for (dependencies, found) in
+            [(&resource.depends_on, &mut edges.depends_on), (&resource.triggers, &mut edges.triggers)]
+        {
+            for dependency in dependencies {
+                found.extend(
+                    self.depended_on(dependency).map_err(|problem| self.problems.push(problem)).unwrap_or_default(),
+                );
+            }
+        }
+        edges
+    }
+
+    /// The nodes that the expressions in `node` refer to.
+    pub fn reads(&mut self, node: &YamlNode, scope: usize, each: EachUse) -> Vec<usize> {
+        let mut found = Vec::new();
+        node.references(&mut |reference| self.follow(reference, scope, each, &mut found));
+        found
+    }
+
+    fn follow(&mut self, reference: &Reference, scope: usize, each: EachUse, found: &mut Vec<usize>) {
+        let root = match self.definitions.root_of(reference, scope, each) {
+            Ok(root) => root,
+            Err(problem) => return self.problems.push(problem),
+        };
+        let checked = match root {
+            ReferenceRoot::Table { table, noun } => self.in_table(table, noun, reference, 0, found),
+            ReferenceRoot::Each => check_part(reference, &["key", "value", "index"]),
+            ReferenceRoot::Machine => check_machine_part(reference),
+            ReferenceRoot::Text(_) | ReferenceRoot::Member(Member::Unread) => Ok(()),
+            ReferenceRoot::Member(Member::Resource(index)) => {
+                found.push(*index);
+                self.check_output(*index, reference)
+            }
+            ReferenceRoot::Member(Member::Module { repetition, scopes }) => {
+                self.in_module(*repetition, scopes, reference, found)
+            }
+        };
+        let set_elsewhere = |name: &str| self.definitions.other_vars.contains(name);
+        let excused = reference.optional
+            || (scope == TOP && reference.root == "vars" && reference.name(0).is_some_and(set_elsewhere));
+        self.problems.extend(checked.err().filter(|_| !excused));
+    }
+
+    fn in_table(
+        &self,
+        table: &BindingTable,
+        what: &str,
+        reference: &Reference,
+        step: usize,
+        found: &mut Vec<usize>,
+    ) -> Result<()> {
+        match reference.name(step) {
+            Some(name) => found.push(self.binding_node(self.definitions.find(table, what, name, &reference.spot)?)),
+            None => found.extend(table.values().map(|binding| self.binding_node(*binding))),
+        }
+        Ok(())
+    }
+
+    fn in_module(
+        &self,
+        repetition: Repetition,
+        scopes: &ByKey<usize>,
+        reference: &Reference,
+        found: &mut Vec<usize>,
+    ) -> Result<()> {
+        let (what, step) =
+            (format!("output of `{}` named", reference.root), usize::from(repetition != Repetition::Single));
+        let chosen: Vec<_> = match reference.name(0).filter(|_| repetition != Repetition::Single) {
+            Some(key) => scopes.get(&Some(key.to_owned())).into_iter().collect(),
+            None => scopes.values().collect(),
+        };
+        let outputs = chosen.into_iter().map(|scope| &self.definitions.scopes[*scope].outputs);
+        outputs.into_iter().try_for_each(|table| self.in_table(table, &what, reference, step, found))
+    }
+
+    fn check_output(&self, index: usize, reference: &Reference) -> Result<()> {
+        let resource = &self.definitions.resources[index];
+        let Some(outputs) = self.kinds[index].and_then(|kind| kind.outputs.as_ref()) else { return Ok(()) };
+        let keyed = resource.repetition() != Repetition::Single;
+        let Some(name) = reference.name(usize::from(keyed)) else { return Ok(()) };
+        let is_machine = resource.selection.may_be_several() && self.definitions.machines.group_of(name).is_some();
+        if outputs.contains_key(name) || is_machine {
+            return Ok(());
+        }
+        let problem = reference.spot.problem(format!("`{}` has no output `{name}`", resource.id));
+        Err(suggest(problem, name, outputs.keys().map(String::as_str)))
+    }
+
+    /// The resources that an id means: `db`, a module `app` or `app[eu]`, or `app[eu].db`.
+    fn depended_on(&self, NamedDependency { name, scope, spot }: &NamedDependency) -> Result<Vec<usize>> {
+        let (scopes, mut scope, mut rest) = (&self.definitions.scopes, *scope, name.as_str());
+        let missing = || spot.problem(format!("there is no resource `{name}`"));
+        loop {
+            let (id, after) = rest.split_at(rest.find(['[', '.']).unwrap_or(rest.len()));
+            let members = &scopes[scope].members;
+            let member = members.get(id);
+            let instances = match member
+                .ok_or_else(|| self.definitions.suggest(missing(), id, members.keys().map(String::as_str)))?
+            {
+                Member::Unread => return Ok(Vec::new()),
+                Member::Resource(index) if after.is_empty() => return Ok(vec![*index]),
+                Member::Resource(_) => return Err(missing().hint(format!("name the whole declaration: `{id}`"))),
+                Member::Module { scopes: instances, .. } if after.is_empty() || instances.is_empty() => {
+                    return Ok(instances.values().flat_map(|inner| scopes[*inner].resources.clone()).collect());
+                }
+                Member::Module { scopes: instances, .. } => instances,
+            };
+            let outer = scopes[scope].prefix.len();
+            let own_name = |inner: usize| scopes[inner].prefix[outer..].strip_suffix('.').unwrap_or_default();
+            (scope, rest) = instances
+                .values()
+                .find_map(|inner| Some((*inner, rest.strip_prefix(own_name(*inner))?)))
+                .ok_or_else(missing)?;
+            match rest.strip_prefix('.') {
+                Some(inside) => rest = inside,
+                None if rest.is_empty() => return Ok(scopes[scope].resources.clone().collect()),
+                None => return Err(missing()),
+            }
+        }
+    }
+
+    /// A depth-first search that keeps its own stack, since a chain may be long.
+    fn sort(&mut self) {
+        let edges = std::mem::take(&mut self.edges);
+        let (mut seen, mut open) = (vec![false; edges.len()], vec![false; edges.len()]);
+        for start in 0..edges.len() {
+            let (mut stack, mut next) = (Vec::new(), Some(start));
+            loop {
+                match next {
+                    Some(node) if open[node] && self.problems.len() <= limits::PROBLEMS => {
+                        let path: Vec<_> =
+                            stack.iter().map(|(node, _)| *node).skip_while(|step| *step != node).collect();
+                        self.report_cycle(&path);
+                    }
+                    Some(node) if open[node] => self.has_cycle = true,
+                    Some(node) if !seen[node] => {
+                        (seen[node], open[node]) = (true, true);
+                        stack.push((node, edges[node].all()));
+                    }
+                    Some(_) => {}
+                    None => {
+                        let (finished, _) = stack.pop().expect("`next` came from the top of the stack");
+                        open[finished] = false;
+                        self.order.push(finished);
+                    }
+                }
+                let Some((_, remaining)) = stack.last_mut() else { break };
+                next = remaining.next();
+            }
+        }
+        self.edges = edges;
+    }
+
+    fn report_cycle(&mut self, path: &[usize]) {
+        const SHOWN: usize = 40;
+        self.has_cycle = true;
+        let mut names: Vec<_> = path.iter().chain(path.first()).map(|node| self.describe(*node).name).collect();
+        if names.len() > SHOWN {
+            let hidden = format!("({} more)", names.len() - SHOWN);
+            names.splice(SHOWN / 2..names.len() - SHOWN / 2, [hidden]);
+        }
+        let problem = self.describe(path[0]).spot.problem(format!("dependency cycle: {}", names.join(" -> ")));
+        self.problems.push(problem.hint("each needs the next; remove a reference, `depends_on` or `triggers` entry"));
+    }
+
+    fn describe(&self, node: usize) -> WrittenName {
+        let Definitions { resources, bindings, machines, .. } = self.definitions;
+        if let Some(resource) = resources.get(node) {
+            return WrittenName { name: resource.id.clone(), spot: resource.spot.clone() };
+        }
+        if let Some(binding) = bindings.get(node - resources.len()) {
+            return WrittenName { name: binding.label.clone(), spot: binding.node.spot.clone() };
+        }
+        let group = &machines.groups[node - self.machine_node(0)];
+        WrittenName { name: format!("machines.{}", group.id), spot: group.spot.clone() }
+    }
+
+    /// A `--var` that the project neither declares nor mentions is a typing mistake.
+    pub fn check_overrides(&mut self, also_read: &[usize]) {
+        let (vars, bindings) = (&self.definitions.scopes[TOP].vars, &self.definitions.bindings);
+        let is_undeclared = |index: usize| matches!(bindings[index].role, BindingRole::Undeclared);
+        for (name, index) in vars.iter().filter(|(_, index)| is_undeclared(**index)) {
+            let mut read = self.edges.iter().flat_map(Edges::all).chain(also_read.iter().copied());
+            if bindings[*index].constant.get().is_none() && !read.any(|node| node == self.binding_node(*index)) {
+                let declared = vars.iter().filter(|(_, index)| !is_undeclared(**index)).map(|(name, _)| name.as_str());
+                let hint = did_you_mean(name, declared).unwrap_or_else(|| "declare it under `vars`".into());
+                self.problems
+                    .push(Problem::invalid(format!("`--var {name}` sets no variable of this project")).hint(hint));
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! A project that has passed its checks: what the engine plans from.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::check::fingerprint;
+use super::check::link::ProjectLinks;
+use super::definitions::Definitions;
+use super::definitions::declaration::{Declaration, DeclarationIndex};
+use super::definitions::policy::Policy;
+use super::definitions::scope::TOP;
+use super::evaluate::evaluator::{EvalMode, Evaluator, MaybeKnown};
+use super::evaluate::fields::evaluate_fields;
+use super::evaluate::instance::ResourceInstance;
+use super::evaluate::lexicons::{LinkedLexicons, lexicon_setting};
+use super::evaluate::outputs::Outputs;
+use super::evaluate::{derivation, machines, placement, state};
+use super::problems::attribute_to;
+use super::syntax::node::Underline;
+use crate::model::{Json, LexiconSetting, LexiconSource, Location, Machine, Problems, Result, Value};
+
+/// A valid project. It is `Send + Sync`.
+pub struct Project {
+    /// Absolute, with links resolved.
+    pub root: PathBuf,
+    pub stack: String,
+    pub environment: String,
+    /// With modules flattened, each after all of its `upstream`, and otherwise in a stable order.
+    pub declarations: Vec<Declaration>,
+    pub policies: Vec<Policy>,
+    definitions: Definitions,
+    lexicons: LinkedLexicons,
+    machine_reads: Vec<DeclarationIndex>,
+    output_reads: Vec<DeclarationIndex>,
+}
+
+impl Project {
+    pub(super) fn new(mut definitions: Definitions, links: ProjectLinks) -> Self {
+        let ProjectLinks { declarations, lexicons, machine_reads, output_reads } = links;
+        Self {
+            root: definitions.root.clone(),
+            stack: definitions.stack.clone(),
+            environment: definitions.environment.clone(),
+            declarations,
+            policies: std::mem::take(&mut definitions.policies),
+            definitions,
+            lexicons,
+            machine_reads,
+            output_reads,
+        }
+    }
+
+    /// A declaration's instances in a stable order; none when `when` is false. Unknown while its
+    /// keys, its condition or anything about its machines is.
+    pub fn expand(
+        &self,
+        declaration: DeclarationIndex,
+        outputs: &Outputs,
+    ) -> Result<MaybeKnown<Vec<ResourceInstance>>, Problems> {
+        let mut eval = Evaluator::live(&self.definitions, outputs);
+        let resource = self.definitions.declared(declaration);
+        let instances = placement::placements(&mut eval, resource)
+            .map(|all| all.into_iter().map(|p| ResourceInstance::new(&self.definitions, declaration, p)).collect());
+        let pending = eval.pending(instances);
+        attribute_to(&mut eval.problems, &resource.id);
+        eval.finish(pending)
+    }
+
+    /// An instance's `with:` as an object: evaluated, checked against the kind's schema as far as
+    /// it is known, and with each path treated as its `PathRole` says.
+    pub fn resolve(&self, instance: &ResourceInstance, outputs: &Outputs) -> Result<Value, Problems> {
+        let mut eval = Evaluator::live(&self.definitions, outputs);
+        let fields = evaluate_fields(&mut eval, &self.lexicons, instance);
+        if !fields.sensitive.is_empty() {
+            derivation::trace(&self.definitions, &self.lexicons, instance, outputs);
+        }
+        attribute_to(&mut eval.problems, &instance.address);
+        eval.finish(fields)
+    }
+
+    /// A declaration's instances with their fields, as far as those are known without outputs and secrets. One
+    /// instance stands for all while they are unknown.
+    pub(crate) fn static_instances(&self, declaration: DeclarationIndex) -> Vec<(ResourceInstance, Value)> {
+        let mut eval = Evaluator::new(&self.definitions, EvalMode::Checking);
+        let placements = placement::placements_or_any(&mut eval, self.definitions.declared(declaration)).into_iter();
+        let instances = placements.map(|placement| ResourceInstance::new(&self.definitions, declaration, placement));
+        instances.map(|instance| (instance.clone(), evaluate_fields(&mut eval, &self.lexicons, &instance))).collect()
+    }
+
+    /// A digest for each id. It moves with all that the declaration says or uses, apart from the values of outputs
+    /// and secrets, and not with comments, layout or the order of keys.
+    pub(crate) fn fingerprints(&self) -> BTreeMap<&str, String> {
+        fingerprint::fingerprints(&self.definitions, &self.declarations)
+    }
+
+    /// Secret-free notes from which `restore` can compute `desired`'s sensitive parts after the
+    /// declaration is gone. `desired` is the latest result of `resolve`. Null when there are none.
+    pub(crate) fn derivation(&self, instance: &ResourceInstance, desired: &Value) -> Json {
+        derivation::describe(&self.definitions, instance, desired)
+    }
+
+    /// Puts the sensitive parts back into a recorded declaration. One that can no longer be
+    /// computed becomes unknown.
+    pub fn restore(&self, declaration: &Value, derivation: &Json, outputs: &Outputs) -> Value {
+        derivation::restore(&self.definitions, declaration, derivation, outputs)
+    }
+
+    /// The place of a field under `with:`, or of the nearest thing around it that was written.
+    pub fn locate(&self, declaration: DeclarationIndex, field: Option<&str>) -> Location {
+        self.definitions.declared(declaration).field_spot(field.unwrap_or_default(), Underline::Value).location()
+    }
+
+    /// The machine of this name, or none if the project no longer has one.
+    pub fn machine(&self, name: &str, outputs: &Outputs) -> Result<MaybeKnown<Option<Arc<Machine>>>, Problems> {
+        let Some(group) = self.definitions.machines.group_of(name) else { return Ok(MaybeKnown::Known(None)) };
+        let mut eval = Evaluator::live(&self.definitions, outputs);
+        let contexts = machines::in_group(&mut eval, group);
+        let found = contexts
+            .map(|contexts| contexts.iter().map(|context| &context.machine).find(|found| found.name == name).cloned());
+        let pending = eval.pending(found);
+        eval.finish(pending)
+    }
+
+    /// The declarations whose outputs the machines use.
+    pub fn machine_reads(&self) -> Vec<DeclarationIndex> {
+        self.machine_reads.clone()
+    }
+
+    /// The project's `outputs:`.
+    pub fn outputs(&self, outputs: &Outputs) -> Result<BTreeMap<String, Value>, Problems> {
+        let mut eval = Evaluator::live(&self.definitions, outputs);
+        let mut all = BTreeMap::new();
+        for (name, binding) in &self.definitions.scopes[TOP].outputs {
+            let reported = eval.problems.len();
+            all.insert(name.clone(), Value::clone(&eval.binding(*binding)));
+            attribute_to(&mut eval.problems[reported..], &format!("outputs.{name}"));
+        }
+        eval.finish(all)
+    }
+
+    /// The declarations whose outputs the project's `outputs:` use.
+    pub fn output_reads(&self) -> Vec<DeclarationIndex> {
+        self.output_reads.clone()
+    }
+
+    /// Also answers, with defaults, for a lexicon that the project does not mention.
+    pub fn lexicon_source(&self, name: &str) -> LexiconSource {
+        self.definitions.lexicons.source(name)
+    }
+
+    /// Also answers, with defaults, for a lexicon that the project does not mention.
+    pub fn lexicon_setting(&self, name: &str) -> Result<LexiconSetting, Problems> {
+        let mut eval = Evaluator::new(&self.definitions, EvalMode::Live);
+        let setting = lexicon_setting(&mut eval, &self.lexicons, name);
+        eval.finish(setting)
+    }
+
+    /// `state.url`, if set.
+    pub fn state_url(&self) -> Result<Option<String>, Problems> {
+        state::state_url(&self.definitions)
+    }
+
+    /// The absolute paths of the files that back secrets.
+    pub fn secret_files(&self) -> Vec<PathBuf> {
+        self.definitions.secret_files()
+    }
+
+    /// The released name of `static_instances`: the instances and fields known without outputs and secrets.
+    pub fn foresee(&self, declaration: DeclarationIndex) -> Vec<(ResourceInstance, Value)> {
+        self.static_instances(declaration)
+    }
+
+    /// The released name of `fingerprints`: a digest of what decides each id.
+    pub fn outlines(&self) -> BTreeMap<&str, String> {
+        self.fingerprints()
+    }
+
+    /// The released name of `derivation`: what [`Project::restore`] needs to compute sensitive parts again.
+    pub fn recipe(&self, instance: &ResourceInstance, desired: &Value) -> Json {
+        self.derivation(instance, desired)
+    }
+}

@@ -1,0 +1,47 @@
+//! `lexicons:`, as written.
+
+use std::collections::BTreeMap;
+
+use crate::model::LexiconSource;
+use crate::project::syntax::node::{MapEntry, YamlNode};
+
+#[derive(Default)]
+pub struct LexiconDefinitions {
+    pub by_name: BTreeMap<String, LexiconDefinition>,
+}
+
+pub struct LexiconDefinition {
+    pub entry: MapEntry,
+    pub source: LexiconSource,
+}
+
+impl LexiconDefinitions {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
+    }
+
+    pub fn entry(&self, name: &str) -> Option<&MapEntry> {
+        self.by_name.get(name).map(|lexicon| &lexicon.entry)
+    }
+
+    /// The dotted keys that hand the lexicon something, such as `env.TOKEN`.
+    pub fn passed_settings(&self, name: &str) -> Vec<String> {
+        let Some(MapEntry { value: body, .. }) = self.entry(name) else { return Vec::new() };
+        let entries = |key: &str| body.get(key).map(YamlNode::entries).unwrap_or_default();
+        let mut keys = Vec::new();
+        for MapEntry { key, value, .. } in entries("endpoints") {
+            let bound = ["credential", "read_credential"].into_iter().filter(|part| value.get(part).is_some());
+            keys.extend(bound.map(|part| format!("endpoints.{key}.{part}")));
+        }
+        for key in ["env", "files", "config"] {
+            keys.extend(body.get(key).filter(|node| !node.is_map()).map(|_| key.to_owned()));
+            keys.extend(entries(key).iter().map(|entry| format!("{key}.{}", entry.key)));
+        }
+        keys
+    }
+
+    pub fn source(&self, name: &str) -> LexiconSource {
+        let default = || LexiconSource { name: name.into(), ..LexiconSource::default() };
+        self.by_name.get(name).map_or_else(default, |lexicon| lexicon.source.clone())
+    }
+}

@@ -1,0 +1,91 @@
+//! A project between reading and checking.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::check::link;
+use super::check::values::check_values;
+use super::checked::Project;
+use super::definitions::Definitions;
+use super::definitions::resource::ResourceDefinition;
+use super::definitions::scope::TOP;
+use super::evaluate::state;
+use super::load::environment::IfUnchosen;
+use super::load::{self, LoadOptions, LoadedProject};
+use super::problems::sorted_for_display;
+use crate::model::{LexiconSource, Manifest, Problems};
+
+/// A project that has been read, but not yet checked against its lexicons.
+pub struct Draft {
+    loaded: LoadedProject,
+}
+
+impl Draft {
+    /// Fails only when reading cannot go on; `link` reports all other problems together.
+    pub fn read(options: &LoadOptions) -> Result<Self, Problems> {
+        Ok(Self { loaded: load::read(options, IfUnchosen::Fail)? })
+    }
+
+    /// Like [`Draft::read`], but takes the first environment when none is chosen.
+    pub fn read_any(options: &LoadOptions) -> Result<Self, Problems> {
+        Ok(Self { loaded: load::read(options, IfUnchosen::TakeFirst)? })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.loaded.definitions.root
+    }
+
+    pub fn stack(&self) -> &str {
+        &self.loaded.definitions.stack
+    }
+
+    pub fn environment(&self) -> &str {
+        &self.loaded.definitions.environment
+    }
+
+    /// Whether the project's own files have this name under `resources`, `vars` or `secrets`.
+    pub fn declares(&self, section: &str, name: &str) -> bool {
+        let Definitions { scopes, secrets, .. } = &self.loaded.definitions;
+        match section {
+            "resources" => scopes[TOP].members.contains_key(name),
+            "vars" => scopes[TOP].vars.contains_key(name),
+            _ => secrets.contains_key(name),
+        }
+    }
+
+    /// `state.url`, if set. Fails if it, or the stack's name, is faulty.
+    pub fn state_url(&self) -> Result<Option<String>, Problems> {
+        Problems(self.loaded.state_problems.clone()).into_result()?;
+        state::state_url(&self.loaded.definitions)
+    }
+
+    /// The dotted keys under `lexicons.NAME` that hand the lexicon something, such as `env.TOKEN`.
+    pub(crate) fn passed_settings(&self, name: &str) -> Vec<String> {
+        self.loaded.definitions.lexicons.passed_settings(name)
+    }
+
+    /// The released name of `passed_settings`: the keys under `lexicons.NAME` that hand the lexicon something.
+    pub fn lexicon_gifts(&self, name: &str) -> Vec<String> {
+        self.passed_settings(name)
+    }
+
+    /// Every lexicon that a kind or `lexicons:` names.
+    pub fn lexicons(&self) -> Vec<LexiconSource> {
+        let used = self.loaded.definitions.resources.iter().filter_map(ResourceDefinition::lexicon);
+        let names: BTreeSet<_> = used.chain(self.loaded.definitions.lexicons.names()).collect();
+        names.into_iter().map(|name| self.loaded.definitions.lexicons.source(name)).collect()
+    }
+
+    /// Checks kinds, fields and references, and builds the graph. `manifests` holds, by name,
+    /// those of `lexicons()` that exist; `available` names every lexicon, for suggestions.
+    pub fn link(self, manifests: &BTreeMap<String, Arc<Manifest>>, available: &[String]) -> Result<Project, Problems> {
+        let LoadedProject { mut definitions, state_problems, other_problems } = self.loaded;
+        let mut problems = [state_problems, other_problems].concat();
+        let Some(links) = link::link(&mut definitions, manifests, available, &mut problems) else {
+            return Err(sorted_for_display(problems));
+        };
+        check_values(&definitions, &links.lexicons, &mut problems);
+        if problems.is_empty() { Ok(Project::new(definitions, links)) } else { Err(sorted_for_display(problems)) }
+    }
+}

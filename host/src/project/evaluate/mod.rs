@@ -1,0 +1,16 @@
+//! Computes values, instances and machines from a project's definitions.
+
+pub mod derivation;
+pub mod evaluator;
+pub mod expand;
+pub mod fields;
+mod formula;
+pub mod instance;
+pub mod lexicons;
+pub mod lookup;
+pub mod machines;
+pub mod outputs;
+pub mod placement;
+pub mod schema;
+pub mod setting;
+pub mod state;

@@ -1,0 +1,102 @@
+//! Reads a project's files into its definitions, with includes and modules flattened.
+
+pub mod environment;
+mod files;
+mod lexicons;
+mod loader;
+mod machines;
+mod modules;
+mod policies;
+mod resources;
+mod secrets;
+mod variables;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use self::environment::{IfUnchosen, choose_environment};
+use self::files::{FileRole, FileSet};
+use self::loader::Loader;
+use self::resources::Inherited;
+use crate::model::{Problem, Problems, Redactor, Result};
+use crate::project::definitions::Definitions;
+use crate::project::definitions::scope::{NameScope, TOP, check_name};
+use crate::project::paths;
+use crate::project::problems::sorted_for_display;
+use crate::project::syntax::json::scalar_text;
+use crate::project::syntax::node::YamlNode;
+
+#[derive(Clone, Default)]
+pub struct LoadOptions {
+    /// The directory that holds the project file, or one below it.
+    pub dir: PathBuf,
+    pub environment: Option<String>,
+    /// From `--var K=V`.
+    pub vars: Vec<(String, String)>,
+    /// Treats every secret as unknown and reads none, as `validate` does.
+    pub without_secrets: bool,
+    /// Learns each secret when it is first read.
+    pub redactor: Redactor,
+}
+
+pub struct LoadedProject {
+    pub definitions: Definitions,
+    /// Those that leave it unclear which state is meant.
+    pub state_problems: Vec<Problem>,
+    pub other_problems: Vec<Problem>,
+}
+
+/// Fails only when reading cannot go on.
+pub fn read(options: &LoadOptions, if_unchosen: IfUnchosen) -> Result<LoadedProject, Problems> {
+    let root = paths::find_root(&options.dir)?;
+    let name = paths::project_file(&root)?.unwrap_or_default();
+    let mut problems = Vec::new();
+    let read = FileSet::read(&root, name, FileRole::Project, None, &mut problems).and_then(|document| {
+        Ok((choose_environment(&document, options.environment.as_deref(), if_unchosen)?, document))
+    });
+    let (environment, document) = match read {
+        Ok(read) => read,
+        Err(problem) => return Err(sorted_for_display([problems, vec![problem]].concat())),
+    };
+    let mut state_problems = Vec::new();
+    let definitions = Definitions {
+        root,
+        stack: stack_name(&document.top).map_err(|problem| state_problems.push(problem)).unwrap_or_default(),
+        state: state_node(&document.top, &mut state_problems),
+        environment,
+        scopes: vec![NameScope::default()],
+        without_secrets: options.without_secrets,
+        redactor: options.redactor.clone(),
+        ..Definitions::default()
+    };
+
+    let mut loader = Loader { definitions, problems, module_files: HashMap::new(), open_modules: vec![name.into()] };
+    loader.declare(&document, TOP);
+    variables::apply_overrides(&mut loader, &document, &options.vars);
+    secrets::read(&mut loader, document.section("secrets"));
+    let top = document.top.spot.source.spot(0..0);
+    loader.definitions.machines =
+        machines::read(&loader.definitions, document.section("machines"), &top, &mut loader.problems);
+    modules::read_members(&mut loader, &document, TOP, &Inherited::default());
+    loader.definitions.lexicons = loader.evaluate(|eval| lexicons::read(eval, document.section("lexicons")));
+    loader.definitions.policies =
+        loader.evaluate(|eval| document.section("policy").iter().filter_map(|e| policies::read(eval, e)).collect());
+    loader.definitions.complete = true;
+    Ok(LoadedProject { definitions: loader.definitions, state_problems, other_problems: loader.problems })
+}
+
+fn stack_name(top: &YamlNode) -> Result<String> {
+    let Some(node) = top.get("stack") else {
+        let problem = top.spot.source.spot(0..0).problem("the project has no `stack`");
+        return Err(problem.hint("name it on the first line, as in `stack: shop`"));
+    };
+    let name = node.as_literal().and_then(scalar_text);
+    let name = name.ok_or_else(|| node.spot.problem("`stack` must be a plain name, with no expressions"))?;
+    check_name("a stack's name", &name, ".", &node.spot).map(|()| name)
+}
+
+fn state_node(top: &YamlNode, problems: &mut Vec<Problem>) -> Option<YamlNode> {
+    let state = top.get("state")?;
+    state.expect_keys("`state`", &["url"], problems);
+    state.get("url").cloned()
+}
