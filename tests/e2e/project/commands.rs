@@ -33,6 +33,11 @@ fn the_editor_schema_knows_every_kind_even_outside_a_project() {
     assert!(accepts(json!({"kind": "render.web_service", "with": {"name": "a", "env": {"PORT": 80}}})));
     assert!(accepts(json!({"kind": "terraform.root", "count": 2, "with": {"dir": "."}})));
     assert!(accepts(json!({"kind": "module", "source": "m.yaml", "inputs": {"a": 1}})));
+    assert!(accepts(json!({"kind": "module", "source": "m.yaml", "for_each": [], "key": "${{ each.value.a }}"})));
+    assert!(!accepts(json!({"kind": "module", "source": "m.yaml", "for_each": [], "key": "a"})));
+    assert!(!accepts(json!({"kind": "module", "source": "m.yaml", "key": "${{ each.value.a }}"})));
+    let fleet = json!({"ssh": "h", "key": "id_ed25519", "for_each": [], "fleet_key": "${{ each.value.a }}"});
+    assert!(validator.is_valid(&json!({"stack": "s", "machines": {"m": fleet}})));
     assert!(!accepts(json!({"kind": "machine.fil"})));
     assert!(!accepts(json!({"kind": "machine.file", "with": {"path": "a", "contnet": ""}})));
     assert!(!accepts(json!({"kind": "machine.file", "with": {"path": "a", "state": "absnt"}})));

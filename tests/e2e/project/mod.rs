@@ -5,6 +5,7 @@ mod errors;
 mod expansion;
 mod expressions;
 mod import;
+mod keys;
 mod layout;
 mod limits;
 mod machines;

@@ -119,6 +119,7 @@ impl<'a> DependencyGraph<'a> {
         };
         let deciding = [
             (resource.expansion.repeated_over(), EachUse::Refused),
+            (resource.expansion.key.as_ref(), each),
             (resource.expansion.when.as_ref(), each),
             (machine, each),
         ];

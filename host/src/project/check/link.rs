@@ -10,6 +10,7 @@ use super::templates::find_templates;
 use crate::model::{Kind, Manifest, Problem, Result, did_you_mean};
 use crate::project::definitions::Definitions;
 use crate::project::definitions::declaration::{Declaration, DeclarationIndex};
+use crate::project::definitions::expansion::{KEY, key_expression};
 use crate::project::definitions::frame::EachUse;
 use crate::project::definitions::machine::MachineSelection;
 use crate::project::definitions::resource::{COMMON_KEYS, OWN_KEYS, ResourceDefinition, is_host_key};
@@ -151,10 +152,18 @@ fn no_lexicon(name: &str, spot: &Spot, available: &[String]) -> Problem {
 
 fn check_keys(resource: &ResourceDefinition, schema: Option<&Schema>, problems: &mut Vec<Problem>) {
     let fields = || schema.and_then(Schema::fields);
+    let with_hint = |problem: Problem, key: &str| match fields().is_some_and(|fields| fields.contains(&key)) {
+        true => problem.hint(format!("`{key}` goes under `with`")),
+        false => problem,
+    };
     for entry in resource.body.entries().iter().filter(|entry| !is_host_key(&entry.key)) {
         let problem = entry.unknown_key("a resource", &[&COMMON_KEYS[..], &OWN_KEYS[..]].concat());
-        let is_field = fields().is_some_and(|fields| fields.contains(&entry.key.as_str()));
-        problems.push(if is_field { problem.hint(format!("`{}` goes under `with`", entry.key)) } else { problem });
+        problems.push(with_hint(problem, &entry.key));
+    }
+    if let Err(problem) = key_expression(&resource.body, KEY) {
+        // Some kinds have a field of that name, which is more likely what was meant unless it is set too.
+        let is_field_set = resource.with().is_some_and(|with| with.entry(KEY).is_some());
+        problems.push(if is_field_set { problem } else { with_hint(problem, KEY) });
     }
     for (position, pointer) in resource.lifecycle.ignore.iter().enumerate() {
         let Some((name, fields)) = pointer.split('/').nth(1).zip(fields()) else { continue };

@@ -20,7 +20,7 @@ pub struct Declaration {
     pub upstream: Vec<DeclarationIndex>,
     /// Those whose outputs it uses, also through locals, templates, module inputs and machines.
     pub reads: Vec<DeclarationIndex>,
-    /// Those of `reads` that `when`, `count`, `for_each` or its machines use.
+    /// Those of `reads` that `when`, `count`, `for_each`, `key` or its machines use.
     pub expansion_reads: Vec<DeclarationIndex>,
     pub triggers: Vec<DeclarationIndex>,
     pub lifecycle: Lifecycle,

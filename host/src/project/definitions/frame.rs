@@ -32,6 +32,12 @@ pub struct ForEachItem {
     pub for_each: YamlNode,
     /// Into the value of `for_each`.
     pub pointer: String,
+    /// The item's place among the others, from 0.
+    pub index: usize,
+    /// The expression that gave it its key, if one did.
+    pub key: Option<YamlNode>,
+    /// What `each.key` is in that expression.
+    pub default_key: Value,
 }
 
 /// Whether an expression may use `each`.
@@ -39,6 +45,17 @@ pub struct ForEachItem {
 pub enum EachUse {
     Allowed,
     Refused,
+}
+
+impl ForEachItem {
+    pub fn each(&self, key: Value, value: Value) -> Arc<Each> {
+        Each::new(key, value, self.index, Some(self.clone()))
+    }
+
+    /// Where the `key` expression stands.
+    pub fn key_frame(&self, scope: usize, value: &Value) -> EvalFrame {
+        EvalFrame { scope, each: Some(Each::new(self.default_key.clone(), value.clone(), self.index, None)) }
+    }
 }
 
 impl Each {

@@ -9,8 +9,8 @@ use crate::project::syntax::node::{Underline, YamlNode};
 use crate::project::syntax::source::Spot;
 
 /// The keys that a module takes too.
-pub const COMMON_KEYS: [&str; 10] =
-    ["kind", "with", "machine", "depends_on", "triggers", "tags", "when", "count", "for_each", "moved_from"];
+pub const COMMON_KEYS: [&str; 11] =
+    ["kind", "with", "machine", "depends_on", "triggers", "tags", "when", "count", "for_each", "key", "moved_from"];
 
 pub const OWN_KEYS: [&str; 3] = ["timeout", "rollout", "lifecycle"];
 

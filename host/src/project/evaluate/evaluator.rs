@@ -8,7 +8,7 @@ use super::lookup::{LookupError, LookupResult, check_machine_part, descend, keye
 use super::outputs::Outputs;
 use crate::model::{Json, Problem, Problems, Value};
 use crate::project::definitions::Definitions;
-use crate::project::definitions::frame::{Each, EvalFrame};
+use crate::project::definitions::frame::EvalFrame;
 use crate::project::definitions::machine::MachineContext;
 use crate::project::definitions::scope::{BindingRole, BindingTable, Member, ReferenceRoot};
 use crate::project::definitions::secret::{Secret, SecretError};
@@ -349,12 +349,18 @@ impl<'a> Evaluator<'a> {
         let Some(each) = frame.each.as_ref().filter(|each| is_stale(&each.value)) else { return frame };
         self.may_change = true;
         let Some(origin) = each.origin.as_ref().filter(|_| self.mode == EvalMode::Live) else { return frame };
-        let (whole, was) = (self.value(&origin.for_each, &EvalFrame::of(frame.scope)), &each.value.json);
-        let index = was["index"].as_u64().unwrap_or_default() as usize;
-        let current = whole
-            .get(&origin.pointer)
-            .map(|now| Each::new(was["key"].clone().into(), now, index, Some(origin.clone())));
-        EvalFrame { each: current.or(frame.each), ..frame }
+        let whole = self.value(&origin.for_each, &EvalFrame::of(frame.scope));
+        let Some(now) = whole.get(&origin.pointer) else { return frame };
+        if let Some(node) = &origin.key {
+            // The item is found by its position, where a list from an output may by now hold another.
+            let key = self.value(node, &origin.key_frame(frame.scope, &now));
+            if key.is_known() && scalar_text(&key.json) != each.key {
+                let problem = node.spot.problem("the items of `for_each` have changed places since they were planned");
+                self.fail(problem.hint("plan again"));
+                return frame;
+            }
+        }
+        EvalFrame { scope: frame.scope, each: Some(origin.each(each.value.json["key"].clone().into(), now)) }
     }
 
     /// Notes that a setting is unknown, unless that comes of a fault found since `reported`.

@@ -1,11 +1,11 @@
-//! From `when`, `count` and `for_each` to instances.
+//! From `when`, `count`, `for_each` and `key` to instances.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::evaluator::Evaluator;
 use super::setting;
-use crate::model::{Json, Problem, child_pointer};
+use crate::model::{Json, Problem, Value, child_pointer};
 use crate::project::definitions::expansion::Expansion;
 use crate::project::definitions::frame::{Each, EvalFrame, ForEachItem};
 use crate::project::limits;
@@ -15,21 +15,31 @@ use crate::project::syntax::source::Spot;
 
 /// A frame for each instance whose `when` holds.
 pub fn frames(eval: &mut Evaluator, expansion: &Expansion, scope: usize) -> Option<Vec<EvalFrame>> {
-    // A condition that needs no key comes first, as it may guard what `for_each` reads.
-    let mut per_key = false;
-    expansion.when.iter().for_each(|when| when.references(&mut |reference| per_key |= reference.root == "each"));
-    if !per_key || expansion.repeated_over().is_none() {
-        return if holds(eval, expansion, &EvalFrame::of(scope))? {
-            keys(eval, expansion, scope)
-        } else {
-            Some(Vec::new())
-        };
-    }
     let mut kept = Vec::new();
-    for frame in keys(eval, expansion, scope)? {
-        kept.extend(holds(eval, expansion, &frame)?.then_some(frame));
+    if expansion.repeated_over().is_some() && expansion.when.as_ref().is_some_and(|when| when.mentions("each")) {
+        for frame in keys(eval, expansion, scope)? {
+            kept.extend(holds(eval, expansion, &frame)?.then_some(frame));
+        }
+    } else if holds(eval, expansion, &EvalFrame::of(scope))? {
+        // A condition that needs no key comes first, as it may guard what `for_each` reads.
+        kept = keys(eval, expansion, scope)?;
+    }
+    // Only now, so that `when` can choose among items with one key.
+    if let Some(problem) = expansion.key.as_ref().and_then(|node| shared_key(node, &kept)) {
+        eval.fail(problem);
+        return None;
     }
     Some(kept)
+}
+
+fn shared_key(node: &YamlNode, frames: &[EvalFrame]) -> Option<Problem> {
+    let mut seen = HashMap::new();
+    frames.iter().find_map(|frame| {
+        let (key, index) = (frame.key()?, frame.each.as_ref()?.origin.as_ref()?.index);
+        let first = seen.insert(key, index)?;
+        let problem = node.spot.problem(format!("items {first} and {index} of `for_each` both have the key `{key}`"));
+        Some(problem.hint("use something that differs for each item, or join two fields; items count from 0"))
+    })
 }
 
 fn holds(eval: &mut Evaluator, expansion: &Expansion, frame: &EvalFrame) -> Option<bool> {
@@ -39,7 +49,7 @@ fn holds(eval: &mut Evaluator, expansion: &Expansion, frame: &EvalFrame) -> Opti
 /// A frame for each key, whatever `when` says.
 pub fn keys(eval: &mut Evaluator, expansion: &Expansion, scope: usize) -> Option<Vec<EvalFrame>> {
     let all = match (&expansion.for_each, &expansion.count) {
-        (Some(node), _) => for_each(eval, node, scope)?,
+        (Some(node), _) => for_each(eval, node, expansion.key.as_ref(), scope)?,
         (_, Some(node)) => {
             let count = setting::number(eval, node, &EvalFrame::of(scope), "a whole number from 0 up")?;
             within_limit(eval, count, node)?;
@@ -50,7 +60,12 @@ pub fn keys(eval: &mut Evaluator, expansion: &Expansion, scope: usize) -> Option
     Some(all.into_iter().map(|each| EvalFrame { scope, each: Some(each) }).collect())
 }
 
-fn for_each(eval: &mut Evaluator, node: &YamlNode, scope: usize) -> Option<Vec<Arc<Each>>> {
+fn for_each(
+    eval: &mut Evaluator,
+    node: &YamlNode,
+    key_node: Option<&YamlNode>,
+    scope: usize,
+) -> Option<Vec<Arc<Each>>> {
     let reported = eval.problems.len();
     let whole = eval.value(node, &EvalFrame::of(scope));
     // Only a list of scalars is keyed by its items.
@@ -81,6 +96,13 @@ fn for_each(eval: &mut Evaluator, node: &YamlNode, scope: usize) -> Option<Vec<A
         let pointer = child_pointer("", &scalar_text(&place)?);
         let value = whole.get(&pointer).unwrap_or_default();
         let key = if keyed_by_item { value.clone() } else { place.into() };
+        let item = ForEachItem { for_each: node.clone(), pointer, index, key: key_node.cloned(), default_key: key };
+        if let Some(key_node) = key_node {
+            let key = computed_key(eval, key_node, &item.key_frame(scope, &value), index)?;
+            all.push(item.each(key, value));
+            continue;
+        }
+        let key = &item.default_key;
         let problem = match scalar_text(&key.json).filter(|text| !text.is_empty()) {
             _ if !key.sensitive.is_empty() => sensitive_key(node),
             _ if !key.is_known() => {
@@ -92,7 +114,7 @@ fn for_each(eval: &mut Evaluator, node: &YamlNode, scope: usize) -> Option<Vec<A
                 node.spot.problem(format!("`for_each` has the key `{text}` twice"))
             }
             Some(_) => {
-                all.push(Each::new(key, value, index, Some(ForEachItem { for_each: node.clone(), pointer })));
+                all.push(item.each(key.clone(), value));
                 continue;
             }
         };
@@ -100,6 +122,29 @@ fn for_each(eval: &mut Evaluator, node: &YamlNode, scope: usize) -> Option<Vec<A
         return None;
     }
     Some(all)
+}
+
+fn computed_key(eval: &mut Evaluator, node: &YamlNode, frame: &EvalFrame, index: usize) -> Option<Value> {
+    let reported = eval.problems.len();
+    let key = eval.value(node, frame);
+    let faulty = |what: &str| node.spot.problem(format!("the key of item {index} of `for_each` {what}"));
+    let problem = match &key.json {
+        _ if !key.sensitive.is_empty() => {
+            faulty("is sensitive").hint("keys show in addresses; make it from a part of the item that is no secret")
+        }
+        _ if key.is_unknown_at("") => {
+            eval.wait_for(&node.spot, reported);
+            return None;
+        }
+        Json::Array(_) | Json::Object(_) => faulty(&format!("must be text or a number, not {}", type_name(&key.json)))
+            .hint("pick one field, as in `${{ each.value.name }}`"),
+        json if scalar_text(json).is_none_or(|text| text.is_empty()) => {
+            faulty("is empty").hint("every item needs a key of its own; items count from 0")
+        }
+        _ => return Some(key),
+    };
+    eval.fail(problem);
+    None
 }
 
 fn sensitive_key(node: &YamlNode) -> Problem {

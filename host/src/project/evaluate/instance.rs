@@ -48,7 +48,7 @@ impl ResourceInstance {
         }
     }
 
-    /// From `for_each` or `count`, as written; in the address, `%`, `[`, `]` and `@` are percent-encoded.
+    /// From `key`, `for_each` or `count`, as written; in the address, `%`, `[`, `]` and `@` are percent-encoded.
     pub fn key(&self) -> Option<&str> {
         self.each.as_ref().map(|each| each.key.as_deref().unwrap_or_default())
     }

@@ -6,7 +6,8 @@ use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{JsonType, ValidationError, Validator};
 use serde_json::json;
 
-use crate::model::{Json, Problem, Value, child_pointer};
+use crate::model::{Json, Problem, Value, child_pointer, did_you_mean};
+use crate::project::definitions::expansion::KEY;
 use crate::project::definitions::resource::is_host_key;
 use crate::project::syntax::json::{scalar_text, type_name};
 use crate::project::syntax::node::Underline;
@@ -154,7 +155,9 @@ impl ViolationCollector<'_> {
         let (at, mut known) = (error.instance_path().as_str(), Vec::new());
         collect_fields(self.schema, self.rule_owner(error), 0, &mut known);
         let problem = Problem::invalid(format!("{} has no field `{key}`", self.name(at)));
-        let problem = match at.is_empty() && is_host_key(key) {
+        // `key` is also a common name for a field, and so for a mistyped one.
+        let is_mistyped = key == KEY && did_you_mean(key, known.iter().copied()).is_some();
+        let problem = match at.is_empty() && is_host_key(key) && !is_mistyped {
             true => problem.hint(format!("`{key}` goes beside `kind`, not under `with`")),
             false => suggest(problem, key, known),
         };

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use crate::model::{Json, LOCAL, Problem};
 use crate::project::definitions::Definitions;
-use crate::project::definitions::expansion::Expansion;
+use crate::project::definitions::expansion::{Expansion, FLEET_KEY, key_expression};
 use crate::project::definitions::machine::{MachineDefinitions, MachineGroup};
 use crate::project::definitions::scope::{TOP, check_name};
 use crate::project::evaluate::evaluator::{EvalMode, Evaluator};
@@ -17,7 +17,8 @@ use crate::project::syntax::source::Spot;
 
 const SSH_KEYS: [&str; 5] = ["port", "key", "jump", "ssh_config", "known_hosts"];
 
-const OTHER_KEYS: [&str; 9] = ["ssh", "container", "tags", "sudo", "vars", "identity", "when", "count", "for_each"];
+const OTHER_KEYS: [&str; 10] =
+    ["ssh", "container", "tags", "sudo", "vars", "identity", "when", "count", "for_each", FLEET_KEY];
 
 pub fn read(
     definitions: &Definitions,
@@ -32,7 +33,7 @@ pub fn read(
         check_shape(entry, problems);
         machines.by_name.entry(entry.key.clone()).or_default().insert(machines.groups.len());
         let (id, spot, body) = (entry.key.clone(), entry.spot.clone(), entry.value.clone());
-        let expansion = Expansion::read(&body, problems);
+        let expansion = Expansion::read(&body, FLEET_KEY, problems);
         machines.groups.push(MachineGroup { id, spot, body, expansion, constant: OnceLock::new() });
     }
     let ids: BTreeSet<_> = machines.by_name.keys().cloned().collect();
@@ -62,11 +63,17 @@ fn check_shape(entry: &MapEntry, problems: &mut Vec<Problem>) {
     }
     problems.extend(check_name("a machine's name", &entry.key, ".", &entry.spot).err());
     body.expect_keys("a machine", &[&SSH_KEYS[..], &OTHER_KEYS[..]].concat(), problems);
+    problems.extend(key_expression(body, FLEET_KEY).err());
     match (body.get("ssh"), body.get("container")) {
         (Some(_), None) => {}
         (None, Some(_)) => {
-            let misplaced = SSH_KEYS.iter().filter_map(|key| body.entry(key));
-            problems.extend(misplaced.map(|entry| entry.spot.problem(format!("`{}` needs `ssh`", entry.key))));
+            for misplaced in SSH_KEYS.iter().filter_map(|key| body.entry(key)) {
+                let problem = misplaced.spot.problem(format!("`{}` needs `ssh`", misplaced.key));
+                problems.push(match misplaced.key == "key" && body.get("for_each").is_some() {
+                    true => problem.hint(format!("it is an SSH key; `{FLEET_KEY}` names the members of a fleet")),
+                    false => problem,
+                });
+            }
         }
         _ => {
             let problem = entry.spot.problem(format!("the machine `{}` needs either `ssh` or `container`", entry.key));

@@ -7,7 +7,7 @@ use super::files::{FileRole, FileSet};
 use super::loader::Loader;
 use super::resources::{self, Inherited};
 use crate::model::Result;
-use crate::project::definitions::expansion::Expansion;
+use crate::project::definitions::expansion::{Expansion, KEY, key_expression};
 use crate::project::definitions::frame::EvalFrame;
 use crate::project::definitions::input::{InputType, ValueType};
 use crate::project::definitions::resource::COMMON_KEYS;
@@ -87,7 +87,8 @@ fn read_module(loader: &mut Loader, entry: &MapEntry, scope: usize, inherited: &
         loader.problems.push(problem.hint("give the path of its file, as in `source: modules/app.yaml`"));
         return None;
     };
-    let expansion = Expansion::read(body, &mut loader.problems);
+    loader.problems.extend(key_expression(body, KEY).err());
+    let expansion = Expansion::read(body, KEY, &mut loader.problems);
     let frames = loader.evaluate(|eval| expand::frames(eval, &expansion, scope))?;
     let mut scopes = BTreeMap::new();
     for frame in frames {

@@ -2,7 +2,7 @@
 
 use crate::model::{LOCAL, Lifecycle, OnRemove, Problem, Rollout, Share, child_pointer};
 use crate::project::definitions::Definitions;
-use crate::project::definitions::expansion::Expansion;
+use crate::project::definitions::expansion::{Expansion, KEY};
 use crate::project::definitions::frame::EvalFrame;
 use crate::project::definitions::machine::MachineSelection;
 use crate::project::definitions::resource::{NamedDependency, ResourceDefinition};
@@ -60,7 +60,7 @@ pub fn read(
     problems: &mut Vec<Problem>,
 ) -> ResourceDefinition {
     let (body, prefix) = (&entry.value, &definitions.scopes[scope].prefix);
-    let expansion = Expansion::read(body, problems);
+    let expansion = Expansion::read(body, KEY, problems);
     let (mut eval, frame) = (Evaluator::new(definitions, EvalMode::Loading), &expansion.any_frame(scope));
     let Inherited { tags, selection, depends_on, triggers, .. } = inherited.extended(body, frame, &mut eval);
     let selection = match body.entry("machine") {

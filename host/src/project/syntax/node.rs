@@ -48,6 +48,11 @@ impl YamlNode {
         Self { spot, content: YamlContent::Text(Arc::new(InterpolatedText { parts: vec![TextPart::Broken] })) }
     }
 
+    /// Whether it is text with an expression whose fault has been reported.
+    pub fn is_broken(&self) -> bool {
+        matches!(&self.content, YamlContent::Text(text) if text.parts.iter().any(|part| matches!(part, TextPart::Broken)))
+    }
+
     pub fn is_null(&self) -> bool {
         self.as_literal().is_some_and(Json::is_null)
     }
@@ -126,6 +131,13 @@ impl YamlNode {
             let Some((child, spot)) = next else { break };
             (node, found) = (child, Some(spot));
         }
+        found
+    }
+
+    /// Whether a reference in it starts with this name.
+    pub fn mentions(&self, root: &str) -> bool {
+        let mut found = false;
+        self.references(&mut |reference| found |= reference.root == root);
         found
     }
 
