@@ -3,21 +3,26 @@
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
+use futures::future::{BoxFuture, FutureExt, try_join_all};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::ask::Ask;
 use super::calls::Observed;
-use super::graph::{NodeIndex, Status, is_owed, trigger_tokens};
+use super::graph::{NodeIndex, Status};
 use super::journal::Journal;
 use super::lanes::Lanes;
-use super::order;
+use super::order::{Edges, Vertex};
 use super::perform::{Applied, Ending, Performer, STOPPED, Work};
 use super::planner::{KnownOutputs, Planner};
+use super::proposal::Proposal;
 use super::recording::{Links, Recorder};
-use super::rollout::{Released, Rollouts};
+use super::rollout::{Consequences, Rollouts};
+use super::rollout_marks::{MarkingJournal, observed_change};
+use super::triggers::{TriggerMemory, is_owed, trigger_tokens};
 use crate::model::{
-    Action, ApplySummary, Event, Plan, PlanChange, Problem, ProblemKind, Problems, Result, Stored, SubjectOptions,
+    Action, ApplySummary, Event, PlanChange, Problem, ProblemKind, Problems, Result, RolloutMark, Stored,
+    SubjectOptions,
 };
 use crate::store::{Edit, Step};
 
@@ -35,7 +40,7 @@ pub(super) struct Round {
 
 /// Why a node's dependents cannot go ahead.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Stopped {
+pub(super) enum Stopped {
     /// Until another approval.
     ForNow(String),
     ForGood(String),
@@ -49,15 +54,18 @@ pub(super) struct Applier {
     approved: HashMap<String, PlanChange>,
     /// The addresses that the plan names.
     shown: HashSet<String>,
-    dependents: Vec<Vec<NodeIndex>>,
+    dependents: Vec<Vec<Vertex>>,
     waits_left: Vec<usize>,
     stopped: Vec<Option<Stopped>>,
     /// The ids that each declaration triggers.
     notifies: Vec<Vec<String>>,
     /// The records of triggers, as this run has left them.
     records: HashMap<NodeIndex, Option<Arc<Stored>>>,
+    trigger_memory: TriggerMemory,
     rollouts: Rollouts,
-    ready: VecDeque<NodeIndex>,
+    /// Writes that the journal has queued and no change waits for.
+    side_writes: Vec<BoxFuture<'static, Result<()>>>,
+    ready: VecDeque<Vertex>,
     lanes: Lanes,
     running: JoinSet<Option<String>>,
     round: Round,
@@ -65,7 +73,8 @@ pub(super) struct Applier {
 
 impl Applier {
     /// `approval` is the digest that was approved: the plan's own, or that of the plan that it is a part of.
-    pub fn new(planner: Planner, plan: Plan, journal: Journal, run: &str, approval: &str) -> Self {
+    pub fn new(proposal: Proposal, journal: Journal, run: &str, approval: &str) -> Self {
+        let Proposal { mut planner, plan, rollouts: mut planned, .. } = proposal;
         let workspace = planner.workspace.clone();
         let (sender, endings) = mpsc::unbounded_channel();
         let declarations = &workspace.project.declarations;
@@ -73,9 +82,18 @@ impl Applier {
         for declaration in declarations {
             declaration.triggers.iter().for_each(|&source| notifies[source].push(declaration.id.clone()));
         }
-        let nodes = &planner.nodes;
-        let rollouts = Rollouts::new(&workspace.project, nodes, &order::sorted(nodes));
-        let mut waits_left: Vec<_> = nodes.iter().map(|node| node.waits.len()).collect();
+        let mut opening = planner.take_on_debts();
+        let abandoned = planned.abandoned.drain(..);
+        opening.extend(abandoned.map(|address| Edit { address, step: Step::Bookkeeping, record: None }));
+        let (nodes, journal) = (&planner.nodes, MarkingJournal::new(journal));
+        let rollouts = Rollouts::new(planned.rollouts, &planned.marks, nodes, &workspace);
+        for node in rollouts.members().chain(planned.unrolled.iter().copied()) {
+            journal.watch(&nodes[node].resource, planned.marks.remove(&node), &planner.state);
+        }
+        let unrolled = planned.unrolled.iter().map(|&node| (nodes[node].address().to_owned(), None));
+        let side_writes = vec![journal.write(opening).boxed(), journal.write_marks(unrolled.collect()).boxed()];
+        let edges = Edges::of(nodes);
+        let mut waits_left: Vec<_> = edges.waits.iter().map(Vec::len).collect();
         rollouts.held().for_each(|node| waits_left[node] += 1);
         let mut ready: Vec<_> = (0..nodes.len()).filter(|&node| waits_left[node] == 0).collect();
         ready.sort_by_key(|&node| nodes[node].rank);
@@ -90,8 +108,9 @@ impl Applier {
             }),
             shown: plan.changes.iter().map(|change| change.address.clone()).collect(),
             approved: plan.changes.into_iter().map(|change| (change.address.clone(), change)).collect(),
-            dependents: order::dependents(nodes),
-            stopped: vec![None; nodes.len()],
+            dependents: edges.dependents(),
+            stopped: vec![None; edges.waits.len()],
+            trigger_memory: TriggerMemory::new(&planner),
             records: HashMap::new(),
             ready: ready.into(),
             lanes: Lanes::default(),
@@ -102,15 +121,20 @@ impl Applier {
             waits_left,
             notifies,
             rollouts,
+            side_writes,
         }
     }
 
     /// With `stamp_unchanged`, selected resources that need no change are recorded as applied under the approval.
     pub async fn apply(mut self, stamp_unchanged: bool) -> Result<Round> {
-        self.performer.journal.write(self.bookkeeping(stamp_unchanged)).await?;
+        self.side_writes.push(self.performer.journal.write(self.bookkeeping(stamp_unchanged)).boxed());
+        try_join_all(std::mem::take(&mut self.side_writes)).await?;
         loop {
-            while let Some(node) = self.ready.pop_front() {
-                self.start(node);
+            while let Some(vertex) = self.ready.pop_front() {
+                match vertex < self.planner.nodes.len() {
+                    true => self.start(vertex),
+                    false => self.lift_waits_for(vertex, self.stopped[vertex].clone()),
+                }
             }
             self.dispatch();
             let ending = tokio::select! {
@@ -123,9 +147,9 @@ impl Applier {
                         None
                     }
                     None => match self.rollouts.unblock() {
-                        released if released.is_empty() => break,
-                        released => {
-                            self.release(released);
+                        None => break,
+                        Some(next) => {
+                            self.follow_rollouts(next);
                             None
                         }
                     },
@@ -135,6 +159,7 @@ impl Applier {
                 ending.into_iter().chain(std::iter::from_fn(|| self.endings.try_recv().ok())).collect();
             arrived.into_iter().for_each(|(node, ending)| self.end(node, ending));
         }
+        self.round.problems.0.extend(try_join_all(std::mem::take(&mut self.side_writes)).await.err());
         self.round.problems.0.append(&mut self.performer.late_refusals.lock().expect("no holder panics"));
         Ok(Round { outputs: self.planner.outputs_by_address, ..self.round })
     }
@@ -168,7 +193,11 @@ impl Applier {
         let (planner, node) = (&self.planner, &self.planner.nodes[index]);
         let stored = planner.state.records.contains_key(node.address());
         let declarations = &planner.workspace.project.declarations;
-        let Some(declaration) = declarations.get(node.rank.0) else { return Links { stored, ..Links::default() } };
+        let Some(declaration) = declarations.get(node.rank.0) else {
+            // Should its deletion fail, the next run must still find whom it triggers.
+            let notifies = node.resource.record.iter().flat_map(|record| record.notifies.keys().cloned()).collect();
+            return Links { stored, notifies, ..Links::default() };
+        };
         let upstream: BTreeSet<_> =
             declaration.upstream.iter().chain(&planner.declarations[node.rank.0].follows).collect();
         let record =
@@ -178,6 +207,8 @@ impl Applier {
             notifies: self.notifies[node.rank.0].clone(),
             seen: trigger_tokens(&node.resource, node.triggers.iter().filter_map(record)),
             stored,
+            owed: node.loses_trigger,
+            triggers: self.trigger_memory.of(node, declarations),
         }
     }
 
@@ -228,6 +259,12 @@ impl Applier {
             unreachable!("every other step was handled");
         };
         let replan = self.ask_again(index, &observed, &links)?;
+        let desired = &replan.as_ref().unwrap_or(observed.ask()).desired;
+        if let Some(mark) =
+            self.rollouts.starting(index, || observed_change(&observed, desired, &self.planner.workspace))
+        {
+            self.performer.journal.mark_next_write(self.planner.nodes[index].address(), mark);
+        }
         let approved = self.approved.remove(self.planner.nodes[index].address());
         Ok(Work {
             node: index,
@@ -338,18 +375,30 @@ impl Applier {
         if stopped.is_some() {
             self.planner.outputs_by_address.remove(self.planner.nodes[index].address());
         }
-        let released = self.rollouts.ended(index, &self.planner.nodes[index], stopped.is_none());
-        self.release(released);
-        for dependent in std::mem::take(&mut self.dependents[index]) {
+        let is_interrupted = self.planner.workspace.settings.stop.is_cancelled();
+        let next = self.rollouts.ended(index, &self.planner.nodes[index], stopped.as_ref(), is_interrupted);
+        self.follow_rollouts(next);
+        self.lift_waits_for(index, stopped);
+    }
+
+    fn follow_rollouts(&mut self, Consequences { released, marks, problems }: Consequences) {
+        if !marks.is_empty() {
+            let by_address =
+                |(node, mark): (NodeIndex, Option<RolloutMark>)| (self.planner.nodes[node].address().to_owned(), mark);
+            let written = self.performer.journal.write_marks(marks.into_iter().map(by_address).collect());
+            self.side_writes.push(written.boxed());
+        }
+        self.round.problems.0.extend(problems);
+        released.into_iter().for_each(|(node, stopped)| self.lift_wait(node, stopped));
+    }
+
+    fn lift_waits_for(&mut self, vertex: Vertex, stopped: Option<Stopped>) {
+        for dependent in std::mem::take(&mut self.dependents[vertex]) {
             self.lift_wait(dependent, stopped.clone());
         }
     }
 
-    fn release(&mut self, released: Released) {
-        released.into_iter().for_each(|(node, refusal)| self.lift_wait(node, refusal.map(Stopped::ForGood)));
-    }
-
-    fn lift_wait(&mut self, node: NodeIndex, stopped: Option<Stopped>) {
+    fn lift_wait(&mut self, node: Vertex, stopped: Option<Stopped>) {
         self.stopped[node] = self.stopped[node].take().max(stopped);
         self.waits_left[node] -= 1;
         if self.waits_left[node] == 0 {

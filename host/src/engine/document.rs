@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::after::AfterLists;
 use super::ask::Resource;
 use super::calls::Observed;
 use super::cover::first_difference;
-use super::graph::{Node, NodeIndex, Status};
-use super::order;
+use super::graph::{Node, Status};
+use super::order::Edges;
 use super::planner::Planner;
 use super::workspace::Workspace;
 use crate::model::{
     Action, Allowance, Entry, Intent, Json, PLAN_FORMAT, Plan, PlanChange, PlanEffect, PlanLexicon, PlanRequest,
-    PlanSummary, Problem, Value,
+    PlanSummary, Problem, Value, WIDE_PLAN_FORMAT,
 };
 
 impl Observed {
@@ -144,22 +145,20 @@ impl Planner {
     pub fn document(&mut self, request: &PlanRequest) -> Plan {
         let workspace = self.workspace.clone();
         let (project, redactor) = (&workspace.project, workspace.events.redactor());
-        let order = order::sorted(&self.nodes);
-        let mut shown_upstream: Vec<BTreeSet<NodeIndex>> = vec![BTreeSet::new(); self.nodes.len()];
+        let edges = Edges::of(&self.nodes);
+        let order = edges.sorted(&self.nodes);
+        let (after, mut format) = (AfterLists::new(&self.nodes, &edges, &order), PLAN_FORMAT);
         let (mut changes, mut unplanned, mut machines) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
         for &index in &order {
-            let node = &self.nodes[index];
-            let through = |&other: &NodeIndex| match self.nodes[other].action() {
-                Some(_) => BTreeSet::from([other]),
-                None => shown_upstream[other].clone(),
-            };
-            shown_upstream[index] = node.waits.iter().flat_map(through).collect();
+            let Some(node) = self.nodes.get(index) else { continue };
             if let Status::Unplanned(reason) = &node.status {
                 unplanned.insert(node.address().to_owned(), redactor.scrub(reason));
             }
             let Some(mut change) = self.describe(node) else { continue };
-            change.after = shown_upstream[index].iter().map(|&other| self.nodes[other].address().to_owned()).collect();
-            change.after.sort();
+            change.after = after.of(index);
+            if after.names_sets(index) {
+                format = WIDE_PLAN_FORMAT;
+            }
             if node.observed().is_some() {
                 let machine = &node.resource.machine;
                 machines.entry(machine.name.clone()).or_insert_with(|| workspace.seal(&json!(machine).into()));
@@ -180,7 +179,7 @@ impl Planner {
         let unchanged = self.nodes.iter().filter(|node| node.observed().is_some() && node.action().is_none()).count();
         let vars = workspace.settings.vars.iter().filter(|(_, value)| !redactor.finds(value.as_bytes()));
         Plan {
-            format: PLAN_FORMAT,
+            format,
             digest: String::new(),
             summary: PlanSummary::of(&changes, unchanged),
             stack: project.stack.clone(),

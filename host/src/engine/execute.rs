@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
+use super::after::honour_listed_digest;
 use super::applier::{Applier, Round};
 use super::approval::{Consent, Reviewer};
 use super::calls::interrupted;
@@ -17,7 +18,7 @@ use super::proposal::{Proposal, selector};
 use super::selection::{Candidate, Selector};
 use super::waves::Waves;
 use super::workspace::Workspace;
-use crate::model::{ApplySummary, PlanRequest, Problem, ProblemKind, Problems, Result};
+use crate::model::{ApplySummary, PLAN_FORMAT, PlanRequest, Problem, ProblemKind, Problems, Result, name_some};
 use crate::store::Run;
 
 pub struct Execution {
@@ -127,6 +128,12 @@ impl Workspace {
                 return Err(proposal.problems);
             }
             self.judge(&mut proposal).await;
+            let listed = match &consent {
+                Consent::Digest(digest) => Some(digest),
+                Consent::Saved(saved) if saved.format == PLAN_FORMAT => Some(&saved.digest),
+                _ => None,
+            };
+            listed.inspect(|digest| honour_listed_digest(&mut proposal.plan, &proposal.planner.nodes, digest));
             report.problems.0.append(&mut proposal.problems.0);
             let approval = self.approve(&proposal, &consent, execution, reviewer).await?;
             if let Some(approval) = &approval {
@@ -134,8 +141,7 @@ impl Workspace {
             }
             let digest = approval.map(|approval| approval.digest).unwrap_or_default();
             let is_part = matches!(consent, Consent::Part(..));
-            let mut round =
-                Applier::new(proposal.planner, proposal.plan, journal.clone(), &run.id, &digest).apply(is_part).await?;
+            let mut round = Applier::new(proposal, journal.clone(), &run.id, &digest).apply(is_part).await?;
             let may_go_on = !round.summary.applied.is_empty() && !self.settings.stop.is_cancelled() && !is_part;
             report.add(&mut round);
             // An approved digest is a promise that nothing else happens, so there a moved plan ends the run.
@@ -163,8 +169,9 @@ impl Workspace {
             proposal.planner.nodes.iter().filter(|node| matches!(node.status, Status::Observed(_) | Status::Forget(_)));
         let addresses =
             touched.flat_map(|node| std::iter::once(&node.resource.address).chain(&node.resource.moved_from));
+        let marked = proposal.rollouts.addresses(&proposal.planner.nodes).into_iter().chain(proposal.planner.debtors());
         // These were known only through planning, so another run may have written them meanwhile.
-        let late = self.lock(addresses.cloned().collect(), locked).await?;
+        let late = self.lock(addresses.cloned().chain(marked).collect(), locked).await?;
         if !late.is_empty() {
             let now = self.database.snapshot().await?;
             if let Some(address) =
@@ -216,12 +223,7 @@ impl Report {
 
 fn still_deferred(addresses: &BTreeSet<String>) -> Problem {
     const MOST_NAMED: usize = 5;
-    let named: Vec<_> = addresses.iter().take(MOST_NAMED).map(String::as_str).collect();
-    let more = if addresses.len() > MOST_NAMED {
-        format!(" and {} more", addresses.len() - MOST_NAMED)
-    } else {
-        String::new()
-    };
-    Problem::new(ProblemKind::AwaitingApproval, format!("deferred until another approval: {}{more}", named.join(", ")))
+    let named = name_some(addresses, addresses.len(), MOST_NAMED);
+    Problem::new(ProblemKind::AwaitingApproval, format!("deferred until another approval: {named}"))
         .hint("`lectern plan` shows what can be planned now")
 }

@@ -1,11 +1,13 @@
 //! What planning has found so far: one node per address, and the edges between instances.
 
-use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::ask::Resource;
 use super::calls::Observed;
-use crate::model::{Action, Stored};
+use super::triggers::Triggers;
+use super::upstream::{MachineSet, Upstream};
+use super::waits::Waits;
+use crate::model::Action;
 use crate::project::DeclarationIndex;
 
 pub(super) type NodeIndex = usize;
@@ -14,13 +16,15 @@ pub(super) struct Node {
     pub resource: Arc<Resource>,
     pub status: Status,
     /// The nearest upstream nodes that apply must get through first.
-    pub waits: Vec<NodeIndex>,
+    pub waits: Waits,
+    /// The instances that it directly follows, whether or not they change.
+    pub upstream: Vec<Arc<Upstream>>,
     /// The instances whose changes trigger it.
-    pub triggers: Vec<NodeIndex>,
+    pub triggers: Triggers,
     /// A trigger of it is about to be deleted.
     pub loses_trigger: bool,
     /// The machines on which something upstream has yet to write.
-    pub changing_machines: BTreeSet<String>,
+    pub changing_machines: MachineSet,
     /// Why it cannot go ahead, because of something upstream.
     pub obstacle: Option<Obstacle>,
     /// Its place among its declaration's instances; removals come after all declarations.
@@ -51,10 +55,11 @@ impl Node {
         Self {
             resource: Arc::new(resource),
             status: Status::Untouched,
-            waits: Vec::new(),
-            triggers: Vec::new(),
+            waits: Waits::default(),
+            upstream: Vec::new(),
+            triggers: Triggers::default(),
             loses_trigger: false,
-            changing_machines: BTreeSet::new(),
+            changing_machines: MachineSet::default(),
             obstacle: None,
             rank,
         }
@@ -114,40 +119,5 @@ impl Obstacle {
                 "depends on {address}, whose last apply did not finish and which is not selected"
             )),
         }
-    }
-}
-
-/// Nodes of one declaration, which an edge joins by machine where it can.
-#[derive(Default)]
-pub(super) struct Siblings {
-    pub all: Vec<NodeIndex>,
-    by_machine: HashMap<String, Vec<NodeIndex>>,
-}
-
-impl Siblings {
-    pub fn add(&mut self, node: NodeIndex, machine: &str) {
-        self.all.push(node);
-        self.by_machine.entry(machine.into()).or_default().push(node);
-    }
-
-    /// Those on `machine`, or all if none is there or the other end lives on no machine.
-    pub fn joined_with(&self, machine: Option<&str>) -> &[NodeIndex] {
-        machine.and_then(|name| self.by_machine.get(name)).unwrap_or(&self.all)
-    }
-}
-
-/// The tokens that `sources` hold for a resource: one for each trigger's latest change.
-pub(super) fn trigger_tokens<'a>(resource: &Resource, sources: impl Iterator<Item = &'a Stored>) -> BTreeSet<String> {
-    let earlier_id = resource.record.as_ref().map(|record| &record.id);
-    let token =
-        |source: &Stored| source.notifies.get(&resource.id).or_else(|| source.notifies.get(earlier_id?)).cloned();
-    sources.filter_map(token).collect()
-}
-
-/// Whether a trigger changed after the resource last acted on it.
-pub(super) fn is_owed(resource: &Resource, tokens: &BTreeSet<String>) -> bool {
-    match &resource.record {
-        Some(record) => record.owed || !tokens.is_subset(&record.seen),
-        None => !tokens.is_empty(),
     }
 }

@@ -3,6 +3,7 @@
 //! The [`planner`] walks the graph and leaves a [`Proposal`]: the [`Plan`](crate::model::Plan) to
 //! review, and the live effects behind it. [`execute`] gets it approved and hands it to the [`applier`].
 
+mod after;
 mod applier;
 mod approval;
 mod ask;
@@ -33,9 +34,14 @@ mod recording;
 mod removal;
 mod removal_order;
 mod rollout;
+mod rollout_marks;
+mod rollout_plan;
 mod saved;
 mod selection;
 mod survey;
+mod triggers;
+mod upstream;
+mod waits;
 mod waves;
 mod workspace;
 

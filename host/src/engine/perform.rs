@@ -12,8 +12,8 @@ use super::ask::Ask;
 use super::calls::{Observation, Observed, timed_out, within_deadline};
 use super::cover;
 use super::graph::NodeIndex;
-use super::journal::Journal;
 use super::recording::{Links, Recorder};
+use super::rollout_marks::MarkingJournal;
 use super::workspace::Workspace;
 use crate::model::{Action, Event, Outcome, PlanChange, Problem, ProblemKind, Result, Stored, Value};
 use crate::sandbox::Progress;
@@ -24,7 +24,7 @@ pub(super) const STOPPED: &str = "the run was stopped";
 /// What all batches of one approved plan share.
 pub(super) struct Performer {
     pub workspace: Arc<Workspace>,
-    pub journal: Journal,
+    pub journal: MarkingJournal,
     pub run: String,
     /// The digest that was approved.
     pub approval: String,
@@ -177,7 +177,8 @@ impl Performer {
             return None;
         }
         let begin = |work: Work| {
-            let token = format!("{}/{}/{}", self.run, work.approved.serial, work.approved.address);
+            // One for all writes of a round, so that what many of them trigger has few to remember.
+            let token = format!("{}/{:.12}", self.run, self.approval);
             Underway {
                 record: self.recorder(&work).intent(&self.run, &token),
                 work,

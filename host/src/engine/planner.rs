@@ -7,11 +7,13 @@ use tokio::task::JoinSet;
 
 use super::ask::{Ask, Resource, batches};
 use super::calls::Observation;
-use super::graph::{Node, NodeIndex, Obstacle, Siblings, Status};
+use super::graph::{Node, NodeIndex, Obstacle, Status};
 use super::identity::Moves;
 use super::lookahead::Lookahead;
 use super::nesting::Holdings;
 use super::selection::{Candidate, Selector};
+use super::triggers::LostTriggers;
+use super::upstream::Siblings;
 use super::workspace::Workspace;
 use crate::model::{
     Inspection, Machine, OperationCall, Problem, Problems, Result, Snapshot, Stored, SubjectOptions, Value,
@@ -34,6 +36,8 @@ pub(super) struct Purpose {
     /// What an earlier round of this run found.
     pub known: KnownOutputs,
     pub operation: Option<OperationCall>,
+    /// Set for the second walk of a plan whose deletions trigger something.
+    pub lost_triggers: Option<LostTriggers>,
 }
 
 pub(super) struct Planner {

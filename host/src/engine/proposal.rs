@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use super::calls::interrupted;
 use super::planner::{Planner, Purpose};
+use super::rollout_marks::take_placeholders;
+use super::rollout_plan::RolloutPlan;
 use super::selection::{Candidate, Selector};
 use super::workspace::Workspace;
 use super::{policy, saved};
@@ -19,6 +21,7 @@ pub struct Proposal {
     pub plan: Plan,
     pub problems: Problems,
     pub(super) planner: Planner,
+    pub(super) rollouts: RolloutPlan,
 }
 
 impl Proposal {
@@ -84,8 +87,9 @@ impl Workspace {
         self: &Arc<Self>,
         request: &PlanRequest,
         mut purpose: Purpose,
-        state: Snapshot,
+        mut state: Snapshot,
     ) -> Result<Proposal, Problems> {
+        let placeholders = take_placeholders(&mut state);
         let selector = purpose.selector.clone();
         let finds_removals = !purpose.isolated && request.operation.is_none();
         purpose.operation = request.operation.clone();
@@ -107,6 +111,15 @@ impl Workspace {
         if finds_removals {
             planner.plan_removals(&selector, request.destroy).await;
         }
+        if let Some(lost) = planner.find_lost_triggers() {
+            let purpose = Purpose { lost_triggers: Some(lost), ..planner.purpose.clone() };
+            let mut state = std::mem::take(&mut planner.state);
+            state.records.extend(placeholders);
+            drop(planner);
+            return Box::pin(self.propose(request, purpose, state)).await;
+        }
+        let rollouts = RolloutPlan::of(&planner, &placeholders, request).await;
+        planner.warnings.extend(rollouts.warnings(&planner.nodes));
         if request.prune {
             planner.plan_pruning(&selector).await?;
         }
@@ -117,7 +130,7 @@ impl Workspace {
         plan.digest = plan.compute_digest();
         let mut problems = std::mem::take(&mut planner.problems);
         problems.0.sort_by(|a, b| a.context.address.cmp(&b.context.address));
-        Ok(Proposal { plan, problems, planner })
+        Ok(Proposal { plan, problems, planner, rollouts })
     }
 
     /// Adds the policies' verdicts to a plan and its digest.

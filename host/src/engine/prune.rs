@@ -38,14 +38,14 @@ impl Planner {
             let held = planned.chain(self.state.records.values().flat_map(|record| recorded_claims(record)));
             let held: HashSet<_> = held.filter(|key| key.0 == lexicon.name()).map(|key| key.2.to_owned()).collect();
             let steps = self.nodes.iter().enumerate().filter(|(_, node)| own(node) && node.is_step());
-            let mut waits: Vec<_> = steps.map(|(index, _)| index).collect();
+            let mut waits = steps.map(|(index, _)| index).collect();
             for owned in workspace.discover(&lexicon).await?.into_iter().filter(|owned| !held.contains(&owned.claim)) {
                 let (index, desired) = (self.nodes.len(), owned.declaration.clone());
                 let mut node = Node::new(stray(lexicon.name(), owned), (usize::MAX, index));
                 if selector.only.as_ref().is_some_and(|only| !only.contains(node.address())) {
                     continue;
                 }
-                node.waits = std::mem::replace(&mut waits, vec![index]);
+                node.waits = std::mem::replace(&mut waits, [index].into_iter().collect());
                 match &unsure {
                     Some(reason) => node.status = Status::Deferred(reason.clone()),
                     None => asks.push((index, Ask::new(node.resource.clone(), lexicon.clone(), desired))),

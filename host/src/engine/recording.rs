@@ -18,6 +18,9 @@ pub(super) struct Links {
     pub seen: BTreeSet<String>,
     /// Whether state holds a record for it; a pruned object has none.
     pub stored: bool,
+    /// A deletion in this plan triggers it.
+    pub owed: bool,
+    pub triggers: Option<crate::model::TriggerIds>,
 }
 
 pub(super) struct Recorder<'a> {
@@ -32,6 +35,7 @@ impl Recorder<'_> {
         let stored = self.links.stored || resource.moved_from.is_some();
         let mut prior = resource.record.as_deref().filter(|_| stored)?.clone();
         prior.id = resource.id.clone();
+        prior.owed |= self.links.owed;
         Some(prior)
     }
 
@@ -84,7 +88,8 @@ impl Recorder<'_> {
     }
 
     /// `record` with all that follows from today's declaration.
-    fn declared(&self, Stored { record, supplement }: Stored) -> Stored {
+    fn declared(&self, Stored { record, mut supplement }: Stored) -> Stored {
+        supplement.triggers = self.links.triggers.clone();
         let (ask, change) = (self.observed.ask(), &self.observed.change);
         let (resource, project) = (&ask.resource, &self.workspace.project);
         let instance = resource.instance.as_ref().expect("a converging resource is declared");

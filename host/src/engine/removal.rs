@@ -143,11 +143,11 @@ impl Planner {
         let desired = self.workspace.project.restore(&record.declaration, &record.recipe, &self.outputs);
         let is_deletion =
             |node: &&Node| node.resource.intent != Intent::Converge && !matches!(node.status, Status::Forget(_));
-        let changing: Vec<_> =
-            self.nodes[index].waits.iter().map(|&n| &self.nodes[n]).filter(|n| n.writes() || is_deletion(n)).collect();
+        let changing =
+            || self.nodes[index].waits.iter().map(|&n| &self.nodes[n]).filter(|n| n.writes() || is_deletion(n));
         let options = SubjectOptions {
-            upstream_changing: !changing.is_empty(),
-            machine_changing: changing.iter().any(|node| node.resource.machine.name == resource.machine.name),
+            upstream_changing: changing().next().is_some(),
+            machine_changing: changing().any(|node| node.resource.machine.name == resource.machine.name),
             ..SubjectOptions::default()
         };
         Some(Ask { options, ..Ask::new(resource, lexicon, desired) })

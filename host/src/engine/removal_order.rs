@@ -2,59 +2,108 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::graph::{NodeIndex, Siblings, Status};
-use super::order;
+use super::graph::{NodeIndex, Obstacle, Status};
+use super::order::{self, Edges};
 use super::planner::Planner;
+use super::upstream::{Joined, Siblings};
+use super::waits::Waits;
+use crate::model::{LOCAL, name_some};
+
+/// How many removals a warning names.
+const MOST_NAMED: usize = 3;
 
 impl Planner {
     /// A deletion waits for what depended on it, and a resource that it triggers waits for the deletion.
     pub fn order_removals(&mut self, first: NodeIndex) {
-        let mut by_id: HashMap<String, Siblings> = HashMap::new();
-        let mut by_address = HashMap::new();
-        for (index, node) in self.nodes.iter().enumerate().skip(first) {
-            by_id.entry(node.resource.id.clone()).or_default().add(index, &node.resource.machine.name);
-            by_address.insert(node.address().to_owned(), index);
-        }
-        let mut former_dependents = Vec::new();
-        for index in 0..self.nodes.len() {
-            let node = &self.nodes[index];
-            let removed = if node.loses_trigger { self.removed_triggers(node) } else { Vec::new() };
-            let triggers: Vec<_> = removed.iter().filter_map(|address| by_address.get(address).copied()).collect();
-            let machine = Some(node.resource.machine.name.as_str()).filter(|name| *name != crate::model::LOCAL);
-            let upstream =
-                node.resource.record.iter().flat_map(|record| &record.upstream).filter_map(|id| by_id.get(id));
-            let parents: Vec<_> = upstream.flat_map(|siblings| siblings.joined_with(machine)).copied().collect();
-            if index >= first {
-                parents.into_iter().for_each(|parent| self.nodes[parent].waits.push(index));
-            } else if !matches!(node.status, Status::Untouched) {
-                former_dependents
-                    .extend(parents.into_iter().filter(|p| !triggers.contains(p)).map(|parent| (parent, index)));
-                self.nodes[index].waits.extend(triggers);
-            } else if !by_address.contains_key(node.address()) {
-                let warn = |&parent: &NodeIndex| {
-                    format!("{} depends on {}, but is not selected", node.address(), self.nodes[parent].address())
-                };
-                let warnings: Vec<_> = parents.iter().map(warn).collect();
-                self.warnings.extend(warnings);
+        self.await_deleted_triggers(first);
+        let by_id = self.removals_by_id(first, |_| true);
+        let removed: HashSet<_> = self.nodes[first..].iter().map(|node| node.address()).collect();
+        let mut dependents: HashMap<(&str, Joined), Waits> = HashMap::new();
+        for (index, node) in self.nodes.iter().enumerate() {
+            let lost = self.purpose.lost_triggers.as_ref().and_then(|lost| lost.of(node.address()));
+            let machine = Some(node.resource.machine.name.as_str()).filter(|name| *name != LOCAL);
+            let upstream = node.resource.record.iter().flat_map(|record| &record.upstream);
+            for (id, parents) in upstream.filter_map(|id| by_id.get_key_value(id)) {
+                let joined = parents.joined_with(machine);
+                if index >= first || !matches!(node.status, Status::Untouched) {
+                    if !lost.is_some_and(|ids| ids.contains_key(id)) {
+                        dependents.entry((id, joined)).or_default().push(index);
+                    }
+                } else if !removed.contains(node.address()) {
+                    let parents = parents.nodes(&joined);
+                    let addresses = parents.iter().map(|&parent| self.nodes[parent].address());
+                    let named = name_some(addresses, parents.len(), MOST_NAMED);
+                    self.warnings.push(format!("{} depends on {named}, but is not selected", node.address()));
+                }
             }
         }
-        former_dependents.iter().for_each(|&(parent, dependent)| self.nodes[parent].waits.push(dependent));
+        for ((id, joined), waits) in dependents {
+            let waits = waits.into_shared();
+            by_id[id].nodes(&joined).iter().for_each(|&parent| self.nodes[parent].waits.include(&waits));
+        }
         // Records from different times can disagree about what follows what.
         order::break_cycles(&mut self.nodes, first);
     }
 
+    fn removals_by_id(&self, first: NodeIndex, wanted: impl Fn(&str) -> bool) -> HashMap<String, Siblings> {
+        let mut by_id: HashMap<String, Siblings> = HashMap::new();
+        for (index, node) in self.nodes.iter().enumerate().skip(first).filter(|(_, node)| wanted(node.address())) {
+            by_id.entry(node.resource.id.clone()).or_default().add(index, &node.resource.machine.name);
+        }
+        by_id
+    }
+
+    fn await_deleted_triggers(&mut self, first: NodeIndex) {
+        let Some(lost) = &self.purpose.lost_triggers else { return };
+        let by_id = self.removals_by_id(first, |address| lost.deleted.contains(address));
+        let mut shared: HashMap<(&str, Joined), Waits> = HashMap::new();
+        for node in self.nodes[..first].iter_mut().filter(|node| node.loses_trigger) {
+            let machine = &node.resource.machine.name;
+            for (id, scope) in lost.of(&node.resource.address).into_iter().flatten() {
+                let Some(deletions) = by_id.get(id) else { continue };
+                let places = match scope.is_everywhere_for(machine) {
+                    true => vec![Joined::All],
+                    false => vec![Joined::On(machine.clone()), Joined::On(LOCAL.into())],
+                };
+                for joined in places {
+                    let waits = shared.entry((id, joined)).or_insert_with_key(|(_, joined)| {
+                        deletions.nodes(joined).iter().copied().collect::<Waits>().into_shared()
+                    });
+                    node.waits.include(waits);
+                }
+            }
+        }
+    }
+
     /// Nothing is deleted while something that it waits for cannot go ahead.
     pub fn hold_back_removals(&mut self, first: NodeIndex) {
-        let mut stopped = HashSet::new();
-        for index in order::sorted(&self.nodes) {
-            let relevant = |&&other: &&NodeIndex| index >= first || other >= first || stopped.contains(&other);
-            let waits = self.nodes[index].waits.iter().filter(relevant);
-            let obstacle = waits.filter_map(|&other| self.nodes[other].obstacle_for_dependents()).max();
-            if let Some(obstacle) = obstacle.filter(|_| self.nodes[index].is_step()) {
-                self.nodes[index].status = obstacle.status();
-                self.nodes[index].obstacle = Some(obstacle);
-                stopped.insert(index);
+        /// What stops those that wait for a vertex.
+        #[derive(Clone, Default)]
+        struct Stops {
+            removals: Option<Obstacle>,
+            /// The walk has dealt with the obstacles among declared resources.
+            declared: Option<Obstacle>,
+        }
+        let edges = Edges::of(&self.nodes);
+        let mut stops = vec![Stops::default(); edges.waits.len()];
+        for vertex in edges.sorted(&self.nodes) {
+            let upstream = || edges.waits[vertex].iter().map(|&other| &stops[other]);
+            let met = Stops {
+                removals: upstream().filter_map(|stops| stops.removals.as_ref()).max().cloned(),
+                declared: upstream().filter_map(|stops| stops.declared.as_ref()).max().cloned(),
+            };
+            let Some(node) = self.nodes.get_mut(vertex) else {
+                stops[vertex] = met;
+                continue;
+            };
+            let obstacle = if vertex >= first { met.removals } else { met.declared }.filter(|_| node.is_step());
+            let is_news = vertex >= first || obstacle.is_some();
+            if let Some(obstacle) = obstacle {
+                node.status = obstacle.status();
+                node.obstacle = Some(obstacle);
             }
+            let own = node.obstacle_for_dependents();
+            stops[vertex] = Stops { declared: own.clone().filter(|_| is_news), removals: own };
         }
     }
 }

@@ -1,130 +1,294 @@
-//! Holds a declaration's changes back so that they reach a few machines at a time.
+//! Holds a declaration's changes back so that they reach a few machines at a time, and stops when too many fail.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::graph::{Node, NodeIndex};
-use crate::model::{LOCAL, Rollout};
-use crate::project::Project;
+use super::applier::Stopped;
+use super::graph::{Node, NodeIndex, Status};
+use super::rollout_marks::observed_change;
+use super::rollout_plan::{MOST_NAMED, PlannedRollout, Target};
+use super::workspace::Workspace;
+use crate::model::{Problem, RolledChange, RolloutMark, name_some};
 
-#[derive(Default)]
 pub(super) struct Rollouts {
     rollouts: Vec<Progress>,
-    /// For each node, the rollouts and batches that wait for its end.
-    counted_in: HashMap<NodeIndex, Vec<(usize, usize)>>,
+    /// For each node, the rollouts and targets that wait for its end.
+    counted_in: HashMap<NodeIndex, Vec<Place>>,
+    /// The change that each member is to pass with.
+    changes: HashMap<NodeIndex, RolledChange>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    rollout: usize,
+    visit: usize,
+    /// For a node that the run leaves out, what that means for the target.
+    if_unselected: Option<Standing>,
+}
+
+/// What follows from a node's end.
+#[derive(Default)]
+pub(super) struct Consequences {
+    /// Nodes that are let go: to be applied, or else with the reason why not.
+    pub released: Vec<(NodeIndex, Option<Stopped>)>,
+    pub marks: Vec<(NodeIndex, Option<RolloutMark>)>,
+    /// Why a rollout stopped, where no failure of this run says so.
+    pub problems: Vec<Problem>,
 }
 
 struct Progress {
     id: String,
+    visits: Vec<Visit>,
     batches: Vec<Batch>,
-    /// The batch under way.
+    /// The last batch that was let go.
     current: usize,
+    is_stopped: bool,
     tolerated: usize,
-    failed_machines: BTreeSet<String>,
+    /// The visits that were let go and have not passed.
+    troubled: BTreeSet<usize>,
+    has_started: bool,
+    /// Visits that failed before any of their members started. They need marks only once another gets further.
+    unmarked: Vec<usize>,
 }
 
-#[derive(Default)]
+/// The order in which a rollout visits its targets. A batch holds those of one kind.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Retried,
+    /// Another rollout retries it, and may be waiting for this one there.
+    RetriedByAnother,
+    Fresh,
+}
+
 struct Batch {
-    members: Vec<NodeIndex>,
-    /// Its members that have not ended, and what follows them on their machines, such as a reload.
+    turn: Turn,
+    held: Vec<NodeIndex>,
+    /// The nodes of its targets that have not ended.
     unfinished: usize,
 }
 
-/// Nodes that a rollout lets go: to be applied, or else with the reason why not.
-pub(super) type Released = Vec<(NodeIndex, Option<String>)>;
+/// One target in this run.
+struct Visit {
+    target: Target,
+    batch: usize,
+    unfinished: usize,
+    standing: Standing,
+    is_selected: bool,
+    has_started: bool,
+    /// The ids that have something to do there, or are awaited from before.
+    due: BTreeSet<String>,
+    /// The ids that have ended without passing.
+    unproven: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Passing,
+    /// Until another approval.
+    Waiting,
+    /// It has yet to pass something that this run leaves out.
+    Unselected,
+    Failed,
+}
 
 impl Rollouts {
-    /// `order` holds the steps, each after those that it waits for.
-    pub fn new(project: &Project, nodes: &[Node], order: &[NodeIndex]) -> Self {
-        let mut members: BTreeMap<usize, BTreeMap<&str, Vec<NodeIndex>>> = BTreeMap::new();
-        for &index in order.iter().filter(|&&index| nodes[index].writes()) {
-            let Node { rank: (declaration, _), .. } = &nodes[index];
-            if project.declarations.get(*declaration).is_some_and(|declared| declared.rollout.is_some()) {
-                members.entry(*declaration).or_default().entry(unit(&nodes[index])).or_default().push(index);
+    pub fn new(
+        planned: Vec<PlannedRollout>,
+        marks: &HashMap<NodeIndex, RolloutMark>,
+        nodes: &[Node],
+        workspace: &Workspace,
+    ) -> Self {
+        let targets = || planned.iter().flat_map(|rollout| &rollout.targets);
+        let retried: HashSet<_> = targets().filter(|t| t.is_retried).map(|target| target.name.clone()).collect();
+        let change = |&member: &NodeIndex| match nodes[member].observed().filter(|_| nodes[member].writes()) {
+            Some(observed) => (member, observed_change(observed, &observed.ask().desired, workspace)),
+            None => (member, marks[&member].change.clone()),
+        };
+        let changes = targets().flat_map(|target| &target.members).map(change).collect();
+        let rollouts: Vec<_> = planned.into_iter().map(|rollout| Progress::new(rollout, &retried, nodes)).collect();
+        let mut counted_in: HashMap<_, Vec<_>> = HashMap::new();
+        for (rollout, progress) in rollouts.iter().enumerate() {
+            for (visit, Visit { target, .. }) in progress.visits.iter().enumerate() {
+                for &index in &target.nodes {
+                    let standing = if target.misses(&nodes[index]) { Standing::Unselected } else { Standing::Passing };
+                    let if_unselected = matches!(nodes[index].status, Status::Untouched).then_some(standing);
+                    counted_in.entry(index).or_default().push(Place { rollout, visit, if_unselected });
+                }
             }
         }
-        let mut all = Self::default();
-        for (declaration, by_machine) in members {
-            let declaration = &project.declarations[declaration];
-            let groups: Vec<_> = by_machine.into_values().collect();
-            all.add(&declaration.id, declaration.rollout.expect("checked above"), &groups, nodes, order);
-        }
-        all
+        Self { rollouts, counted_in, changes }
     }
 
-    fn add(&mut self, id: &str, rollout: Rollout, groups: &[Vec<NodeIndex>], nodes: &[Node], order: &[NodeIndex]) {
-        let chunks = groups.chunks(rollout.serial.of(groups.len()).max(1));
-        let mut batches: Vec<_> = chunks.map(|chunk| Batch { members: chunk.concat(), unfinished: 0 }).collect();
-        // The one batch that a node follows from; none once it follows several, or leaves the machine.
-        let mut follows: HashMap<NodeIndex, Option<usize>> = HashMap::new();
-        for (position, batch) in batches.iter().enumerate() {
-            follows.extend(batch.members.iter().map(|&member| (member, Some(position))));
-        }
-        for &index in order {
-            let beside = |other: NodeIndex| nodes[other].resource.machine.name == nodes[index].resource.machine.name;
-            let inherited =
-                nodes[index].waits.iter().filter_map(|&other| Some(follows.get(&other)?.filter(|_| beside(other))));
-            if let Some(batch) = inherited.reduce(|one, other| one.filter(|_| one == other)) {
-                follows.entry(index).or_insert(batch);
-            }
-            if let Some(&Some(batch)) = follows.get(&index) {
-                batches[batch].unfinished += 1;
-                self.counted_in.entry(index).or_default().push((self.rollouts.len(), batch));
-            }
-        }
-        let tolerated = rollout.max_failures.of(groups.len());
-        self.rollouts.push(Progress {
-            id: id.into(),
-            batches,
-            current: 0,
-            tolerated,
-            failed_machines: BTreeSet::new(),
-        });
+    /// The nodes whose records carry the marks.
+    pub fn members(&self) -> impl Iterator<Item = NodeIndex> {
+        self.changes.keys().copied()
     }
 
     /// The nodes that must not start until they are released.
     pub fn held(&self) -> impl Iterator<Item = NodeIndex> {
-        self.rollouts.iter().flat_map(|rollout| &rollout.batches[1..]).flat_map(|batch| batch.members.iter().copied())
+        self.rollouts.iter().flat_map(|rollout| &rollout.batches[1..]).flat_map(|batch| batch.held.iter().copied())
     }
 
-    pub fn ended(&mut self, index: NodeIndex, node: &Node, succeeded: bool) -> Released {
-        let mut released = Vec::new();
-        for &(rollout, batch) in self.counted_in.get(&index).into_iter().flatten() {
+    /// The mark for the intent of a node that is about to be applied, if it is a member.
+    pub fn starting(&mut self, index: NodeIndex, change: impl FnOnce() -> RolledChange) -> Option<RolloutMark> {
+        let known = self.changes.get_mut(&index)?;
+        *known = change();
+        let is_member = |&&Place { rollout, visit, .. }: &&Place| {
+            self.rollouts[rollout].visits[visit].target.members.binary_search(&index).is_ok()
+        };
+        let &Place { rollout, visit, .. } = self.counted_in[&index].iter().find(is_member)?;
+        let rollout = &mut self.rollouts[rollout];
+        (rollout.has_started, rollout.visits[visit].has_started) = (true, true);
+        Some(RolloutMark { change: known.clone(), awaited: rollout.visits[visit].due.clone() })
+    }
+
+    /// `is_interrupted` says that the run is being stopped, which is no machine's failure.
+    pub fn ended(
+        &mut self,
+        index: NodeIndex,
+        node: &Node,
+        stopped: Option<&Stopped>,
+        is_interrupted: bool,
+    ) -> Consequences {
+        let mut next = Consequences::default();
+        for &Place { rollout, visit: position, if_unselected } in self.counted_in.get(&index).into_iter().flatten() {
             let rollout = &mut self.rollouts[rollout];
-            rollout.batches[batch].unfinished -= 1;
-            if !succeeded && batch <= rollout.current {
-                rollout.failed_machines.insert(unit(node).into());
+            let visit = &mut rollout.visits[position];
+            let standing = if_unselected.unwrap_or(match stopped {
+                None => Standing::Passing,
+                Some(Stopped::ForNow(_)) => Standing::Waiting,
+                Some(Stopped::ForGood(_)) => Standing::Failed,
+            });
+            visit.standing = visit.standing.max(standing);
+            visit.unproven.extend((standing != Standing::Passing).then(|| node.resource.id.clone()));
+            visit.unfinished -= 1;
+            rollout.batches[visit.batch].unfinished -= 1;
+            let is_reached = visit.target.is_retried || visit.batch <= rollout.current;
+            if is_reached && visit.standing != Standing::Passing {
+                rollout.troubled.insert(position);
             }
-            while rollout.has_more() && rollout.batches[rollout.current].unfinished == 0 {
-                released.extend(rollout.advance());
+            if is_reached && visit.unfinished == 0 && visit.is_selected {
+                if visit.has_started || visit.target.is_retried {
+                    next.marks.extend(visit.marks(&self.changes));
+                } else if visit.standing == Standing::Failed && !is_interrupted {
+                    rollout.unmarked.push(position);
+                }
+            }
+            if rollout.has_started {
+                next.marks.extend(rollout.unmarked.drain(..).flat_map(|at| rollout.visits[at].marks(&self.changes)));
+            }
+            while rollout.next().is_some() && rollout.batches[rollout.current].unfinished == 0 {
+                rollout.advance(&mut next);
             }
         }
-        released
+        next
     }
 
     /// Moves one rollout on when nothing else can run, as when two wait for each other's followers.
-    pub fn unblock(&mut self) -> Released {
-        self.rollouts.iter_mut().find(|rollout| rollout.has_more()).map(Progress::advance).unwrap_or_default()
+    /// None when no rollout holds anything back.
+    pub fn unblock(&mut self) -> Option<Consequences> {
+        let open = self.rollouts.iter_mut().filter(|rollout| rollout.next().is_some());
+        let (rollout, mut next) = (open.min_by_key(|r| (r.would_skip_retry(), r.next()))?, Consequences::default());
+        if rollout.would_skip_retry() {
+            let reason = format!("the rollout of {} is halted, and cannot pass before it goes further", rollout.id);
+            next.problems.push(Problem::failed(&reason).hint("replace the change, or remove `rollout` for one apply"));
+            rollout.stop(Stopped::ForGood(reason), &mut next);
+        } else {
+            rollout.advance(&mut next);
+        }
+        Some(next)
     }
 }
 
-/// What a rollout counts: machines, or the instances themselves where they live on none.
-fn unit(node: &Node) -> &str {
-    if node.resource.machine.name == LOCAL { node.address() } else { &node.resource.machine.name }
+impl Visit {
+    fn marks(&self, changes: &HashMap<NodeIndex, RolledChange>) -> Vec<(NodeIndex, Option<RolloutMark>)> {
+        let mark = |member| RolloutMark { change: changes[&member].clone(), awaited: self.unproven.clone() };
+        self.target.members.iter().map(|&member| (member, (!self.unproven.is_empty()).then(|| mark(member)))).collect()
+    }
 }
 
 impl Progress {
-    fn has_more(&self) -> bool {
-        self.current + 1 < self.batches.len()
+    /// `retried` holds the targets that any rollout goes back to.
+    fn new(planned: PlannedRollout, retried: &HashSet<String>, nodes: &[Node]) -> Self {
+        let tolerated = planned.tolerated();
+        let PlannedRollout { id, settings, mut targets } = planned;
+        let serial = settings.serial.of(targets.len()).max(1);
+        let turn_of = |target: &Target| match retried.contains(&target.name) {
+            _ if target.is_retried => Turn::Retried,
+            true => Turn::RetriedByAnother,
+            false => Turn::Fresh,
+        };
+        targets.sort_by_key(turn_of);
+        let (mut visits, mut batches, mut room) = (Vec::new(), Vec::<Batch>::new(), 0);
+        for target in targets {
+            let turn = turn_of(&target);
+            if room == 0 || batches.last().is_some_and(|batch| batch.turn != turn) {
+                batches.push(Batch { turn, held: Vec::new(), unfinished: 0 });
+                room = serial;
+            }
+            room -= 1;
+            let (position, unfinished) = (batches.len() - 1, target.nodes.len());
+            let steps = || target.nodes.iter().copied().filter(|&node| nodes[node].is_step());
+            // A retry may have only followers left, and those too take turns.
+            batches[position].held.extend(if target.is_retried { steps().collect() } else { target.members.clone() });
+            batches[position].unfinished += unfinished;
+            visits.push(Visit {
+                due: steps().map(|node| &nodes[node].resource.id).chain(&target.awaited).cloned().collect(),
+                batch: position,
+                unfinished,
+                standing: Standing::Passing,
+                is_selected: target.is_selected(nodes),
+                has_started: false,
+                unproven: BTreeSet::new(),
+                target,
+            });
+        }
+        Self {
+            id,
+            visits,
+            batches,
+            current: 0,
+            is_stopped: false,
+            tolerated,
+            troubled: BTreeSet::new(),
+            has_started: false,
+            unmarked: Vec::new(),
+        }
     }
 
-    fn advance(&mut self) -> Released {
-        if self.failed_machines.len() <= self.tolerated {
+    /// The turn of the batch that is held back next.
+    fn next(&self) -> Option<Turn> {
+        self.batches.get(self.current + 1).filter(|_| !self.is_stopped).map(|batch| batch.turn)
+    }
+
+    fn would_skip_retry(&self) -> bool {
+        let is_open = |batch: &Batch| batch.turn == Turn::Retried && batch.unfinished > 0;
+        self.next() == Some(Turn::Fresh) && self.batches.iter().any(is_open)
+    }
+
+    fn advance(&mut self, next: &mut Consequences) {
+        if self.next() == Some(Turn::Retried) || self.troubled.len() <= self.tolerated {
             self.current += 1;
-            return self.batches[self.current].members.iter().map(|&member| (member, None)).collect();
+            return next.released.extend(self.batches[self.current].held.iter().map(|&node| (node, None)));
         }
-        let failed: Vec<_> = self.failed_machines.iter().map(String::as_str).collect();
-        let reason = format!("the rollout of {} stopped after failing on {}", self.id, failed.join(", "));
-        let rest = &self.batches[std::mem::replace(&mut self.current, self.batches.len() - 1) + 1..];
-        rest.iter().flat_map(|batch| &batch.members).map(|&member| (member, Some(reason.clone()))).collect()
+        let troubled = self.troubled.iter().map(|&visit| &self.visits[visit]);
+        let (waiting, failed): (Vec<_>, Vec<_>) = troubled.partition(|visit| visit.standing == Standing::Waiting);
+        let names = |all: &[&Visit]| name_some(all.iter().map(|visit| &visit.target.name), all.len(), MOST_NAMED);
+        let stopped = if failed.len() <= self.tolerated {
+            Stopped::ForNow(format!("the rollout of {} waits for {}", self.id, names(&waiting)))
+        } else if failed.iter().any(|visit| visit.standing == Standing::Unselected) {
+            let reason = format!("the rollout of {} is halted on {}", self.id, names(&failed));
+            let hint = "select what failed there too, replace the change, or raise `max_failures`";
+            next.problems.push(Problem::failed(&reason).hint(hint));
+            Stopped::ForGood(reason)
+        } else {
+            Stopped::ForGood(format!("the rollout of {} stopped after failing on {}", self.id, names(&failed)))
+        };
+        self.stop(stopped, next);
+    }
+
+    fn stop(&mut self, stopped: Stopped, next: &mut Consequences) {
+        self.is_stopped = true;
+        let rest = self.batches[self.current + 1..].iter().flat_map(|batch| &batch.held);
+        next.released.extend(rest.map(|&node| (node, Some(stopped.clone()))));
     }
 }

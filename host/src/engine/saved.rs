@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use crate::model::{Json, OrFailed, PLAN_FORMAT, Plan, Problem, ProblemKind, Result};
+use crate::model::{Json, OrFailed, Plan, Problem, ProblemKind, Result, WIDE_PLAN_FORMAT};
 
 /// How many reviewed plans a project keeps.
 const REMEMBERED: usize = 20;
@@ -18,8 +18,9 @@ pub fn read_plan(path: &Path) -> Result<Plan> {
     };
     let text = text.trim_start_matches('\u{feff}');
     let document: Json = serde_json::from_str(text).map_err(|error| not_a_plan(&error))?;
-    if let Some(format) = document["format"].as_u64().filter(|format| *format > PLAN_FORMAT.into()) {
-        let message = format!("{name} has plan format {format}, and this version of Lectern reads up to {PLAN_FORMAT}");
+    if let Some(format) = document["format"].as_u64().filter(|format| *format > WIDE_PLAN_FORMAT.into()) {
+        let message =
+            format!("{name} has plan format {format}, and this version of Lectern reads up to {WIDE_PLAN_FORMAT}");
         return Err(Problem::invalid(message).hint("upgrade Lectern, or make a new plan"));
     }
     let plan: Plan = serde_json::from_str(text).map_err(|error| not_a_plan(&error))?;

@@ -1,6 +1,7 @@
 //! The data that every other part shares. No I/O.
 
 mod access;
+mod after;
 mod call;
 mod change;
 mod digest;
@@ -11,12 +12,15 @@ mod plan;
 mod problem;
 mod record;
 mod redact;
+mod rollout;
 mod setting;
 mod subject;
 mod supplement;
+mod trigger;
 mod value;
 
 pub use access::*;
+pub(crate) use after::*;
 pub use call::*;
 pub use change::*;
 pub use digest::*;
@@ -27,12 +31,20 @@ pub use plan::*;
 pub use problem::*;
 pub use record::*;
 pub use redact::*;
+pub(crate) use rollout::*;
 pub use setting::*;
 pub use subject::*;
 pub(crate) use supplement::*;
+pub(crate) use trigger::*;
 pub use value::*;
 
 pub use serde_json::Value as Json;
+
+/// The first `most` of `count` names, and how many more there are.
+pub(crate) fn name_some(names: impl IntoIterator<Item = impl AsRef<str>>, count: usize, most: usize) -> String {
+    let named: Vec<_> = names.into_iter().take(most).map(|name| name.as_ref().to_owned()).collect();
+    if count > most { format!("{} and {} more", named.join(", "), count - most) } else { named.join(", ") }
+}
 
 /// For `skip_serializing_if`, to keep documents short.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

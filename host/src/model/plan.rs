@@ -138,7 +138,8 @@ pub struct PlanChange {
     pub loses_data: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub moved_from: Option<String>,
-    /// The changes in this plan that it waits for.
+    /// The changes in this plan that it waits for. In format 2, `all of ID` and `all of ID@MACHINE` stand for the
+    /// earlier changes of that id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub after: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -205,8 +206,16 @@ impl Plan {
     }
 
     pub fn compute_digest(&self) -> String {
+        self.digest_with(|_| None)
+    }
+
+    /// The digest that it would have with other `after` lists.
+    pub(crate) fn digest_with(&self, after: impl Fn(&PlanChange) -> Option<Vec<String>>) -> String {
         // One at a time, since all the changes of a large plan would take much memory as JSON.
-        let digest = |change: &PlanChange| (change.address.clone(), digest_json("lectern change 1", &json!(change)));
+        let digest = |change: &PlanChange| {
+            let other = after(change).map(|after| PlanChange { after, ..change.clone() });
+            (change.address.clone(), digest_json("lectern change 1", &json!(other.as_ref().unwrap_or(change))))
+        };
         let mut changes: Vec<_> = self.changes.iter().map(digest).collect();
         changes.sort();
         digest_json("lectern plan 1", &json!({"setting": self.setting(), "changes": changes}))

@@ -12,6 +12,11 @@ use super::{Json, Record, State, is_default};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Supplement {
+    #[serde(skip_serializing_if = "is_default")]
+    pub rollout: Option<super::RolloutMark>,
+    /// Kept only where `upstream` and the upstreams' `notifies` do not imply it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub triggers: Option<super::TriggerIds>,
     /// The real objects that the resource holds, and whether Lectern made each.
     #[serde(skip_serializing_if = "is_default")]
     pub objects: Json,

@@ -34,7 +34,7 @@ fn an_edited_newer_or_broken_plan_is_refused() {
         .exits(4)
         .says("edited");
     project
-        .write("plan.json", saved.replacen("\"format\": 1", "\"format\": 2", 1))
+        .write("plan.json", saved.replacen("\"format\": 1", "\"format\": 3", 1))
         .run("apply plan.json")
         .exits(1)
         .says("upgrade");

@@ -6,6 +6,7 @@ mod lifecycle;
 mod operations;
 mod secrets;
 mod selection;
+mod wide;
 
 use crate::support::Project;
 

@@ -4,6 +4,8 @@ mod failures;
 mod faults;
 mod interruptions;
 mod mixed;
+mod removed_triggers;
+mod rollouts;
 mod triggers;
 
 use render_standin::{API_KEY, Standin};

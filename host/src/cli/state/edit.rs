@@ -152,6 +152,13 @@ fn renaming(state: &Snapshot, moves: &BTreeMap<String, String>) -> Result<Edits>
             if let Some(token) = record.notifies.get(&old).cloned() {
                 record.notifies.entry(new.into()).or_insert(token);
             }
+            if let Some(triggers) = &mut record.supplement.triggers {
+                let scope = if old_remains { triggers.get(&old).copied() } else { triggers.remove(&old) };
+                triggers.extend(scope.map(|scope| (new.to_owned(), scope)));
+            }
+            if let Some(mark) = record.supplement.rollout.as_mut().filter(|mark| mark.awaited.contains(&old)) {
+                mark.awaited.insert(new.into());
+            }
             if !old_remains {
                 record.upstream.retain(|id| *id != old);
                 record.notifies.remove(&old);

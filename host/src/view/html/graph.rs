@@ -1,9 +1,7 @@
 //! The order of a plan's changes, drawn left to right.
 
-use std::collections::HashMap;
-
 use super::{class, text};
-use crate::model::PlanChange;
+use crate::model::{PlanChange, order_points};
 use crate::view::line::{Tone, sign};
 use crate::view::terminal::shorten;
 
@@ -13,29 +11,51 @@ const COLUMN: usize = WIDTH + 60;
 const ROW: usize = HEIGHT + 14;
 const LABEL: usize = 24;
 
+/// Where a change, or the dot that gathers a set of changes, is drawn.
+struct Place {
+    /// The change's position in the plan, or a name for the set.
+    name: String,
+    column: usize,
+    row: usize,
+    /// The left end of its outgoing edges.
+    exit: usize,
+}
+
 pub fn svg(changes: &[PlanChange]) -> String {
     // A change follows those that it waits for, so they have their places by the time it needs them.
-    let mut places: HashMap<&str, (usize, usize, usize)> = HashMap::new();
+    let mut places: Vec<Place> = Vec::new();
     let mut filled: Vec<usize> = Vec::new();
     let (mut edges, mut nodes) = (String::new(), String::new());
-    for (index, change) in changes.iter().enumerate() {
-        let upstream: Vec<_> =
-            change.after.iter().filter_map(|address| places.get(address.as_str()).copied()).collect();
-        let column = upstream.iter().map(|(_, column, _)| column + 1).max().unwrap_or(0);
-        filled.resize(filled.len().max(column + 1), 0);
-        let row = filled[column].max(upstream.iter().map(|(.., row)| *row).min().unwrap_or(0));
-        filled[column] = row + 1;
-        places.insert(&change.address, (index, column, row));
-        for (from, from_column, from_row) in upstream {
-            let (x1, y1) = (from_column * COLUMN + WIDTH, from_row * ROW + HEIGHT / 2);
-            let (x2, y2) = (column * COLUMN, row * ROW + HEIGHT / 2);
+    for point in order_points(changes) {
+        let upstream = || point.after.iter().map(|&other| &places[other]);
+        let (last_column, first_row) = (upstream().map(|at| at.column).max(), upstream().map(|at| at.row).min());
+        let (place, entry) = match point.change {
+            Some(index) => {
+                let column = last_column.map_or(0, |column| column + 1);
+                filled.resize(filled.len().max(column + 1), 0);
+                let row = filled[column].max(first_row.unwrap_or(0));
+                filled[column] = row + 1;
+                nodes += &node(index, &changes[index], column * COLUMN, row * ROW);
+                (Place { name: index.to_string(), column, row, exit: column * COLUMN + WIDTH }, column * COLUMN)
+            }
+            None => {
+                let (column, row) = (last_column.unwrap_or(0), first_row.unwrap_or(0));
+                let x = column * COLUMN + (WIDTH + COLUMN) / 2;
+                edges += &format!("<circle class=\"edge\" cx=\"{x}\" cy=\"{}\" r=\"3\"/>", row * ROW + HEIGHT / 2);
+                (Place { name: format!("set-{}", places.len()), column, row, exit: x }, x)
+            }
+        };
+        for from in upstream() {
+            let (x1, y1) = (from.exit, from.row * ROW + HEIGHT / 2);
+            let (x2, y2) = (entry, place.row * ROW + HEIGHT / 2);
             let (bend1, bend2) = (x1 + 35, x2 - 35);
             edges += &format!(
-                "<path class=\"edge\" data-from=\"{from}\" data-to=\"{index}\" marker-end=\"url(#arrow)\" \
-                 d=\"M{x1} {y1}C{bend1} {y1} {bend2} {y2} {x2} {y2}\"/>"
+                "<path class=\"edge\" data-from=\"{}\" data-to=\"{}\" marker-end=\"url(#arrow)\" \
+                 d=\"M{x1} {y1}C{bend1} {y1} {bend2} {y2} {x2} {y2}\"/>",
+                from.name, place.name
             );
         }
-        nodes += &node(index, change, column * COLUMN, row * ROW);
+        places.push(place);
     }
     let (width, height) = (filled.len() * COLUMN, filled.iter().max().unwrap_or(&0) * ROW);
     format!(
