@@ -19,7 +19,7 @@ use super::proposal::Proposal;
 use super::recording::{Links, Recorder};
 use super::rollout::{Consequences, Rollouts};
 use super::rollout_marks::{MarkingJournal, observed_change};
-use super::triggers::{TriggerMemory, is_owed, trigger_tokens};
+use super::triggers::{TriggerMemory, is_owed, note_debts, trigger_tokens};
 use crate::model::{
     Action, ApplySummary, Event, PlanChange, Problem, ProblemKind, Problems, Result, RolloutMark, Stored,
     SubjectOptions,
@@ -62,7 +62,11 @@ pub(super) struct Applier {
     /// The records of triggers, as this run has left them.
     records: HashMap<NodeIndex, Option<Arc<Stored>>>,
     trigger_memory: TriggerMemory,
+    debtors: BTreeSet<String>,
     rollouts: Rollouts,
+    /// As in the [`RolloutPlan`](super::rollout_plan::RolloutPlan).
+    abandoned: Vec<String>,
+    unrolled: Vec<NodeIndex>,
     /// Writes that the journal has queued and no change waits for.
     side_writes: Vec<BoxFuture<'static, Result<()>>>,
     ready: VecDeque<Vertex>,
@@ -74,7 +78,7 @@ pub(super) struct Applier {
 impl Applier {
     /// `approval` is the digest that was approved: the plan's own, or that of the plan that it is a part of.
     pub fn new(proposal: Proposal, journal: Journal, run: &str, approval: &str) -> Self {
-        let Proposal { mut planner, plan, rollouts: mut planned, .. } = proposal;
+        let Proposal { planner, plan, rollouts: mut planned, .. } = proposal;
         let workspace = planner.workspace.clone();
         let (sender, endings) = mpsc::unbounded_channel();
         let declarations = &workspace.project.declarations;
@@ -82,16 +86,12 @@ impl Applier {
         for declaration in declarations {
             declaration.triggers.iter().for_each(|&source| notifies[source].push(declaration.id.clone()));
         }
-        let mut opening = planner.take_on_debts();
-        let abandoned = planned.abandoned.drain(..);
-        opening.extend(abandoned.map(|address| Edit { address, step: Step::Bookkeeping, record: None }));
+        let debtors = planner.debtors();
         let (nodes, journal) = (&planner.nodes, MarkingJournal::new(journal));
         let rollouts = Rollouts::new(planned.rollouts, &planned.marks, nodes, &workspace);
         for node in rollouts.members().chain(planned.unrolled.iter().copied()) {
-            journal.watch(&nodes[node].resource, planned.marks.remove(&node), &planner.state);
+            journal.watch(&nodes[node].resource, planned.marks.remove(&node), &planner.state, &debtors);
         }
-        let unrolled = planned.unrolled.iter().map(|&node| (nodes[node].address().to_owned(), None));
-        let side_writes = vec![journal.write(opening).boxed(), journal.write_marks(unrolled.collect()).boxed()];
         let edges = Edges::of(nodes);
         let mut waits_left: Vec<_> = edges.waits.iter().map(Vec::len).collect();
         rollouts.held().for_each(|node| waits_left[node] += 1);
@@ -121,14 +121,22 @@ impl Applier {
             waits_left,
             notifies,
             rollouts,
-            side_writes,
+            side_writes: Vec::new(),
+            debtors,
+            abandoned: planned.abandoned,
+            unrolled: planned.unrolled,
         }
     }
 
     /// With `stamp_unchanged`, selected resources that need no change are recorded as applied under the approval.
     pub async fn apply(mut self, stamp_unchanged: bool) -> Result<Round> {
-        self.side_writes.push(self.performer.journal.write(self.bookkeeping(stamp_unchanged)).boxed());
-        try_join_all(std::mem::take(&mut self.side_writes)).await?;
+        let dropped = self.abandoned.drain(..).map(|address| Edit { address, step: Step::Bookkeeping, record: None });
+        let mut writes: Vec<_> = dropped.collect();
+        writes.extend(self.bookkeeping(stamp_unchanged));
+        note_debts(&self.debtors, &self.planner.state, &mut writes);
+        self.performer.journal.write(writes).await?;
+        let marks = self.unrolled.drain(..).map(|node| (node, None)).collect();
+        self.follow_rollouts(Consequences { marks, ..Consequences::default() });
         loop {
             while let Some(vertex) = self.ready.pop_front() {
                 match vertex < self.planner.nodes.len() {

@@ -89,7 +89,7 @@ impl Workspace {
         mut purpose: Purpose,
         mut state: Snapshot,
     ) -> Result<Proposal, Problems> {
-        let placeholders = take_placeholders(&mut state);
+        let (stored, placeholders) = (state.clone(), take_placeholders(&mut state));
         let selector = purpose.selector.clone();
         let finds_removals = !purpose.isolated && request.operation.is_none();
         purpose.operation = request.operation.clone();
@@ -113,10 +113,8 @@ impl Workspace {
         }
         if let Some(lost) = planner.find_lost_triggers() {
             let purpose = Purpose { lost_triggers: Some(lost), ..planner.purpose.clone() };
-            let mut state = std::mem::take(&mut planner.state);
-            state.records.extend(placeholders);
             drop(planner);
-            return Box::pin(self.propose(request, purpose, state)).await;
+            return Box::pin(self.propose(request, purpose, stored)).await;
         }
         let rollouts = RolloutPlan::of(&planner, &placeholders, request).await;
         planner.warnings.extend(rollouts.warnings(&planner.nodes));

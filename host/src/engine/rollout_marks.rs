@@ -2,7 +2,7 @@
 //!
 //! The mark commits with the instance's intent, so it is there however the run ends.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use super::ask::Resource;
@@ -17,20 +17,21 @@ pub(super) type Placeholders = BTreeMap<String, Arc<Stored>>;
 
 /// To all but rollouts, such an instance has no record.
 pub(super) fn take_placeholders(state: &mut Snapshot) -> Placeholders {
-    let is_placeholder = |record: &Stored| {
-        record.supplement.rollout.is_some() && record.declaration_hash.is_empty() && record.pending.is_none()
-    };
+    let is_placeholder =
+        |held: &Stored| held.supplement.rollout.as_ref().is_some_and(|mark| *held == placeholder(held, mark.clone()));
     state.records.extract_if(.., |_, record| is_placeholder(record)).collect()
 }
 
-fn placeholder(resource: &Resource) -> Stored {
-    Stored::from(Record {
-        id: resource.id.clone(),
-        kind: resource.full_kind(),
-        machine: resource.machine.name.clone(),
-        machine_identity: resource.machine.identity.clone(),
+fn placeholder(like: &Record, mark: RolloutMark) -> Stored {
+    let mut placeholder = Stored::from(Record {
+        id: like.id.clone(),
+        kind: like.kind.clone(),
+        machine: like.machine.clone(),
+        machine_identity: like.machine_identity.clone(),
         ..Record::default()
-    })
+    });
+    placeholder.supplement.rollout = Some(mark);
+    placeholder
 }
 
 pub(super) fn rolled_change(desired: &Value, files: &BTreeMap<String, String>, workspace: &Workspace) -> RolledChange {
@@ -61,7 +62,17 @@ struct Watched {
 
 impl Watched {
     fn marked(&self) -> Option<Stored> {
-        let mut record = self.record.clone().or_else(|| self.mark.as_ref().map(|_| placeholder(&self.resource)))?;
+        let Some(mut record) = self.record.clone() else {
+            let Resource { id, machine, .. } = &*self.resource;
+            let like = Record {
+                id: id.clone(),
+                kind: self.resource.full_kind(),
+                machine: machine.name.clone(),
+                machine_identity: machine.identity.clone(),
+                ..Record::default()
+            };
+            return self.mark.clone().map(|mark| placeholder(&like, mark));
+        };
         record.supplement.rollout = self.mark.clone();
         Some(record)
     }
@@ -72,9 +83,17 @@ impl MarkingJournal {
         Self { journal, watched: Mutex::default() }
     }
 
-    pub fn watch(&self, resource: &Arc<Resource>, mark: Option<RolloutMark>, state: &Snapshot) {
+    pub fn watch(
+        &self,
+        resource: &Arc<Resource>,
+        mark: Option<RolloutMark>,
+        state: &Snapshot,
+        debtors: &BTreeSet<String>,
+    ) {
         let stored_at = resource.moved_from.as_ref().unwrap_or(&resource.address).clone();
-        let record = resource.record.as_ref().and(state.records.get(&stored_at)).map(|record| Stored::clone(record));
+        let mut record =
+            resource.record.as_ref().and(state.records.get(&stored_at)).map(|record| Stored::clone(record));
+        record.iter_mut().for_each(|record| record.owed |= debtors.contains(&stored_at));
         let watched = Watched { resource: resource.clone(), mark, stored_at, record };
         self.watched.lock().expect("no holder panics").insert(resource.address.clone(), watched);
     }

@@ -10,7 +10,7 @@ use super::ask::Resource;
 use super::graph::{Node, NodeIndex, Status};
 use super::planner::Planner;
 use super::upstream::Upstream;
-use crate::model::{Intent, LOCAL, Stored, TriggerIds, TriggerScope};
+use crate::model::{Intent, LOCAL, Snapshot, Stored, TriggerIds, TriggerScope};
 use crate::project::{Declaration, DeclarationIndex};
 use crate::store::{Edit, Step};
 
@@ -153,15 +153,19 @@ impl Planner {
         let records = self.state.records.iter().filter(|(address, record)| !record.owed && is_debtor(address, record));
         records.map(|(address, _)| address.clone()).collect()
     }
+}
 
-    /// Marks the debtors, and returns the writes that make it last.
-    pub fn take_on_debts(&mut self) -> Vec<Edit> {
-        let debtors = self.debtors();
-        let mark = |(address, record): (&String, &mut Arc<Stored>)| {
-            Arc::make_mut(record).owed = true;
-            Edit { address: address.clone(), step: Step::Bookkeeping, record: Some(Stored::clone(record)) }
-        };
-        self.state.records.iter_mut().filter(|(address, _)| debtors.contains(*address)).map(mark).collect()
+/// Marks the `debtors` as owed: in their `writes` where they have any, and otherwise as they are in `state`.
+pub(super) fn note_debts(debtors: &BTreeSet<String>, state: &Snapshot, writes: &mut Vec<Edit>) {
+    let mut unwritten: BTreeSet<_> = debtors.iter().collect();
+    for write in writes.iter_mut().filter(|write| debtors.contains(&write.address)) {
+        unwritten.remove(&write.address);
+        write.record.iter_mut().for_each(|record| record.owed = true);
+    }
+    for address in unwritten {
+        let mut record = Stored::clone(&state.records[address]);
+        record.owed = true;
+        writes.push(Edit { address: address.clone(), step: Step::Bookkeeping, record: Some(record) });
     }
 }
 
