@@ -11,8 +11,9 @@ use tokio::sync::Semaphore;
 use super::grant::{OWN_VARIABLES, whole_match};
 use super::http::Target;
 use super::reach::Glob;
+use super::scrub::Credential;
 use super::{Broker, lock};
-use crate::model::{Access, Json, LexiconSetting, Problem, Redactor, Result, Value, did_you_mean, walk_json};
+use crate::model::{Access, Json, LexiconSetting, Problem, Redactor, Result, Value, did_you_mean};
 
 /// What every local command inherits.
 pub(super) const BASIC_VARIABLES: [&str; 4] = ["PATH", "HOME", "LANG", "TMPDIR"];
@@ -34,7 +35,7 @@ pub struct Authority {
     pub(super) cache_dir: PathBuf,
     pub(super) cache_turn: Arc<tokio::sync::Mutex<()>>,
     pub(super) children: Arc<Semaphore>,
-    credentials: Vec<String>,
+    pub(super) credentials: Vec<Credential>,
     config: Value,
     bindings: Value,
     patterns: Mutex<HashMap<String, Arc<Regex>>>,
@@ -53,8 +54,8 @@ impl Broker {
         setting: LexiconSetting,
     ) -> Result<Arc<Authority>> {
         let targets = bind_endpoints(lexicon, asked, grant, &setting)?;
-        let mut credentials: Vec<String> = targets.values().flat_map(Target::credentials).collect();
-        credentials.extend(inherited(&grant.credentials).into_values());
+        let mut credentials: Vec<_> = targets.values().flat_map(Target::credentials).collect();
+        credentials.extend(inherited(&grant.credentials).iter().map(|(name, text)| Credential::new(name, text)));
 
         let mut variables = inherited(&BASIC_VARIABLES);
         variables.extend(inherited(&grant.variables));
@@ -65,13 +66,13 @@ impl Broker {
                 Problem::invalid(format!("`lexicons.{lexicon}.env.{name}` is not a variable with a known, plain value"))
             })?;
             variables.insert(name.clone(), text);
-            credentials.extend(sensitive_texts(value));
+            credentials.extend(Credential::all_in(value, &format!("lexicons.{lexicon}.env.{name}")));
         }
 
         let redactor = Redactor::default();
         for credential in &credentials {
-            redactor.add(credential);
-            self.setup.events.redactor().add(credential);
+            redactor.add(credential.text());
+            self.setup.events.redactor().add_credential(credential.text());
         }
         let granted = grant.files.iter().map(|glob| Glob::granted(&self.setup.root, glob));
         let added = setting.files.iter().map(|glob| Glob::added(&self.setup.root, glob));
@@ -106,16 +107,6 @@ impl Authority {
     /// Credentials are left out, so that a plan and its apply can use different ones.
     pub fn bindings(&self) -> Value {
         self.bindings.clone()
-    }
-
-    /// Finds its credentials and these further secrets.
-    pub(super) fn redactor_with(&self, secrets: &[String]) -> Redactor {
-        if secrets.is_empty() {
-            return self.redactor.clone();
-        }
-        let redactor = Redactor::default();
-        self.credentials.iter().chain(secrets).for_each(|secret| redactor.add(secret));
-        redactor
     }
 
     pub(super) fn fits(&self, pattern: &str, text: &str) -> Result<bool> {
@@ -215,15 +206,4 @@ pub(super) fn scalar_text(json: &Json) -> Option<String> {
         Json::Number(_) | Json::Bool(_) => Some(json.to_string()),
         _ => None,
     }
-}
-
-pub(super) fn sensitive_texts(value: &Value) -> Vec<String> {
-    let mut texts = Vec::new();
-    for part in value.sensitive.iter().filter_map(|mark| value.json.pointer(mark)) {
-        walk_json(part, "", &mut |_, leaf| {
-            texts.extend(scalar_text(leaf).filter(|_| !leaf.is_boolean()));
-            true
-        });
-    }
-    texts
 }

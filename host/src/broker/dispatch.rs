@@ -33,6 +33,8 @@ impl Ticket {
     }
 
     pub fn close(self, result: Result<Reply>) -> Result<Reply> {
+        let withheld = self.seat.withheld_reply.get().filter(|_| !self.is_write());
+        let result = withheld.cloned().map_or(result, Err);
         let result = self.seat.report(&self.attempt, result, |reply| reply.status.to_string());
         if let Some(turn) = self.turn {
             turn.conclude(&result);
@@ -116,6 +118,7 @@ pub fn abandon(ticket: Ticket, problem: crate::model::Problem) -> crate::model::
 async fn admit_read(seat: &Arc<Seat>, call: Call) -> Result<(Ticket, Route)> {
     let (watch, name, marks) = (seat.watch(Mode::Read), seat.name(&call), Marks::default());
     let checked = async {
+        seat.check_sendable(&call)?;
         match call {
             Call::Http(request) => {
                 http::check(seat, &request, Mode::Read, &marks)?;

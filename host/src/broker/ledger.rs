@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::command::Pinned;
 use super::output::complaint;
-use super::{Seat, excerpt, gaps, http, lock, not_sent};
+use super::{Exposure, Seat, excerpt, gaps, http, lock, not_sent};
 use crate::model::{Call, Effect, Json, Problem, ProblemKind, Reply, Result};
 
 /// An effect as it was reviewed.
@@ -48,7 +48,7 @@ impl Ledger {
         self.effects.get(position as usize).cloned()
     }
 
-    fn filled(&self, held: &Held) -> Result<Call> {
+    fn filled(&self, held: &Held, exposure: &Exposure) -> Result<Call> {
         let mut call = held.effect.call.clone();
         for (at, source) in held.effect.gaps.iter().filter_map(|gap| Some((&gap.at, gap.source.as_ref()?))) {
             let reply = self.replies.get(&(source.effect as usize));
@@ -60,6 +60,7 @@ impl Ledger {
                     held.summary, source.effect
                 ))
             })?;
+            exposure.check_json(value, &format!("`{}`", held.summary))?;
             gaps::fill(&mut call, at, value)?;
         }
         Ok(call)
@@ -136,7 +137,7 @@ impl Turn {
     /// The call with its gaps filled.
     pub fn call(&self) -> Result<Call> {
         self.may_proceed()?;
-        lock(&self.seat.ledger).filled(&self.held)
+        lock(&self.seat.ledger).filled(&self.held, &self.seat.exposure())
     }
 
     pub fn conclude(self, result: &Result<Reply>) {

@@ -15,6 +15,7 @@ mod output;
 mod reach;
 mod review;
 mod run;
+mod scrub;
 mod seat;
 mod shell;
 mod survivors;
@@ -28,6 +29,7 @@ pub use grant::{check_access, describe_access};
 pub use reach::normalize;
 pub use review::Reviewed;
 pub use run::{Broker, BrokerSetup};
+pub(crate) use scrub::Exposure;
 pub use seat::{Seat, SeatSetup};
 
 use crate::model::{OrFailed, Problem, ProblemKind, Result};

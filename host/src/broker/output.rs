@@ -1,9 +1,10 @@
-//! Bounds and scrubs what is handed to a lexicon.
+//! Bounds what is handed to a lexicon.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::model::{Problem, Redactor, Result};
+use super::scrub::{Filter, Scrubber};
+use crate::model::{Problem, Result};
 
 /// Of standard error, only this much of the end is kept.
 pub const MOST_STDERR: usize = 1 << 20;
@@ -54,35 +55,6 @@ impl Budget {
     }
 }
 
-/// Scrubs a stream, holding back only what could be the start of a secret.
-pub struct Scrubber {
-    redactor: Redactor,
-    held: Vec<u8>,
-}
-
-impl Scrubber {
-    pub fn new(redactor: Redactor) -> Self {
-        Self { redactor, held: Vec::new() }
-    }
-
-    pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let Some(matcher) = self.redactor.matcher() else { return bytes.to_vec() };
-        self.held.extend_from_slice(bytes);
-        // Whole lines go at once, for progress. A secret of several lines is also known line by line.
-        let lines = self.held.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-        let mut cut = lines.max(self.held.len().saturating_sub(matcher.max_pattern_len()));
-        if let Some(across) = matcher.find_iter(&self.held).find(|found| found.start() < cut && cut < found.end()) {
-            cut = across.start();
-        }
-        let ready: Vec<u8> = self.held.drain(..cut).collect();
-        self.redactor.scrub_bytes(&ready)
-    }
-
-    pub fn finish(&mut self) -> Vec<u8> {
-        self.redactor.scrub_bytes(&std::mem::take(&mut self.held))
-    }
-}
-
 /// The end of a stream, scrubbed before it is cut so that no half of a secret remains.
 pub struct Capture {
     scrubber: Scrubber,
@@ -92,8 +64,8 @@ pub struct Capture {
 }
 
 impl Capture {
-    pub fn new(redactor: Redactor, most: usize) -> Self {
-        Self { scrubber: Scrubber::new(redactor), most, bytes: Vec::new(), cut: false }
+    pub fn new(filter: Filter, most: usize) -> Self {
+        Self { scrubber: Scrubber::new(filter), most, bytes: Vec::new(), cut: false }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -127,28 +99,14 @@ pub fn complaint(stderr: &[u8], body: &[u8]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn redactor() -> Redactor {
-        let redactor = Redactor::default();
-        redactor.add("hunter2-hunter2");
-        redactor
-    }
-
-    #[test]
-    fn a_secret_is_scrubbed_however_the_stream_is_cut() {
-        let text = format!("{}hunter2-hunter2\nhunter2 hunter2-hunter2", "x".repeat(50));
-        for size in 1..=text.len() {
-            let mut scrubber = Scrubber::new(redactor());
-            let mut output: Vec<u8> = text.as_bytes().chunks(size).flat_map(|piece| scrubber.push(piece)).collect();
-            output.extend(scrubber.finish());
-            assert_eq!(output, redactor().scrub_bytes(text.as_bytes()), "pieces of {size}");
-        }
-    }
+    use crate::model::Redactor;
 
     #[test]
     fn a_write_keeps_the_end_of_its_output_and_a_read_fails() {
+        let secrets = Redactor::default();
+        secrets.add("hunter2-hunter2");
         let captured = || {
-            let mut capture = Capture::new(redactor(), 200);
+            let mut capture = Capture::new(Filter::of(&secrets), 200);
             capture.push(&[b'x'; 1000]);
             capture.push(b"hunter2-hunter2 end");
             capture.finish()

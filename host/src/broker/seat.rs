@@ -9,8 +9,9 @@ use tokio_util::task::TaskTracker;
 
 use super::command::Artifact;
 use super::ledger::Ledger;
+use super::scrub::{Credential, Exposure, Filter};
 use super::{Authority, Broker, lock};
-use crate::model::{CallRecord, Event, Machine, Mode, Problem, ProblemKind, Redactor, Result, Value};
+use crate::model::{Call, CallRecord, Event, Machine, Mode, Problem, ProblemKind, Redactor, Result, Value};
 
 pub struct SeatSetup {
     pub address: String,
@@ -42,6 +43,10 @@ pub struct Seat {
     /// A child of `expired` that [`Seat::settle`] also cancels.
     ended: Mutex<CancellationToken>,
     refusal: OnceLock<Problem>,
+    /// Why a reply was kept from the lexicon: hiding a credential would have changed it.
+    pub(super) withheld_reply: Arc<OnceLock<Problem>>,
+    /// That of the lexicon's latest call for this resource.
+    pub(super) exposure: Mutex<Arc<Exposure>>,
 }
 
 impl Authority {
@@ -56,6 +61,8 @@ impl Authority {
             artifacts: Mutex::default(),
             ended: Mutex::new(setup.expired.child_token()),
             refusal: OnceLock::new(),
+            withheld_reply: Arc::default(),
+            exposure: Mutex::default(),
             work,
             setup,
         })
@@ -63,9 +70,9 @@ impl Authority {
 }
 
 impl Seat {
-    /// The first call refused to this seat, whatever the lexicon made of it.
+    /// The first call or reply refused to this seat, whatever the lexicon made of it.
     pub fn refusal(&self) -> Option<Problem> {
-        self.refusal.get().cloned()
+        self.refusal.get().or(self.withheld_reply.get()).cloned()
     }
 
     /// Waits until no child of this seat is running, interrupting those that the lexicon abandoned.
@@ -96,6 +103,20 @@ impl Seat {
     /// Finds every secret that the run knows of.
     pub(super) fn secrets(&self) -> &Redactor {
         self.broker().setup.events.redactor()
+    }
+
+    pub(super) fn exposure(&self) -> Arc<Exposure> {
+        lock(&self.exposure).clone()
+    }
+
+    /// Hides the lexicon's credentials, and these further ones, in what a call gives back.
+    pub(super) fn filter(&self, further: &[Credential]) -> Filter {
+        Filter::for_lexicon(self, further)
+    }
+
+    /// Fails a call that would send a placeholder or a keyed digest, and the resource with it.
+    pub(super) fn check_sendable(&self, call: &Call) -> Result<()> {
+        self.exposure().check_call(call).inspect_err(|problem| _ = self.refusal.set(problem.clone()))
     }
 
     pub(super) fn watch(&self, mode: Mode) -> Watch {

@@ -120,7 +120,8 @@ impl Recorder<'_> {
 
     /// A lexicon may hand back parts of its last record, which must not be digested twice.
     pub fn seal_recorded(&self, recorded: &Value) -> Arc<Value> {
-        let mut recorded = self.workspace.events.redactor().taint(recorded.clone());
+        let given = [&*self.observed.ask().desired, self.observed.ask().lexicon.authority.config()];
+        let mut recorded = self.workspace.events.redactor().taint_record(recorded.clone(), &given);
         let is_digest = |mark: &String| recorded.json.pointer(mark).and_then(Json::as_str).is_some_and(is_keyed_digest);
         let (digested, plain): (BTreeSet<_>, BTreeSet<_>) = recorded.sensitive.iter().cloned().partition(is_digest);
         recorded.sensitive = plain;

@@ -1,22 +1,14 @@
 //! Finds known secrets in text that a tool echoed back unmarked.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use aho_corasick::AhoCorasick;
 
+use super::spelling::{Finder, Spelling, matcher_of, spellings_of_part, spellings_of_secret};
 use super::{Json, Problem, Value, walk_json};
 
 pub const REDACTED: &str = "(sensitive)";
-
-/// Shorter text turns up by chance, and hiding it there would show what it is.
-const SHORTEST_SECRET: usize = 4;
-/// The same for text that only derives from a secret, such as one line of it.
-const SHORTEST_PART: usize = 8;
-const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// A growing set of secrets. Clones share it.
 #[derive(Clone, Default)]
@@ -24,56 +16,62 @@ pub struct Redactor(Arc<Mutex<Known>>);
 
 #[derive(Default)]
 struct Known {
-    spellings: BTreeSet<String>,
+    spellings: BTreeMap<String, Spelling>,
     matcher: Option<Arc<AhoCorasick>>,
+    finder: Option<Arc<Finder>>,
 }
 
 impl Redactor {
     /// Learns a secret as written, line by line, and escaped for JSON, URLs and base64.
     pub fn add(&self, secret: &str) {
-        self.learn(secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_PART).map(str::to_owned));
-        self.add_whole(secret, SHORTEST_SECRET);
+        self.learn(spellings_of_secret(secret));
+    }
+
+    /// Like `add`, for a credential that lexicons are not given. If it is a common word, their use of
+    /// that word is chance, and hiding it would spoil the plan and show what the credential is.
+    pub(crate) fn add_credential(&self, credential: &str) {
+        self.learn(spellings_of_secret(credential).into_iter().filter(|(_, spelling)| *spelling != Spelling::Word));
     }
 
     /// Learns the strings in a value's sensitive parts.
     pub fn add_value(&self, value: &Value) {
         for part in value.sensitive.iter().filter_map(|mark| value.json.pointer(mark)) {
             walk_json(part, "", &mut |_, leaf| {
-                leaf.as_str().inspect(|text| self.add_whole(text, SHORTEST_PART));
+                leaf.as_str().inspect(|text| self.learn(spellings_of_part(text)));
                 true
             });
         }
     }
 
-    fn add_whole(&self, secret: &str, shortest: usize) {
-        let secret = secret.trim();
-        if secret.len() < shortest {
-            return;
-        }
-        let quoted = Json::from(secret).to_string();
-        let escaped = &quoted[1..quoted.len() - 1];
-        let html_safe = escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
-        self.learn([secret.into(), escaped.into(), html_safe, utf8_percent_encode(secret, URL_RESERVED).to_string()]);
-        self.learn(base64_spellings(secret.as_bytes()).filter(|spelling| spelling.len() >= SHORTEST_PART));
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn learn(&self, spellings: impl IntoIterator<Item = String>) {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        for spelling in spellings {
-            if known.spellings.insert(spelling) {
-                known.matcher = None;
+    fn learn(&self, spellings: impl IntoIterator<Item = (String, Spelling)>) {
+        let mut known = self.known();
+        for (text, spelling) in spellings {
+            if known.spellings.insert(text, spelling) != Some(spelling) {
+                (known.matcher, known.finder) = (None, None);
             }
         }
     }
 
     /// Matches every spelling of every secret; none while there are no secrets.
     pub fn matcher(&self) -> Option<Arc<AhoCorasick>> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.known();
         if known.matcher.is_none() && !known.spellings.is_empty() {
-            let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&known.spellings);
-            known.matcher = Some(Arc::new(built.expect("secrets are far smaller than the matcher's limits")));
+            known.matcher = Some(Arc::new(matcher_of(known.spellings.keys())));
         }
         known.matcher.clone()
+    }
+
+    /// For text that a program will read; none while there are no secrets.
+    pub(crate) fn finder(&self) -> Option<Arc<Finder>> {
+        let mut known = self.known();
+        if known.finder.is_none() && !known.spellings.is_empty() {
+            known.finder = Some(Arc::new(Finder::new(&known.spellings)));
+        }
+        known.finder.clone()
     }
 
     pub fn finds(&self, bytes: &[u8]) -> bool {
@@ -107,38 +105,56 @@ impl Redactor {
     }
 
     /// Marks as sensitive every leaf that holds a secret, and every object with one in a key.
-    pub fn taint(&self, mut value: Value) -> Value {
+    pub fn taint(&self, value: Value) -> Value {
         let Some(matcher) = self.matcher() else { return value };
-        walk_json(&value.json, "", &mut |at, part| {
-            let tainted = match part {
-                Json::String(text) => matcher.is_match(text),
-                Json::Number(number) => matcher.is_match(number.as_str()),
-                Json::Object(map) => map.keys().any(|key| matcher.is_match(key)),
-                _ => false,
-            };
-            if tainted {
-                value.sensitive.insert(at.to_owned());
-            }
-            !tainted
-        });
-        value
+        mark_where(value, |leaf| matcher.is_match(leaf), |key| matcher.is_match(key))
+    }
+
+    /// Like `taint`, for a record. Its lexicon gets only a digest of what is marked, so a match by chance
+    /// would lose an id or a path. `given` is what the lexicon was told: its plain texts are stored anyway,
+    /// and a common word counts only if it is in a sensitive one.
+    pub(crate) fn taint_record(&self, record: Value, given: &[&Value]) -> Value {
+        let Some(finder) = self.finder() else { return record };
+        let (mut plain, mut secret) = (BTreeSet::new(), BTreeSet::new());
+        for value in given {
+            walk_json(&value.json, "", &mut |at, part| {
+                if value.is_sensitive_at(at) { &mut secret } else { &mut plain }.extend(leaf_text(part));
+                true
+            });
+        }
+        let in_key = |key: &str| !finder.distinct(key.as_bytes()).is_empty();
+        let in_leaf = |leaf: &str| {
+            let was_given = |word: &str| secret.iter().any(|text| text.contains(word));
+            let found = finder.all(leaf.as_bytes());
+            !plain.contains(leaf) && found.iter().any(|found| found.spelling != Spelling::Word || was_given(found.text))
+        };
+        mark_where(record, in_leaf, in_key)
     }
 }
 
-/// Base64 of `secret` alone, and the characters that only it decides at each offset in longer text.
-fn base64_spellings(secret: &[u8]) -> impl Iterator<Item = String> {
-    [STANDARD_NO_PAD, URL_SAFE_NO_PAD].into_iter().flat_map(move |alphabet| {
-        let whole = alphabet.encode(secret);
-        let inner = (0..3usize).map(move |offset| {
-            let encoded = alphabet.encode([&[0, 0][..offset], secret].concat());
-            encoded[(offset * 4).div_ceil(3)..(offset + secret.len()) * 4 / 3].to_owned()
-        });
-        inner.chain([whole])
-    })
+/// The text of a string or a number.
+pub(crate) fn leaf_text(json: &Json) -> Option<&str> {
+    json.as_str().or_else(|| json.as_number().map(serde_json::Number::as_str))
+}
+
+fn mark_where(mut value: Value, in_leaf: impl Fn(&str) -> bool, in_key: impl Fn(&str) -> bool) -> Value {
+    walk_json(&value.json, "", &mut |at, part| {
+        let tainted = match part {
+            Json::Object(map) => map.keys().any(|key| in_key(key)),
+            leaf => leaf_text(leaf).is_some_and(&in_leaf),
+        };
+        if tainted {
+            value.sensitive.insert(at.to_owned());
+        }
+        !tainted
+    });
+    value
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD_NO_PAD;
     use serde_json::json;
 
     use super::*;
@@ -167,5 +183,15 @@ mod tests {
         let value =
             redactor().taint(json!({"url": format!("db://{SECRET}"), "keys": {SECRET: 1}, "name": "api"}).into());
         assert_eq!(value.sensitive, ["/keys".to_owned(), "/url".to_owned()].into());
+    }
+
+    #[test]
+    fn a_record_keeps_what_matches_a_common_word_by_chance() {
+        let redactor = redactor();
+        ["path", "root"].into_iter().for_each(|word| redactor.add(word));
+        let record = json!({"path": "/root/a", "id": "path-1", "login": "ann:root", "token": SECRET});
+        let given = Value::object([("path", json!("/root/a").into()), ("password", Value::secret(json!("root")))]);
+        let marks = redactor.taint_record(record.into(), &[&given]).sensitive;
+        assert_eq!(marks, ["/login".to_owned(), "/token".to_owned()].into());
     }
 }

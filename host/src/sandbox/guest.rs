@@ -13,6 +13,7 @@ use super::bindings::{LexiconPre, SubjectHandle, reconciler, types};
 use super::from_guest::{self, Checked};
 use super::instance::Instance;
 use super::runtime::Runtime;
+use super::vet::{Answer, Vetting};
 use super::{Invocation, Progress, Subject, fault, to_guest};
 use crate::model::{
     Change, Conversion, Events, Inspection, Json, Key, Limits, OrFailed, Owned, Planned, Problem, Result, Value,
@@ -182,7 +183,7 @@ fn handle(position: u32) -> Resource<SubjectHandle> {
 }
 
 /// One checked answer for each subject, whatever the guest gave.
-fn collect<W, T>(
+fn collect<W, T: Answer>(
     answers: Result<Vec<Result<W, types::Problem>>>,
     instance: &Instance,
     check: impl Fn(W) -> Checked<T>,
@@ -191,7 +192,8 @@ fn collect<W, T>(
     let all_fail = |problem: Problem| (0..expected).map(|_| Err(problem.clone())).collect();
     let results: Vec<_> = match answers {
         Ok(answers) if answers.len() == expected => {
-            answers.into_iter().map(|answer| instance.receive(answer, &check)).collect()
+            let vetted = |(position, answer)| Vetting::of(instance, position).answer(instance.receive(answer, &check));
+            answers.into_iter().enumerate().map(vetted).collect()
         }
         Ok(answers) => {
             let what = format!("{} answers for {expected} resources", answers.len());

@@ -10,6 +10,7 @@ use super::fault::{self, Exceeded};
 use super::from_guest::{self, Checked};
 use super::instance::Instance;
 use super::output::clip;
+use super::vet::Vetting;
 use super::{Progress, Subject, to_guest};
 use crate::broker::{self, Child};
 use crate::model::{Event, Mode, Problem, Reply, Result, Value};
@@ -225,6 +226,7 @@ impl wit::HostSubject for Instance {
         let (position, (saved, saving)) = (position(&handle), oneshot::channel());
         let recorded =
             self.seat(position, Mode::Write, "save a checkpoint").and(self.accept(from_guest::value(recorded)));
+        let recorded = recorded.and_then(|recorded| Vetting::of(self, position).checkpoint(recorded));
         match (recorded, &self.progress) {
             (Ok(recorded), Some(progress)) => _ = progress.send(Progress::Checkpoint { position, recorded, saved }),
             (refused, _) => return answer(refused.map(drop)),
@@ -239,6 +241,7 @@ impl wit::HostSubject for Instance {
     ) -> wasmtime::Result<()> {
         if self.seat(position(&handle), Mode::Write, "report an outcome").is_ok() {
             let outcome = self.receive(outcome, from_guest::outcome);
+            let outcome = outcome.and_then(|outcome| Vetting::of(self, position(&handle)).finish(outcome));
             self.conclude(position(&handle), outcome);
         }
         Ok(())

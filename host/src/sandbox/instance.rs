@@ -11,8 +11,8 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use super::fault::Exceeded;
 use super::http::BrokeredHttp;
 use super::output::Output;
-use super::{Invocation, Progress, Subject};
-use crate::broker::Seat;
+use super::{Invocation, Progress, Subject, vet};
+use crate::broker::{Exposure, Seat};
 use crate::model::{CallRecord, Event, Mode, Outcome, Problem, Result};
 
 /// A subject's own handle, and room for lending it to several calls in one batch.
@@ -26,6 +26,7 @@ pub struct Instance {
     /// Set only under `apply`.
     pub progress: Option<UnboundedSender<Progress>>,
     pub output: Output,
+    pub exposure: Arc<Exposure>,
     pub table: ResourceTable,
     wasi: WasiCtx,
     http: WasiHttpCtx,
@@ -64,6 +65,7 @@ impl Instance {
             slots: subjects.iter().map(slot).collect(),
             progress: None,
             output,
+            exposure: vet::exposure(invocation, subjects),
             table,
             wasi: wasi.build(),
             http: WasiHttpCtx::new(),

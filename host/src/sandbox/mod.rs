@@ -11,6 +11,7 @@ mod instance;
 mod output;
 mod runtime;
 mod to_guest;
+mod vet;
 
 use std::sync::Arc;
 

@@ -12,9 +12,10 @@ use super::local::{self, Clearance};
 use super::spool::Spool;
 use crate::broker::authority::MOST_CHILDREN;
 use crate::broker::dispatch::{Ticket, abandon};
-use crate::broker::output::{Budget, Capture, MOST_STDERR, Scrubber};
+use crate::broker::output::{Budget, Capture, MOST_STDERR};
+use crate::broker::scrub::{Filter, Scrubber};
 use crate::broker::{not_sent, outcome_unknown, shell};
-use crate::model::{OrFailed, Redactor, Reply, Result};
+use crate::model::{OrFailed, Reply, Result};
 
 /// How much a streamed read may write in all.
 const LONGEST_STREAM: u64 = 4 << 30;
@@ -37,6 +38,7 @@ impl Child {
     /// The next piece of standard output; empty at its end.
     pub async fn read(&mut self) -> Result<Vec<u8>> {
         loop {
+            self.scrubber.check()?;
             let ended = self.end.peek().cloned();
             let size = ended.as_ref().map_or_else(|| self.stdout.size(), |(_, size)| *size);
             // A quarter, because scrubbing can make it longer.
@@ -48,6 +50,7 @@ impl Child {
                 },
                 (true, Some((reply, _))) => {
                     let rest = self.scrubber.finish();
+                    self.scrubber.check()?;
                     return if rest.is_empty() { reply.map(|_| rest) } else { Ok(rest) };
                 }
                 (true, None) => _ = tokio::time::timeout(POLL, self.end.clone()).await,
@@ -81,8 +84,9 @@ impl Child {
             Ok(ready) => ready,
             Err(problem) => return Err(abandon(ticket, problem)),
         };
-        let (scrubber, is_write, work) =
-            (Scrubber::new(launch.redactor.clone()), ticket.is_write(), ticket.seat.work.clone());
+        // What a machine's shell sends is scrubbed as it arrives.
+        let filter = if launch.needs_shell { Filter::default() } else { launch.filter.for_reply(ticket.attempt.mode) };
+        let (scrubber, is_write, work) = (Scrubber::new(filter), ticket.is_write(), ticket.seat.work.clone());
         let spool = stdout.clone();
         let task = work.spawn(async move {
             let reply = match clearance {
@@ -99,7 +103,7 @@ impl Child {
     async fn collect(&mut self, budget: &Budget) -> Result<Reply> {
         let mut reply = self.end.clone().await.0?;
         reply.stderr = budget.take_end(reply.stderr, false);
-        let mut capture = Capture::new(Redactor::default(), budget.left());
+        let mut capture = Capture::new(Filter::default(), budget.left());
         loop {
             match self.read().await? {
                 piece if piece.is_empty() => break,
@@ -127,7 +131,7 @@ async fn run_here(
             _ => None,
         };
         let end =
-            |spool: &Spool, most| spool.end(&launch.redactor, most).map_err(|problem| outcome_unknown(problem.message));
+            |spool: &Spool, most| spool.end(&launch.filter, most).map_err(|problem| outcome_unknown(problem.message));
         let body = wanted.map(|most| end(stdout, most)).transpose()?.unwrap_or_default().0;
         Ok(Reply { status, headers: Vec::new(), body, stderr: end(&stderr, MOST_STDERR)?.0 })
     };

@@ -9,11 +9,12 @@ use serde_json::json;
 
 use super::bind::{Artifact, Bound, Content, Filled, declaration_problem};
 use super::show::show_origin;
-use crate::broker::authority::{is_variable_name, scalar_text, sensitive_texts};
+use crate::broker::authority::{is_variable_name, scalar_text};
 use crate::broker::reach::normalize;
 use crate::broker::run::private_dir;
+use crate::broker::scrub::{Credential, Filter};
 use crate::broker::{Seat, not_sent};
-use crate::model::{CommandTemplate, DeclaredForm, Json, Problem, Redactor, Result, Slot, Value, Word, sha256};
+use crate::model::{CommandTemplate, DeclaredForm, Json, Problem, Result, Slot, Value, Word, sha256};
 
 /// An argument or a variable's value.
 #[derive(Clone)]
@@ -47,8 +48,8 @@ pub struct Launch {
     pub never_kill: bool,
     pub locks_cache: bool,
     pub export: Option<String>,
-    /// Finds what its output must not show the lexicon.
-    pub redactor: Redactor,
+    /// Hides what its output must not show the lexicon.
+    pub filter: Filter,
     pub uses: Vec<Arc<Artifact>>,
     /// Each artifact that it should write: slot, path and this call.
     pub creates: Vec<(String, PathBuf, Value)>,
@@ -75,7 +76,7 @@ impl Launch {
                 seat.authority.variables.iter().map(|(name, text)| (name.clone(), Piece::Text(text.clone()))).collect();
         }
         let secrets = launch.add_declared_variables(&bound)?;
-        launch.redactor = seat.authority.redactor_with(&secrets);
+        launch.filter = seat.filter(&secrets);
         let sudo = declared(&bound, &template.sudo_slot).and_then(|(value, _)| value.json.as_bool());
         launch.sudo = sudo.unwrap_or(template.on_machine && seat.setup.machine.sudo);
         launch.needs_shell = template.on_machine && (launch.sudo || !local);
@@ -111,7 +112,7 @@ impl Launch {
     }
 
     /// Returns the sensitive values among them.
-    fn add_declared_variables(&mut self, bound: &Bound) -> Result<Vec<String>> {
+    fn add_declared_variables(&mut self, bound: &Bound) -> Result<Vec<Credential>> {
         let Some((value, pointer)) = declared(bound, &bound.template.env_slot) else { return Ok(Vec::new()) };
         let fields = known(value, pointer)?
             .as_object()
@@ -123,7 +124,7 @@ impl Launch {
             };
             self.env.insert(name.clone(), Piece::Text(text.ok_or_else(flaw)?));
         }
-        Ok(sensitive_texts(value))
+        Ok(Credential::all_in(value, &pointer.trim_start_matches('/').replace('/', ".")))
     }
 
     fn source(

@@ -18,8 +18,8 @@ use super::launch::{Launch, Piece};
 use super::spool::Spool;
 use crate::broker::dispatch::Ticket;
 use crate::broker::files::Pin;
-use crate::broker::output::Scrubber;
 use crate::broker::run::private_dir;
+use crate::broker::scrub::{Filter, Scrubber};
 use crate::broker::{Seat, blocking, lock, not_sent, outcome_unknown};
 use crate::model::{OrFailed, Problem, Result, sha256};
 
@@ -230,7 +230,7 @@ fn export(seat: &Seat, dir: &Path, extension: &str, mut stdout: Spool, launch: &
     let failed = || format!("cannot write {}", path.display());
     private_dir(dir)?;
     let mut file = NamedTempFile::new_in(dir).or_failed(failed)?;
-    let (mut own, mut all) = (Scrubber::new(launch.redactor.clone()), Scrubber::new(seat.secrets().clone()));
+    let (mut own, mut all) = (Scrubber::new(launch.filter.clone()), Scrubber::new(Filter::of(seat.secrets())));
     stdout.drain(|piece| file.write_all(&all.push(&own.push(piece))).or_failed(failed))?;
     file.write_all(&[all.push(&own.finish()), all.finish()].concat()).or_failed(failed)?;
     file.persist(&path).map(drop).or_failed(failed)

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use rustix::fs::{OFlags, fcntl_setfl};
 
 use crate::broker::output::Capture;
-use crate::model::{OrFailed, Redactor, Result};
+use crate::broker::scrub::Filter;
+use crate::model::{OrFailed, Result};
 
 const PIECE: u64 = 256 << 10;
 
@@ -65,8 +66,8 @@ impl Spool {
     }
 
     /// The last `most` bytes, scrubbed, and whether there were more.
-    pub fn end(&self, redactor: &Redactor, most: usize) -> Result<(Vec<u8>, bool)> {
-        let mut capture = Capture::new(redactor.clone(), most);
+    pub fn end(&self, filter: &Filter, most: usize) -> Result<(Vec<u8>, bool)> {
+        let mut capture = Capture::new(filter.clone(), most);
         self.clone().drain(|piece| {
             capture.push(piece);
             Ok(())

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use http::header::{ACCEPT_ENCODING, CONTENT_TYPE};
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use super::network::PrivateAddress;
@@ -11,6 +11,7 @@ use super::pace::{self, Entry, Passage};
 use super::target::Target;
 use crate::broker::dispatch::Ticket;
 use crate::broker::output::Budget;
+use crate::broker::scrub::Scrubber;
 use crate::broker::{not_sent, outcome_unknown};
 use crate::model::{Body, Mode, OrFailed, Problem, Reply, Request, Result};
 
@@ -159,12 +160,16 @@ impl Exchange<'_> {
     }
 
     fn reply(&self, answer: Answer) -> Result<Reply> {
-        let redactor = &self.ticket.seat.authority.redactor;
+        let filter = self.ticket.seat.filter(&[]).for_reply(self.ticket.attempt.mode);
+        let (sent, body) = (answer.body.len(), Scrubber::whole(filter.clone(), answer.body));
         let header = |(name, value): (&HeaderName, &HeaderValue)| {
-            (redactor.scrub(name.as_str()), redactor.scrub(&String::from_utf8_lossy(value.as_bytes())))
+            if name == CONTENT_LENGTH && body.len() != sent {
+                return (name.to_string(), body.len().to_string());
+            }
+            let (name, value) = (name.as_str(), String::from_utf8_lossy(value.as_bytes()));
+            (filter.key(name).unwrap_or_else(|| name.into()), filter.value(&value).unwrap_or_else(|| value.into()))
         };
         let headers: Vec<_> = answer.headers.iter().map(header).collect();
-        let body = redactor.scrub_bytes(&answer.body);
         let size = body.len() + headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
         self.budget.take(size).map_err(|problem| self.too_large(problem))?;
         Ok(Reply { status: answer.status.into(), headers, body, stderr: Vec::new() })

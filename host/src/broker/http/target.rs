@@ -6,6 +6,7 @@ use url::Url;
 
 use super::network::{is_loopback_literal, is_private_literal};
 use crate::broker::authority::{scalar_text, variable};
+use crate::broker::scrub;
 use crate::broker::{Seat, not_sent};
 use crate::model::{Body, Credential, Endpoint, EndpointSetting, Mode, Problem, Request, Result, Value};
 
@@ -52,8 +53,15 @@ impl Target {
         })
     }
 
-    pub fn credentials(&self) -> Vec<String> {
-        self.credential.iter().chain(&self.read_credential).cloned().collect()
+    pub fn credentials(&self) -> Vec<scrub::Credential> {
+        let variable = self.attachment.as_ref().and_then(|attachment| attachment.variable.as_ref());
+        let named = |text: &String, key: &str| match variable.filter(|name| self::variable(name).as_ref() == Some(text))
+        {
+            Some(name) => scrub::Credential::new(name, text),
+            None => scrub::Credential::new(&format!("{}.{key}", self.setting), text),
+        };
+        let for_reads = self.read_credential.iter().map(|text| named(text, "read_credential"));
+        self.credential.iter().map(|text| named(text, "credential")).chain(for_reads).collect()
     }
 
     /// Whether the user chose a private address knowingly, by setting or by granting it.

@@ -163,9 +163,9 @@ impl<'a> Round<'a> {
 
     async fn collect(&mut self) {
         while let Some(step) = self.sent.pop_front() {
-            let redactor = &step.launch.redactor;
-            let mut stdout = Capture::new(redactor.clone(), self.budget.left());
-            let mut stderr = Capture::new(redactor.clone(), MOST_STDERR);
+            let filter = &step.launch.filter;
+            let mut stdout = Capture::new(filter.for_reply(step.ticket.attempt.mode), self.budget.left());
+            let mut stderr = Capture::new(filter.clone(), MOST_STDERR);
             let status = loop {
                 match self.frames.recv().await {
                     Some(Frame::Stdout(piece)) => stdout.push(&piece),
