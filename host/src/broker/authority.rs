@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use super::grant::{OWN_VARIABLES, whole_match};
 use super::http::Target;
 use super::reach::Glob;
-use super::scrub::Credential;
+use super::scrub::BoundCredential;
 use super::{Broker, lock};
 use crate::model::{Access, Json, LexiconSetting, Problem, Redactor, Result, Value, did_you_mean};
 
@@ -35,7 +35,7 @@ pub struct Authority {
     pub(super) cache_dir: PathBuf,
     pub(super) cache_turn: Arc<tokio::sync::Mutex<()>>,
     pub(super) children: Arc<Semaphore>,
-    pub(super) credentials: Vec<Credential>,
+    pub(super) credentials: Vec<BoundCredential>,
     config: Value,
     bindings: Value,
     patterns: Mutex<HashMap<String, Arc<Regex>>>,
@@ -55,7 +55,7 @@ impl Broker {
     ) -> Result<Arc<Authority>> {
         let targets = bind_endpoints(lexicon, asked, grant, &setting)?;
         let mut credentials: Vec<_> = targets.values().flat_map(Target::credentials).collect();
-        credentials.extend(inherited(&grant.credentials).iter().map(|(name, text)| Credential::new(name, text)));
+        credentials.extend(inherited(&grant.credentials).iter().map(|(name, text)| BoundCredential::new(name, text)));
 
         let mut variables = inherited(&BASIC_VARIABLES);
         variables.extend(inherited(&grant.variables));
@@ -66,7 +66,7 @@ impl Broker {
                 Problem::invalid(format!("`lexicons.{lexicon}.env.{name}` is not a variable with a known, plain value"))
             })?;
             variables.insert(name.clone(), text);
-            credentials.extend(Credential::all_in(value, &format!("lexicons.{lexicon}.env.{name}")));
+            credentials.extend(BoundCredential::all_in(value, &format!("lexicons.{lexicon}.env.{name}")));
         }
 
         let redactor = Redactor::default();

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use super::names::to_text;
 use super::output::Budget;
 use super::reach::Reach;
-use super::scrub::Credential;
+use super::scrub::BoundCredential;
 use super::seat::Attempt;
 use super::{Seat, blocking, excerpt};
 use crate::model::{FileInfo, FileKind, Json, Mode, OrFailed, Problem, ProblemKind, Result, digest_json};
@@ -29,7 +29,7 @@ impl Seat {
         let path = path.to_owned();
         let bytes = self.with_reach(move |reach| read(&reach.file(&path)?, &path, limit)).await;
         if let Ok(Some(bytes)) = &bytes {
-            let declared = Credential::all_in(&self.setup.with, "with");
+            let declared = BoundCredential::all_in(&self.setup.with, "with");
             self.exposure().note_file(bytes, self.authority.credentials.iter().chain(&declared));
         }
         self.report(&attempt, bytes, |bytes| bytes.as_ref().map_or("absent".into(), |b| format!("{} bytes", b.len())))

@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 
 use super::command::Artifact;
 use super::ledger::Ledger;
-use super::scrub::{Credential, Exposure, Filter};
+use super::scrub::{BoundCredential, Exposure, Filter};
 use super::{Authority, Broker, lock};
 use crate::model::{Call, CallRecord, Event, Machine, Mode, Problem, ProblemKind, Redactor, Result, Value};
 
@@ -110,7 +110,7 @@ impl Seat {
     }
 
     /// Hides the lexicon's credentials, and these further ones, in what a call gives back.
-    pub(super) fn filter(&self, further: &[Credential]) -> Filter {
+    pub(super) fn filter(&self, further: &[BoundCredential]) -> Filter {
         Filter::for_lexicon(self, further)
     }
 

@@ -13,7 +13,7 @@ use super::bindings::{LexiconPre, SubjectHandle, reconciler, types};
 use super::from_guest::{self, Checked};
 use super::instance::Instance;
 use super::runtime::Runtime;
-use super::vet::{Answer, Vetting};
+use super::vet::{Vet, Vetting};
 use super::{Invocation, Progress, Subject, fault, to_guest};
 use crate::model::{
     Change, Conversion, Events, Inspection, Json, Key, Limits, OrFailed, Owned, Planned, Problem, Result, Value,
@@ -183,7 +183,7 @@ fn handle(position: u32) -> Resource<SubjectHandle> {
 }
 
 /// One checked answer for each subject, whatever the guest gave.
-fn collect<W, T: Answer>(
+fn collect<W, T: Vet>(
     answers: Result<Vec<Result<W, types::Problem>>>,
     instance: &Instance,
     check: impl Fn(W) -> Checked<T>,

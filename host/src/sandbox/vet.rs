@@ -33,7 +33,7 @@ impl<'a> Vetting<'a> {
     }
 
     /// The answer to a call that only reads. Even a problem may come from comparing a placeholder.
-    pub fn answer<T: Answer>(&self, answer: Result<T>) -> Result<T> {
+    pub fn answer<T: Vet>(&self, answer: Result<T>) -> Result<T> {
         self.exposure.check_comparisons()?;
         let mut answer = answer?;
         if self.exposure.may_refuse() {
@@ -118,11 +118,11 @@ fn forget(value: &mut Value, part: String) {
 }
 
 /// What a call that only reads gives for one subject.
-pub trait Answer {
+pub trait Vet {
     fn vet(&mut self, vetting: &Vetting) -> Result<()>;
 }
 
-impl Answer for Planned {
+impl Vet for Planned {
     fn vet(&mut self, vetting: &Vetting) -> Result<()> {
         let Self::Change(change) = self else { return Ok(()) };
         change.effects.iter().try_for_each(|effect| vetting.exposure.check_call(&effect.call))?;
@@ -133,19 +133,19 @@ impl Answer for Planned {
 }
 
 /// Outputs.
-impl Answer for Value {
+impl Vet for Value {
     fn vet(&mut self, vetting: &Vetting) -> Result<()> {
         vetting.outputs(self)
     }
 }
 
-impl Answer for Inspection {
+impl Vet for Inspection {
     fn vet(&mut self, vetting: &Vetting) -> Result<()> {
         vetting.names(&self.claims).and(vetting.names(&self.sources))
     }
 }
 
-impl Answer for Vec<Owned> {
+impl Vet for Vec<Owned> {
     fn vet(&mut self, vetting: &Vetting) -> Result<()> {
         self.iter().try_for_each(|owned| {
             let parts = json!([owned.claim, owned.declaration.json, owned.recorded.json]);
@@ -154,7 +154,7 @@ impl Answer for Vec<Owned> {
     }
 }
 
-impl Answer for Conversion {
+impl Vet for Conversion {
     fn vet(&mut self, vetting: &Vetting) -> Result<()> {
         vetting.exposure.check_json(&json!([self.vars, self.secrets, self.resources]), "the imported declarations")
     }

@@ -40,6 +40,16 @@ pub struct Message {
     #[serde(rename = "type")]
     pub kind: String,
     pub diagnostic: Option<Diagnostic>,
+    /// Set in the summary that ends a plan.
+    pub changes: Option<Totals>,
+}
+
+/// How many objects a plan adds, changes and destroys. A replacement counts as the first and the last.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub struct Totals {
+    pub add: usize,
+    pub change: usize,
+    pub remove: usize,
 }
 
 #[derive(Default, Deserialize)]

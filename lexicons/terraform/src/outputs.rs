@@ -15,9 +15,6 @@ use crate::{location, paths};
 /// By name, with sensitive values marked.
 pub type Outputs = serde_json::Map<String, Json>;
 
-/// What the host puts in the place of a credential.
-const SCRUBBED: &str = "(sensitive)";
-
 #[derive(Deserialize)]
 pub struct Stored {
     value: Json,
@@ -97,12 +94,5 @@ pub fn with_secrets_marked(tool: &Tool, mut outputs: Value) -> Value {
     let names = outputs.json.as_object().into_iter().flatten().map(|(name, _)| name);
     let mask = Mask::fields(names.map(|name| (name, secrets.output(name))));
     marks::conceal(&mut outputs, &mask);
-    // Readers must not be given the placeholder as if it were the value.
-    for at in marks::find_text(&outputs.json, "", &|text| text.contains(SCRUBBED)) {
-        let name = at.trim_start_matches('/').replace('/', ".");
-        tool.subject
-            .warn(&format!("the output `{name}` holds a credential, so it cannot be read; pass that in `vars`"));
-        marks::forget(&mut outputs, at);
-    }
     outputs
 }

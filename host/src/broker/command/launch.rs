@@ -12,7 +12,7 @@ use super::show::show_origin;
 use crate::broker::authority::{is_variable_name, scalar_text};
 use crate::broker::reach::normalize;
 use crate::broker::run::private_dir;
-use crate::broker::scrub::{Credential, Filter};
+use crate::broker::scrub::{BoundCredential, Filter};
 use crate::broker::{Seat, not_sent};
 use crate::model::{CommandTemplate, DeclaredForm, Json, Problem, Result, Slot, Value, Word, sha256};
 
@@ -112,7 +112,7 @@ impl Launch {
     }
 
     /// Returns the sensitive values among them.
-    fn add_declared_variables(&mut self, bound: &Bound) -> Result<Vec<Credential>> {
+    fn add_declared_variables(&mut self, bound: &Bound) -> Result<Vec<BoundCredential>> {
         let Some((value, pointer)) = declared(bound, &bound.template.env_slot) else { return Ok(Vec::new()) };
         let fields = known(value, pointer)?
             .as_object()
@@ -124,7 +124,7 @@ impl Launch {
             };
             self.env.insert(name.clone(), Piece::Text(text.ok_or_else(flaw)?));
         }
-        Ok(Credential::all_in(value, &pointer.trim_start_matches('/').replace('/', ".")))
+        Ok(BoundCredential::all_in(value, &pointer.trim_start_matches('/').replace('/', ".")))
     }
 
     fn source(

@@ -53,12 +53,12 @@ impl Target {
         })
     }
 
-    pub fn credentials(&self) -> Vec<scrub::Credential> {
+    pub fn credentials(&self) -> Vec<scrub::BoundCredential> {
         let variable = self.attachment.as_ref().and_then(|attachment| attachment.variable.as_ref());
         let named = |text: &String, key: &str| match variable.filter(|name| self::variable(name).as_ref() == Some(text))
         {
-            Some(name) => scrub::Credential::new(name, text),
-            None => scrub::Credential::new(&format!("{}.{key}", self.setting), text),
+            Some(name) => scrub::BoundCredential::new(name, text),
+            None => scrub::BoundCredential::new(&format!("{}.{key}", self.setting), text),
         };
         let for_reads = self.read_credential.iter().map(|text| named(text, "read_credential"));
         self.credential.iter().map(|text| named(text, "credential")).chain(for_reads).collect()

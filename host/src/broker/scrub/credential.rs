@@ -3,13 +3,13 @@
 use crate::model::{Problem, Value, is_common_word, leaf_text, spellings_of_secret, stands_alone, walk_json};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Credential {
+pub struct BoundCredential {
     /// The variable or the field that sets it.
     name: String,
     text: String,
 }
 
-impl Credential {
+impl BoundCredential {
     pub fn new(name: &str, text: &str) -> Self {
         Self { name: name.into(), text: text.trim().into() }
     }

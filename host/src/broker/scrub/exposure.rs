@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use regex::bytes::Regex;
 
-use super::Credential;
+use super::BoundCredential;
 use crate::broker::{Seat, lock};
 use crate::model::{Argument, Body, Call, Json, Problem, REDACTED, Redactor, Result, Value, leaf_text, walk_json};
 
@@ -27,12 +27,12 @@ enum Knowledge {
     /// It has the same common word as ordinary data, and may compare replies with that.
     Lookalike,
     /// It was given the credential itself, so scrubbing would hide nothing and only spoil comparisons.
-    Credential,
+    Itself,
 }
 
 /// What a lexicon does with a reply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Purpose {
+pub enum ReplyUse {
     /// Error output, or the reply to a write, which has happened whatever the reply says.
     #[default]
     Report,
@@ -47,7 +47,7 @@ pub struct Exposure {
     /// Those that stand for secrets in `given`.
     digests: BTreeSet<Vec<u8>>,
     knowledge: Mutex<BTreeMap<String, Knowledge>>,
-    replaced: Mutex<BTreeMap<Credential, Purpose>>,
+    replaced: Mutex<BTreeMap<BoundCredential, ReplyUse>>,
 }
 
 impl Exposure {
@@ -55,27 +55,27 @@ impl Exposure {
     pub fn begin(seats: &[&Seat], given: Vec<Arc<Value>>) -> Arc<Self> {
         let mut earlier = BTreeMap::new();
         for seat in seats {
-            earlier.extend(lock(&seat.exposure().replaced).keys().map(|hidden| (hidden.clone(), Purpose::Report)));
+            earlier.extend(lock(&seat.exposure().replaced).keys().map(|hidden| (hidden.clone(), ReplyUse::Report)));
         }
-        let secrets = given.iter().flat_map(|value| Credential::all_in(value, ""));
+        let secrets = given.iter().flat_map(|value| BoundCredential::all_in(value, ""));
         let digests = secrets.filter(|secret| is_digest(secret.text())).map(|digest| digest.text().into()).collect();
         let exposure = Arc::new(Self { given, digests, knowledge: Mutex::default(), replaced: earlier.into() });
         seats.iter().for_each(|seat| *lock(&seat.exposure) = exposure.clone());
         exposure
     }
 
-    pub(super) fn holds(&self, credential: &Credential) -> bool {
-        self.knowledge_of(credential) == Knowledge::Credential
+    pub(super) fn holds(&self, credential: &BoundCredential) -> bool {
+        self.knowledge_of(credential) == Knowledge::Itself
     }
 
-    fn knowledge_of(&self, credential: &Credential) -> Knowledge {
+    fn knowledge_of(&self, credential: &BoundCredential) -> Knowledge {
         let search = || {
             let mut most = Knowledge::Nothing;
             for value in &self.given {
                 walk_json(&value.json, "", &mut |at, part| {
                     if leaf_text(part).is_some_and(|text| credential.is_in(text) && !is_digest(text)) {
                         let is_chance = credential.is_common_word() && !value.is_sensitive_at(at);
-                        most = most.max(if is_chance { Knowledge::Lookalike } else { Knowledge::Credential });
+                        most = most.max(if is_chance { Knowledge::Lookalike } else { Knowledge::Itself });
                     }
                     true
                 });
@@ -86,23 +86,27 @@ impl Exposure {
     }
 
     /// A project file reaches the lexicon as it is.
-    pub(in crate::broker) fn note_file<'a>(&self, bytes: &[u8], credentials: impl Iterator<Item = &'a Credential>) {
+    pub(in crate::broker) fn note_file<'a>(
+        &self,
+        bytes: &[u8],
+        credentials: impl Iterator<Item = &'a BoundCredential>,
+    ) {
         let text = std::cell::LazyCell::new(|| String::from_utf8_lossy(bytes));
         for credential in credentials.filter(|credential| credential.is_in(&text)) {
-            let learnt = if credential.is_common_word() { Knowledge::Lookalike } else { Knowledge::Credential };
+            let learnt = if credential.is_common_word() { Knowledge::Lookalike } else { Knowledge::Itself };
             let known = self.knowledge_of(credential).max(learnt);
             lock(&self.knowledge).insert(credential.text().into(), known);
         }
     }
 
-    pub(super) fn note_replaced(&self, credential: &Credential, purpose: Purpose) {
+    pub(super) fn note_replaced(&self, credential: &BoundCredential, purpose: ReplyUse) {
         let mut replaced = lock(&self.replaced);
         let noted = replaced.entry(credential.clone()).or_default();
         *noted = purpose.max(*noted);
     }
 
     /// A credential that a placeholder may stand for. Until there is one, `(sensitive)` is ordinary text.
-    fn suspect(&self) -> Option<Credential> {
+    fn suspect(&self) -> Option<BoundCredential> {
         let replaced = lock(&self.replaced);
         replaced.keys().find(|credential| credential.is_common_word()).or(replaced.keys().next()).cloned()
     }
@@ -115,8 +119,8 @@ impl Exposure {
     /// Fails if the lexicon may have compared a placeholder with the very word that it replaced.
     pub fn check_comparisons(&self) -> Result<()> {
         let replaced = lock(&self.replaced).clone();
-        let clashes = |(credential, purpose): &(Credential, Purpose)| {
-            *purpose == Purpose::Observation && self.knowledge_of(credential) == Knowledge::Lookalike
+        let clashes = |(credential, purpose): &(BoundCredential, ReplyUse)| {
+            *purpose == ReplyUse::Observation && self.knowledge_of(credential) == Knowledge::Lookalike
         };
         replaced.into_iter().find(clashes).map_or(Ok(()), |(credential, _)| {
             Err(credential.problem("is both in the project and in a reply, which cannot be compared once it is hidden"))
@@ -166,7 +170,7 @@ impl Exposure {
     }
 }
 
-fn misused(credential: &Credential, place: &str) -> Problem {
+fn misused(credential: &BoundCredential, place: &str) -> Problem {
     credential.problem(&format!("was hidden in a reply, so {place} would hold `{REDACTED}` in place of the real text"))
 }
 

@@ -5,8 +5,8 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::exposure::Purpose;
-use super::{Credential, Exposure};
+use super::exposure::ReplyUse;
+use super::{BoundCredential, Exposure};
 use crate::broker::{Seat, lock};
 use crate::model::{Finder, Mode, Problem, REDACTED, Redactor, Result, Sighting, Spelling};
 
@@ -14,13 +14,13 @@ use crate::model::{Finder, Mode, Problem, REDACTED, Redactor, Result, Sighting, 
 #[derive(Clone, Default)]
 pub struct Filter {
     pub(super) finder: Option<Arc<Finder>>,
-    purpose: Purpose,
+    purpose: ReplyUse,
     reader: Option<Arc<Reader>>,
 }
 
 /// The lexicon that a reply is for.
 struct Reader {
-    credentials: Vec<Credential>,
+    credentials: Vec<BoundCredential>,
     /// The last spelling found, and its place in `credentials`. Looking one up encodes them all.
     last: Mutex<Option<(String, usize)>>,
     exposure: Arc<Exposure>,
@@ -28,7 +28,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn credential(&self, found: &Sighting) -> &Credential {
+    fn credential(&self, found: &Sighting) -> &BoundCredential {
         let mut last = lock(&self.last);
         last.take_if(|(text, _)| text != found.text);
         let (_, position) = last.get_or_insert_with(|| {
@@ -46,7 +46,7 @@ impl Filter {
     }
 
     /// For reports to the seat's lexicon.
-    pub fn for_lexicon(seat: &Seat, further: &[Credential]) -> Self {
+    pub fn for_lexicon(seat: &Seat, further: &[BoundCredential]) -> Self {
         let (authority, exposure) = (&seat.authority, seat.exposure());
         let all = authority.credentials.iter().chain(further);
         let credentials: Vec<_> = all.filter(|credential| !exposure.holds(credential)).cloned().collect();
@@ -58,12 +58,12 @@ impl Filter {
             redactor.finder()
         };
         let reader = Reader { credentials, last: Mutex::default(), exposure, withheld: seat.withheld_reply.clone() };
-        Self { finder, purpose: Purpose::Report, reader: Some(reader.into()) }
+        Self { finder, purpose: ReplyUse::Report, reader: Some(reader.into()) }
     }
 
     /// For the body or standard output of a call.
     pub fn for_reply(&self, mode: Mode) -> Self {
-        Self { purpose: if mode == Mode::Read { Purpose::Observation } else { Purpose::Report }, ..self.clone() }
+        Self { purpose: if mode == Mode::Read { ReplyUse::Observation } else { ReplyUse::Report }, ..self.clone() }
     }
 
     /// Fails once the reply is withheld.
@@ -72,7 +72,7 @@ impl Filter {
     }
 
     fn observer(&self) -> Option<&Reader> {
-        self.reader.as_deref().filter(|_| self.purpose == Purpose::Observation)
+        self.reader.as_deref().filter(|_| self.purpose == ReplyUse::Observation)
     }
 
     /// Fails the resource if this is an observation.

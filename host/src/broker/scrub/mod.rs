@@ -7,10 +7,10 @@
 mod credential;
 mod exposure;
 mod filter;
-mod pieces;
+mod fragments;
 mod scrubber;
 
-pub use credential::Credential;
+pub use credential::BoundCredential;
 pub use exposure::Exposure;
 pub use filter::Filter;
 pub use scrubber::Scrubber;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Filter;
-use super::pieces::{Piece, Splitter};
+use super::fragments::{Fragment, Splitter};
 use crate::model::{Finder, Json, Result, Spelling};
 
 /// A longer line is passed on in parts.
@@ -35,7 +35,7 @@ impl Scrubber {
     /// What can be passed on so far.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         let Some(writer) = &mut self.writer else { return bytes.to_vec() };
-        self.splitter.push(bytes, &mut |piece, bytes| writer.write(piece, bytes));
+        self.splitter.push(bytes, &mut |fragment, bytes| writer.write(fragment, bytes));
         // Whole lines go at once, for progress. A secret of several lines is also known line by line.
         let lines = writer.scrubbed.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
         writer.release(lines.max(writer.scrubbed.len().saturating_sub(writer.finder.longest())))
@@ -43,7 +43,7 @@ impl Scrubber {
 
     pub fn finish(&mut self) -> Vec<u8> {
         let Some(writer) = &mut self.writer else { return Vec::new() };
-        self.splitter.finish(&mut |piece, bytes| writer.write(piece, bytes));
+        self.splitter.finish(&mut |fragment, bytes| writer.write(fragment, bytes));
         writer.write_line(writer.line.len());
         writer.release(writer.scrubbed.len())
     }
@@ -65,13 +65,13 @@ struct Writer {
 }
 
 impl Writer {
-    fn write(&mut self, piece: Piece, bytes: &[u8]) {
-        let replacement = match piece {
-            Piece::Syntax => None,
-            Piece::Number => self.filter.number(bytes),
-            Piece::Text => return self.write_text(bytes),
-            Piece::Key | Piece::String => match unquote(bytes) {
-                Some(key) if piece == Piece::Key => self.filter.key(&key),
+    fn write(&mut self, fragment: Fragment, bytes: &[u8]) {
+        let replacement = match fragment {
+            Fragment::Syntax => None,
+            Fragment::Number => self.filter.number(bytes),
+            Fragment::Text => return self.write_text(bytes),
+            Fragment::Key | Fragment::String => match unquote(bytes) {
+                Some(key) if fragment == Fragment::Key => self.filter.key(&key),
                 Some(text) => self.filter.value(&text),
                 None => {
                     self.line.extend_from_slice(bytes);
@@ -122,7 +122,7 @@ impl Writer {
         self.wrapped.drain(..self.wrapped.len().saturating_sub(longest));
     }
 
-    /// Gives up to `most` bytes, after a last look for a credential that spans several pieces.
+    /// Gives up to `most` bytes, after a last look for a credential that spans several fragments.
     fn release(&mut self, most: usize) -> Vec<u8> {
         let mut found = self.finder.distinct(&self.scrubbed);
         let cut = found.iter().find(|found| found.range.contains(&most)).map_or(most, |across| across.range.start);
@@ -153,7 +153,8 @@ mod tests {
         let whole = Scrubber::whole(Filter::of(&secrets), text.into());
         for size in (1..=text.len().min(100)).filter(|size| text.len() < 1000 || size % 37 == 0) {
             let mut scrubber = Scrubber::new(Filter::of(&secrets));
-            let mut output: Vec<u8> = text.as_bytes().chunks(size).flat_map(|piece| scrubber.push(piece)).collect();
+            let mut output: Vec<u8> =
+                text.as_bytes().chunks(size).flat_map(|fragment| scrubber.push(fragment)).collect();
             output.extend(scrubber.finish());
             assert_eq!(output, whole, "pieces of {size}");
         }

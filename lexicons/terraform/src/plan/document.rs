@@ -1,19 +1,24 @@
 //! The parts of `show -json` that are needed. The rest streams past.
+//!
+//! A field has a default only where Terraform leaves it out when it is empty.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufReader;
 
 use lectern_sdk::{Json, Problem, Result, json};
-use serde::Deserialize;
+use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::unreadable;
-use crate::diagnostics::Ending;
+use crate::diagnostics::{Ending, Totals};
 use crate::sha256;
 use crate::tool::{Output, Tool};
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+/// What the host puts in the place of a credential.
+const SCRUBBED: &str = "(sensitive)";
+
+#[derive(Default)]
 pub struct Document {
     format_version: String,
     terraform_version: String,
@@ -26,6 +31,51 @@ pub struct Document {
     pub action_invocations: Vec<Named>,
     pub configuration: Json,
     prior_state: Option<State>,
+}
+
+const REQUIRED: [&str; 4] = ["format_version", "terraform_version", "planned_values", "configuration"];
+/// Sections that list nothing which an apply does, beyond what the others say.
+const DESCRIPTIVE: [&str; 3] = ["planned_values", "relevant_attributes", "checks"];
+
+/// Reads the sections of a document. An unknown one that lists anything may list changes, so it is an error.
+struct Sections;
+
+impl<'de> Visitor<'de> for Sections {
+    type Value = Document;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a plan")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut sections: A) -> std::result::Result<Document, A::Error> {
+        let (mut document, mut seen) = (Document::default(), BTreeSet::new());
+        while let Some(name) = sections.next_key::<String>()? {
+            match name.as_str() {
+                _ if !seen.insert(name.clone()) => return Err(A::Error::custom(format!("it has `{name}` twice"))),
+                "format_version" => document.format_version = sections.next_value()?,
+                "terraform_version" => document.terraform_version = sections.next_value()?,
+                "errored" => document.errored = sections.next_value()?,
+                "variables" => document.variables = sections.next_value()?,
+                "resource_changes" => document.resource_changes = sections.next_value()?,
+                "resource_drift" => document.resource_drift = sections.next_value()?,
+                "output_changes" => document.output_changes = sections.next_value()?,
+                "action_invocations" => document.action_invocations = sections.next_value()?,
+                "configuration" => document.configuration = sections.next_value()?,
+                "prior_state" => document.prior_state = sections.next_value()?,
+                name if DESCRIPTIVE.contains(&name) => _ = sections.next_value::<IgnoredAny>()?,
+                _ if lists_anything(&sections.next_value()?) => {
+                    return Err(A::Error::custom(format!("its section `{name}` is not one that Lectern can show")));
+                }
+                _ => {}
+            }
+        }
+        let missing = REQUIRED.into_iter().find(|name| !seen.contains(*name));
+        missing.map_or(Ok(document), |name| Err(A::Error::missing_field(name)))
+    }
+}
+
+fn lists_anything(section: &Json) -> bool {
+    section.as_array().is_some_and(|items| !items.is_empty()) || section.as_object().is_some_and(|map| !map.is_empty())
 }
 
 #[derive(Deserialize)]
@@ -49,17 +99,24 @@ pub struct Instance {
     change: Box<RawValue>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 pub struct Difference {
     pub actions: Vec<String>,
     pub before: Json,
+    /// Left out when all of it is unknown.
+    #[serde(default)]
     pub after: Json,
     pub after_unknown: Json,
     pub before_sensitive: Json,
     pub after_sensitive: Json,
+    #[serde(default)]
     pub replace_paths: Vec<Vec<Json>>,
     pub importing: Option<Json>,
+}
+
+#[derive(Deserialize)]
+struct Actions {
+    actions: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -96,7 +153,27 @@ impl StateModule {
 
 impl Instance {
     pub fn difference(&self) -> Result<Difference> {
-        serde_json::from_str(self.change.get()).map_err(unreadable)
+        let flawed = |cause: &dyn std::fmt::Display| unreadable(format!("the change to {}: {cause}", self.address));
+        let difference: Difference = serde_json::from_str(self.change.get()).map_err(|error| flawed(&error))?;
+        let writes = difference.actions.iter().any(|action| action == "create" || action == "update");
+        if writes && difference.after.is_null() && difference.after_unknown != true {
+            return Err(flawed(&"it does not say what the object becomes"));
+        }
+        Ok(difference)
+    }
+
+    /// Fails for an instance that cannot be shown for what it is.
+    fn actions(&self) -> Result<Vec<String>> {
+        let flawed = |cause: &str| unreadable(format!("the change to {}: {cause}", self.address));
+        let Actions { actions } =
+            serde_json::from_str(self.change.get()).map_err(|error| flawed(&error.to_string()))?;
+        if self.scope().contains(SCRUBBED) || self.block().contains(SCRUBBED) {
+            return Err(flawed("its address holds a credential"));
+        }
+        match (self.mode.as_str(), actions.join(" ").as_str()) {
+            ("managed" | "data", _) | ("ephemeral", "no-op" | "open" | "read") => Ok(actions),
+            (mode, actions) => Err(flawed(&format!("`{actions}` in mode `{mode}` is not one that Lectern can show"))),
+        }
     }
 
     /// Its module's address without instance keys.
@@ -130,19 +207,40 @@ fn without_keys(address: &str) -> String {
 }
 
 impl Document {
-    pub fn read(tool: &Tool) -> Result<Self> {
+    /// `announced` is what `plan` itself counted.
+    pub fn read(tool: &Tool, announced: Option<Totals>) -> Result<Self> {
         let child = tool.subject.spawn(&tool.command("show"))?;
         let mut output = Output::new(&child);
-        let parsed = Self::deserialize(&mut serde_json::Deserializer::from_reader(BufReader::new(&mut output)));
+        let mut text = serde_json::Deserializer::from_reader(BufReader::new(&mut output));
+        let parsed = text.deserialize_map(Sections).and_then(|document| text.end().map(|()| document));
         let reply = output.finish()?;
         if reply.status != 0 {
             return Err(tool.problem("show", &Ending::from(&reply)));
         }
-        match parsed.map_err(unreadable)? {
-            Self { errored: true, .. } => Err(unreadable("it is incomplete")),
-            document if document.format_version.starts_with("1.") => Ok(document),
-            document => Err(unreadable(format!("its format is `{}`, not 1.x", document.format_version))),
+        let mut document = parsed.map_err(unreadable)?;
+        if document.errored {
+            return Err(unreadable("it is incomplete"));
         }
+        if !document.format_version.starts_with("1.") {
+            return Err(unreadable(format!("its format is `{}`, not 1.x", document.format_version)));
+        }
+        document.account_for(announced.unwrap_or_default())?;
+        // They are opened anew by each run, and change nothing.
+        document.resource_changes.retain(|instance| instance.mode != "ephemeral");
+        Ok(document)
+    }
+
+    /// Fails unless it lists every change that `plan` counted.
+    fn account_for(&self, announced: Totals) -> Result<()> {
+        let actions: Vec<_> = self.resource_changes.iter().map(Instance::actions).collect::<Result<_>>()?;
+        let counts = [("create", announced.add), ("update", announced.change), ("delete", announced.remove)];
+        for (action, counted) in counts {
+            let listed = actions.iter().flatten().filter(|listed| *listed == action).count();
+            if listed < counted {
+                return Err(unreadable(format!("it lists {listed} to {action}, but `plan` counted {counted}")));
+            }
+        }
+        Ok(())
     }
 
     /// Whether the program that made the plan has at least this version.

@@ -42,7 +42,7 @@ impl<'a> Describer<'a> {
 
     /// An entry for each instance that changes, or in a preview may change.
     pub fn instances(&self) -> Result<Vec<Entry>> {
-        let instances = self.document.resource_changes.iter().filter(|instance| instance.mode != "ephemeral");
+        let instances = self.document.resource_changes.iter();
         let mut entries: Vec<_> =
             instances.filter_map(|item| self.instance(item).transpose()).collect::<Result<_>>()?;
         let invoked: BTreeSet<_> = self.document.action_invocations.iter().map(|action| &action.address).collect();

@@ -14,7 +14,7 @@ use entries::Describer;
 use lectern_sdk::{Action, Change, Effect, Entry, Json, Plan, Problem, Result, Value, json};
 pub use stand_in::vars_with_stand_ins;
 
-use crate::diagnostics::Ending;
+use crate::diagnostics::{Ending, Totals};
 use crate::flow::{Flow, Mask};
 use crate::outputs;
 use crate::tool::Tool;
@@ -31,14 +31,17 @@ pub async fn plan(tool: &Tool<'_>) -> Result<Plan> {
         return Ok(Plan::Hole("it reads another root's state, which an upstream is about to change".into()));
     }
 
-    let ending = run(tool).await?;
+    let (ending, announced) = run(tool).await?;
     let needs_document =
         awaited.any() || !tool.root.targets.is_empty() || config.root().incomplete || subject.options().exporting;
     let document = match ending.status {
         0 if !needs_document => {
             return Ok(Change { conditional, ..unchanged(tool).await? }.into());
         }
-        0 | 2 => Document::read(tool)?,
+        2 if announced.is_none() => {
+            return Err(Problem::failed("`plan` found changes, but gave no summary to check the saved plan against"));
+        }
+        0 | 2 => Document::read(tool, announced)?,
         _ if awaited.any() && !ending.is_locked() => {
             return Ok(Plan::Hole(preview::failure(config, &awaited, &ending)));
         }
@@ -68,23 +71,25 @@ pub async fn plan(tool: &Tool<'_>) -> Result<Plan> {
     Ok(Change { conditional, ..change }.into())
 }
 
-/// Runs `plan`, whose saved plan the host keeps.
-async fn run(tool: &Tool<'_>) -> Result<Ending> {
+/// Runs `plan`, whose saved plan the host keeps. Also gives what its summary counted.
+async fn run(tool: &Tool<'_>) -> Result<(Ending, Option<Totals>)> {
     let subject = tool.subject;
     let command = tool.with_lock_timeout(tool.with_vars("plan")).flag("destroy", subject.is_deleting());
     let warnings = RefCell::new(BTreeSet::new());
     let attempt = async || {
+        let mut announced = None;
         let ending = tool.follow(&subject.spawn(&command)?, |message| {
+            announced = message.changes.or(announced);
             warnings.borrow_mut().extend(message.diagnostic.and_then(|warning| warning.as_warning(&tool.config.dir)));
             if message.kind == "resource_drift" {
                 subject.note(&message.text);
             }
         })?;
-        Ok((ending, ()))
+        Ok((ending, announced))
     };
-    let (ending, ()) = tool.initialised(attempt).await?;
+    let ended = tool.initialised(attempt).await?;
     warnings.take().iter().for_each(|warning| subject.warn(warning));
-    Ok(ending)
+    Ok(ended)
 }
 
 /// With nothing to change, the stored outputs are the planned ones, and `show` can be spared.
@@ -161,4 +166,5 @@ pub fn record(tool: &Tool, outputs: &Value) -> Value {
 
 fn unreadable(cause: impl std::fmt::Display) -> Problem {
     Problem::failed(format!("cannot read the plan that `show -json` gave: {cause}"))
+        .hint("Lectern applies only a plan that it can show in full; check the root's `binary` and its version")
 }

@@ -8,7 +8,7 @@ const LONGEST_SCALAR: usize = 1 << 10;
 const DEEPEST: usize = 1 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Piece {
+pub enum Fragment {
     /// Punctuation, white space, `true`, `false` and `null`.
     Syntax,
     /// With its quotes, like `String`.
@@ -41,7 +41,7 @@ pub struct Splitter {
 
 impl Splitter {
     /// Passes on every byte once, in order.
-    pub fn push(&mut self, mut bytes: &[u8], take: &mut impl FnMut(Piece, &[u8])) {
+    pub fn push(&mut self, mut bytes: &[u8], take: &mut impl FnMut(Fragment, &[u8])) {
         while !bytes.is_empty() {
             let used = match self.place {
                 Place::BetweenTokens => self.syntax(bytes, take),
@@ -53,24 +53,24 @@ impl Splitter {
         }
     }
 
-    pub fn finish(&mut self, take: &mut impl FnMut(Piece, &[u8])) {
+    pub fn finish(&mut self, take: &mut impl FnMut(Fragment, &[u8])) {
         self.fall_back_to_text(take);
     }
 
-    fn fall_back_to_text(&mut self, take: &mut impl FnMut(Piece, &[u8])) {
-        take(Piece::Text, &self.token);
+    fn fall_back_to_text(&mut self, take: &mut impl FnMut(Fragment, &[u8])) {
+        take(Fragment::Text, &self.token);
         *self = Self { place: Place::InText, ..Self::default() };
     }
 
-    fn end_token(&mut self, piece: Piece, take: &mut impl FnMut(Piece, &[u8])) {
-        take(piece, &self.token);
+    fn end_token(&mut self, fragment: Fragment, take: &mut impl FnMut(Fragment, &[u8])) {
+        take(fragment, &self.token);
         self.token.clear();
         (self.place, self.expects_key) = (Place::BetweenTokens, false);
     }
 
-    fn syntax(&mut self, bytes: &[u8], take: &mut impl FnMut(Piece, &[u8])) -> usize {
+    fn syntax(&mut self, bytes: &[u8], take: &mut impl FnMut(Fragment, &[u8])) -> usize {
         let used = bytes.iter().take_while(|byte| self.follow(**byte)).count();
-        take(Piece::Syntax, &bytes[..used]);
+        take(Fragment::Syntax, &bytes[..used]);
         match bytes.get(used) {
             None => {}
             Some(b'"') => {
@@ -102,7 +102,7 @@ impl Splitter {
         true
     }
 
-    fn string(&mut self, bytes: &[u8], take: &mut impl FnMut(Piece, &[u8])) -> usize {
+    fn string(&mut self, bytes: &[u8], take: &mut impl FnMut(Fragment, &[u8])) -> usize {
         let is_escaped = matches!(self.place, Place::AfterBackslash);
         let plain = bytes.iter().take_while(|byte| !is_escaped && !matches!(byte, b'"' | b'\\' | b'\n')).count();
         self.token.extend_from_slice(&bytes[..plain]);
@@ -115,32 +115,32 @@ impl Splitter {
         match byte {
             _ if is_escaped => self.place = Place::InString,
             b'\\' => self.place = Place::AfterBackslash,
-            _ => self.end_token(if self.expects_key { Piece::Key } else { Piece::String }, take),
+            _ => self.end_token(if self.expects_key { Fragment::Key } else { Fragment::String }, take),
         }
         plain + 1
     }
 
-    fn scalar(&mut self, bytes: &[u8], take: &mut impl FnMut(Piece, &[u8])) -> usize {
+    fn scalar(&mut self, bytes: &[u8], take: &mut impl FnMut(Fragment, &[u8])) -> usize {
         let used = bytes.iter().take_while(|byte| !b",]} \t\r\n".contains(byte)).count();
         self.token.extend_from_slice(&bytes[..used]);
         let is_numeric = |byte: &u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
         match self.token.as_slice() {
             token if token.len() > LONGEST_SCALAR => self.fall_back_to_text(take),
             _ if used == bytes.len() => {}
-            b"true" | b"false" | b"null" => self.end_token(Piece::Syntax, take),
-            token @ [b'-' | b'0'..=b'9', ..] if token.iter().all(is_numeric) => self.end_token(Piece::Number, take),
+            b"true" | b"false" | b"null" => self.end_token(Fragment::Syntax, take),
+            token @ [b'-' | b'0'..=b'9', ..] if token.iter().all(is_numeric) => self.end_token(Fragment::Number, take),
             _ => self.fall_back_to_text(take),
         }
         used
     }
 
-    fn text(&mut self, bytes: &[u8], take: &mut impl FnMut(Piece, &[u8])) -> usize {
+    fn text(&mut self, bytes: &[u8], take: &mut impl FnMut(Fragment, &[u8])) -> usize {
         let end = bytes.iter().position(|byte| *byte == b'\n');
         if end.is_some() {
             self.place = Place::BetweenTokens;
         }
         let used = end.map_or(bytes.len(), |at| at + 1);
-        take(Piece::Text, &bytes[..used]);
+        take(Fragment::Text, &bytes[..used]);
         used
     }
 }
