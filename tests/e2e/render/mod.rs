@@ -1,5 +1,6 @@
 //! The render lexicon against the stand-in, and the stand-in against Render's recordings.
 
+mod credentials;
 mod declarations;
 mod import;
 mod kinds;

@@ -12,6 +12,7 @@ mod limits;
 mod mock;
 mod properties;
 mod rogue;
+mod scrubbing;
 mod sshd;
 mod stopping;
 mod transports;

@@ -16,6 +16,7 @@ macro_rules! with_both {
     };
 }
 
+mod accounting;
 mod apply;
 mod backend;
 mod binding;

@@ -6,6 +6,7 @@
 mod access;
 mod ambient;
 mod calls;
+mod copies;
 mod steps;
 
 use lectern_sdk::{Action, Change, Entry, Json, Kind, Lexicon, Outcome, Plan, Result, Subject, json};
@@ -13,6 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::calls::EffectSpec;
+use self::copies::CopyTo;
 use self::steps::Step;
 
 lectern_sdk::export!(lexicon);
@@ -32,6 +34,8 @@ struct Act {
     /// By default, each effect is performed once.
     #[schemars(with = "Option<Vec<Json>>")]
     apply: Option<Vec<Step>>,
+    #[schemars(with = "Option<String>")]
+    copy: Option<CopyTo>,
     /// The name of its one entry.
     title: String,
 }
@@ -46,10 +50,18 @@ impl Kind for Act {
     async fn plan(&self, subject: &Subject) -> Result<Plan> {
         steps::take(subject, &self.plan).await;
         let change = Change::new(Action::Run).entry(Entry::new(&self.title, Action::Run)).recorded(json!({}));
-        Ok(self.effects.iter().map(EffectSpec::build).fold(change, Change::effect).into())
+        let change = self.effects.iter().map(EffectSpec::build).fold(change, Change::effect);
+        match self.copy {
+            Some(to) => copies::plan(subject, to, change).await.map(Plan::from),
+            None => Ok(change.into()),
+        }
     }
 
     async fn apply(&self, subject: &Subject, change: Change) -> Result<Outcome> {
+        if self.copy == Some(CopyTo::RecordOfReply) {
+            let reply: Json = subject.perform(0).await?.json()?;
+            return Ok(Outcome { recorded: Some(reply.into()), ..change.expected });
+        }
         let each_once: Vec<_> = (0..change.effects.len() as u32).map(Step::Perform).collect();
         steps::take(subject, self.apply.as_ref().unwrap_or(&each_once)).await;
         Ok(change.expected)
