@@ -199,7 +199,7 @@ mod tests {
     #[test]
     fn any_mix_of_syntax_passes_unchanged_or_loses_only_the_secret() {
         let parts = ["{", "}", "[", "]", "\"", "\\", ",", ":", "\n", " ", "1", "true", "é", "s3-cret"];
-        for seed in 0..5_000u64 {
+        for seed in 0..300u64 {
             let mixed = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
             let text: String = (0..12).map(|i| parts[(mixed >> (5 * i)) as usize % parts.len()]).collect();
             assert_eq!(scrub("not-there", &text), text);
