@@ -9,6 +9,7 @@ pub mod catalog;
 pub mod cli;
 pub mod engine;
 pub mod model;
+mod open_files;
 pub mod project;
 pub mod sandbox;
 pub mod store;

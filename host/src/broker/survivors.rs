@@ -152,7 +152,9 @@ fn start_time(pid: u32) -> Option<String> {
         let mut fields = stat.rsplit_once(") ")?.1.split(' ');
         return fields.next().filter(|state| *state != "Z").and(fields.nth(18)).map(str::to_owned);
     }
-    let ps = std::process::Command::new("ps").args(["-o", "lstart=", "-p", &pid.to_string()]).output().ok()?;
+    let ps =
+        crate::open_files::output(std::process::Command::new("ps").args(["-o", "lstart=", "-p", &pid.to_string()]))
+            .ok()?;
     ps.status.success().then(|| String::from_utf8_lossy(&ps.stdout).trim().to_owned())
 }
 

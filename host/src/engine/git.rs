@@ -135,7 +135,7 @@ fn git(dir: &Path) -> Command {
 }
 
 fn run(command: &mut Command) -> Result<Vec<u8>> {
-    let output = command.output().or_failed(|| "cannot run git".into())?;
+    let output = crate::open_files::output(command).or_failed(|| "cannot run git".into())?;
     if output.status.success() {
         return Ok(output.stdout);
     }

@@ -47,7 +47,8 @@ async fn run(workspace: &Workspace, policy: &Policy, input: &[u8], export_dir: &
     let (program, dir) = (&policy.command[0], workspace.project.root.join(&policy.dir));
     // It exists even when nothing was exported, and the command runs elsewhere than this process.
     let export_dir = std::fs::create_dir_all(export_dir).and_then(|()| export_dir.canonicalize());
-    let mut child = Command::new(if program.contains('/') { dir.join(program) } else { program.into() })
+    let mut command = Command::new(if program.contains('/') { dir.join(program) } else { program.into() });
+    command
         .args(&policy.command[1..])
         .current_dir(&dir)
         .env("LECTERN_EXPORT_DIR", export_dir.map_err(|error| format!("cannot open the export directory: {error}"))?)
@@ -55,9 +56,9 @@ async fn run(workspace: &Workspace, policy: &Policy, input: &[u8], export_dir: &
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .process_group(0)
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(|error| format!("cannot run `{program}`: {error}"))?;
+        .kill_on_drop(true);
+    let mut child =
+        crate::open_files::spawn(&mut command).map_err(|error| format!("cannot run `{program}`: {error}"))?;
     let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
     let cut_short = tokio::select! {
         finished = converse(&mut child, input) => return finished.map_err(|error| format!("cannot read its answer: {error}")),

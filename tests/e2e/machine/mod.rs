@@ -1,6 +1,7 @@
 //! The machine lexicon: on scratch folders, and on a disposable Debian machine.
 
 mod accounts;
+mod connections;
 mod debian;
 mod edits;
 mod fetching;

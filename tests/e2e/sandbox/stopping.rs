@@ -1,11 +1,13 @@
 //! Ctrl-C, timeouts and a killed run.
 
-use lectern_host::model::{Json, ProblemKind};
+use lectern_host::model::{Json, ProblemKind, Transport};
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::desk::*;
 use super::rogue::{Rogue, is_running};
+use super::sshd::{Sshd, machine};
 use super::transports::on_every_transport;
 use crate::support::wait_until;
 
@@ -43,6 +45,23 @@ fn a_timeout_kills_a_command_that_ignores_the_interrupt_and_spares_the_connectio
         assert!(!is_running(&pid) && seat.wrote());
         assert_eq!(stdout(desk.read(script("look", "echo next", &[]))), "next\n");
     });
+}
+
+#[test]
+fn ctrl_c_ends_a_write_whose_ssh_connection_is_alive_but_whose_shell_is_frozen() {
+    let Some(sshd) = Sshd::start() else { return };
+    let mut desk = Desk::new(shell_access());
+    desk.machine = machine(Transport::Ssh(sshd.ssh()));
+    // sshd gives each login a process group of its own.
+    let freeze = r#"cut -d ' ' -f 5 /proc/$$/stat >"$1"; kill -s STOP 0"#;
+    let finish = desk.begin(&desk.seat(json!({})), script("run", freeze, &[&desk.path("group")]));
+    let group = desk.line("group").trim().to_owned();
+    let stat = format!("/proc/{group}/stat");
+    wait_until("the shell stops", || std::fs::read_to_string(&stat).unwrap().contains(") T "));
+    desk.stop.cancel();
+    let reply = finish();
+    _ = kill_process_group(Pid::from_raw(group.parse().unwrap()).unwrap(), Signal::KILL);
+    fails(reply, ProblemKind::OutcomeUnknown, "stopped answering");
 }
 
 #[test]

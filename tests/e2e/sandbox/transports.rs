@@ -50,6 +50,16 @@ fn noise(size: usize) -> Vec<u8> {
 }
 
 #[test]
+fn a_login_that_a_forced_command_refuses_shows_its_words() {
+    let Some(sshd) = Sshd::start() else { return };
+    let keys = sshd.file("user.pub").unwrap();
+    let key = std::fs::read_to_string(&keys).unwrap();
+    std::fs::write(keys, format!("command=\"echo Please login as ubuntu.; exit 142\" {key}")).unwrap();
+    let reply = desk_for(Transport::Ssh(sshd.ssh())).read(script("look", "true", &[]));
+    fails(reply, ProblemKind::NotSent, "Please login as ubuntu.");
+}
+
+#[test]
 fn bytes_and_exit_codes_pass_unchanged() {
     on_every_transport(|desk| {
         for input in

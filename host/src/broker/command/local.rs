@@ -76,7 +76,7 @@ pub async fn run(ticket: &Ticket, launch: &mut Launch, output: [&Spool; 2], most
     if let Some(note) = note {
         broker.notes.starting(note, &seat.setup.address, &output[0].writer()?, &scratch)?;
     }
-    let ended = match command.spawn() {
+    let ended = match crate::open_files::spawn(&mut command) {
         Ok(child) => {
             if let (Some(note), Some(pid)) = (note, child.id()) {
                 // The first note still finds the child if this one is lost.
@@ -174,6 +174,8 @@ async fn supervise(
     };
 
     signal(Signal::INT);
+    // A suspended process would not act on it.
+    signal(Signal::CONT);
     let patience = async {
         if !overflowed {
             ticket.watch.ended.cancelled().await;

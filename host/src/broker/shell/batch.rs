@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
+use futures::StreamExt;
 use futures::future::join_all;
+use futures::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 
+use super::frames::Frame;
 use super::script::{self, Job, LONGEST_INLINE};
-use super::session::{Frame, Session};
+use super::session::{PATIENCE, Session};
 use crate::broker::command::{Content, GRACE, Launch, interrupted};
 use crate::broker::dispatch::Ticket;
 use crate::broker::files::Pin;
@@ -40,10 +43,27 @@ pub async fn run(steps: Vec<(Ticket, Launch)>, budget: &Budget) -> Vec<Result<Re
         let session = tokio::select! {
             biased;
             () = async { for watch in &watches { watch.cancelled().await } } => Err(watches[0].problem()),
-            session = broker.shells.session(&seat.setup.machine, &broker.setup.root) => session,
+            session = broker.shells.session(&seat.setup.machine, &broker.setup) => session,
+            // For the reads that may follow a Ctrl-C.
+            () = async { broker.setup.stop.cancelled().await; tokio::time::sleep(PATIENCE).await } => {
+                Err(not_sent(format!("cannot reach machine `{}`: the run was interrupted", seat.setup.machine.name)))
+            }
         };
         match session {
-            Ok(session) => Round::new(seat.clone(), session, budget, &mut answers).run(&mut waiting).await,
+            Ok(session) => {
+                let steps = waiting.len().min(MOST_STEPS);
+                let watchdog = async {
+                    let mut cancelled: FuturesUnordered<_> = watches[..steps].iter().map(Watch::cancelled).collect();
+                    broker.setup.stop.run_until_cancelled(cancelled.next()).await;
+                    session.give_up_when_silent().await;
+                    std::future::pending().await
+                };
+                let round = Round::new(seat.clone(), session.clone(), budget, &mut answers);
+                tokio::select! {
+                    () = round.run(&mut waiting, steps) => {}
+                    () = watchdog => {}
+                }
+            }
             Err(problem) => {
                 answers.extend(waiting.drain(..).map(|step| (step.index, step.ticket.close(Err(problem.clone())))))
             }
@@ -76,13 +96,20 @@ impl<'a> Round<'a> {
         Self { frames: session.listen(job.id), seat, session, job, sent: VecDeque::new(), budget, answers }
     }
 
-    async fn run(mut self, waiting: &mut VecDeque<Step>) {
-        while self.sent.len() < MOST_STEPS && self.job.size() < LONGEST_JOB {
+    async fn run(mut self, waiting: &mut VecDeque<Step>, most_steps: usize) {
+        for _ in 0..most_steps {
             let Some(mut step) = waiting.pop_front() else { break };
             match self.add(&mut step).await {
                 Ok(()) => self.sent.push_back(step),
                 Err(problem) => self.close(step, Err(problem)),
             }
+            if self.job.size() >= LONGEST_JOB {
+                break;
+            }
+        }
+        // Uploads take time, in which the steps may have been cancelled.
+        if self.sent.iter().all(|step| step.ticket.watch.check().is_err()) {
+            return self.fail_sent(|ticket| ticket.watch.problem());
         }
         let (seat, session, id) = (self.seat.clone(), self.session.clone(), self.job.id);
         let writes = self.sent.iter().filter(|step| step.ticket.is_write());
@@ -91,7 +118,7 @@ impl<'a> Round<'a> {
         let noted =
             session.pid.filter(|_| !addresses.is_empty()).map(|pid| seat.broker().notes.running(id, addresses, pid));
         if let Some(Err(problem)) = noted {
-            return std::mem::take(&mut self.sent).into_iter().for_each(|step| self.close(step, Err(problem.clone())));
+            return self.fail_sent(|_| problem.clone());
         }
 
         let mut seats = BTreeMap::<u64, (Watch, bool)>::new();
@@ -102,9 +129,14 @@ impl<'a> Round<'a> {
         let halting = join_all(
             seats.into_iter().map(|(seat, (watch, never_kill))| halt(&session, (id, seat), watch, never_kill)),
         );
-        tokio::select! {
-            () = self.collect() => {}
-            _ = async { (halting.await, std::future::pending::<()>().await) } => {}
+        let cause = tokio::select! {
+            cause = self.collect() => cause,
+            _ = async { (halting.await, tokio::time::sleep(PATIENCE).await) } => {
+                Some(format!("machine `{}` did not report its end, even once it was killed", seat.setup.machine.name))
+            }
+        };
+        if let Some(cause) = cause {
+            self.fail_sent(|ticket| unanswered(ticket, &cause));
         }
         if noted.is_some() {
             seat.broker().notes.ended(id);
@@ -161,29 +193,32 @@ impl<'a> Round<'a> {
         }
     }
 
-    async fn collect(&mut self) {
-        while let Some(step) = self.sent.pop_front() {
-            let filter = &step.launch.filter;
-            let mut stdout = Capture::new(filter.for_reply(step.ticket.attempt.mode), self.budget.left());
-            let mut stderr = Capture::new(filter.clone(), MOST_STDERR);
+    /// Answers the steps that were sent. If some remain, returns why.
+    async fn collect(&mut self) -> Option<String> {
+        loop {
+            let Step { ticket, launch, .. } = self.sent.front()?;
+            let mut stdout = Capture::new(launch.filter.for_reply(ticket.attempt.mode), self.budget.left());
+            let mut stderr = Capture::new(launch.filter.clone(), MOST_STDERR);
             let status = loop {
                 match self.frames.recv().await {
                     Some(Frame::Stdout(piece)) => stdout.push(&piece),
                     Some(Frame::Stderr(piece)) => stderr.push(&piece),
                     Some(Frame::End(status)) => break status,
                     Some(Frame::Said(word)) if word != "done" => {}
-                    ended => {
-                        let cause = if ended.is_none() { self.lost().await } else { "its shell was killed".into() };
-                        for step in std::iter::once(step).chain(std::mem::take(&mut self.sent)) {
-                            let problem = unanswered(&step.ticket, &cause);
-                            self.close(step, Err(problem));
-                        }
-                        return;
-                    }
+                    Some(Frame::Said(_)) => return Some("its shell was killed".into()),
+                    None => return Some(self.lost().await),
                 }
             };
+            let step = self.sent.pop_front()?;
             let reply = self.reply(&step, &status, stdout, stderr);
             self.close(step, reply);
+        }
+    }
+
+    fn fail_sent(&mut self, problem: impl Fn(&Ticket) -> Problem) {
+        for step in std::mem::take(&mut self.sent) {
+            let problem = problem(&step.ticket);
+            self.close(step, Err(problem));
         }
     }
 
@@ -223,9 +258,9 @@ impl<'a> Round<'a> {
     }
 
     async fn lost(&self) -> String {
-        let said = self.session.last_words().await;
-        let last = said.lines().last().map(|line| format!(" ({})", line.trim())).unwrap_or_default();
-        format!("the connection to machine `{}` was lost{last}", self.seat.setup.machine.name)
+        let cause = self.session.cause_of_loss(self.seat.secrets()).await;
+        let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+        format!("the connection to machine `{}` was lost{cause}", self.seat.setup.machine.name)
     }
 
     fn close(&mut self, step: Step, reply: Result<Reply>) {
@@ -241,20 +276,17 @@ fn unanswered(ticket: &Ticket, cause: &str) -> Problem {
     }
 }
 
-/// Stops a seat's steps when it is cancelled. SIGTERM, because a shell's background jobs may ignore SIGINT.
+/// Stops a seat's steps when it is cancelled, and returns once it has killed them.
+/// SIGTERM, because a shell's background jobs may ignore SIGINT.
 async fn halt(session: &Arc<Session>, (job, seat): (u64, u64), watch: Watch, never_kill: bool) {
-    // In a task, since a line that was dropped half written would garble the session.
-    let send = |signal| {
-        let (session, line) = (session.clone(), script::halt(job, seat, signal));
-        tokio::spawn(async move { session.send(line.as_bytes()).await });
-    };
     watch.cancelled().await;
-    send("TERM");
-    if !never_kill {
-        watch.ended.cancelled().await;
-        tokio::time::sleep(GRACE).await;
-        send("KILL");
+    session.post(script::halt(job, seat, "TERM"));
+    if never_kill {
+        return std::future::pending().await;
     }
+    watch.ended.cancelled().await;
+    tokio::time::sleep(GRACE).await;
+    session.post(script::halt(job, seat, "KILL"));
 }
 
 struct Pieces(mpsc::Sender<Vec<u8>>);

@@ -4,9 +4,12 @@
 //! by side and the shell stays free to stop one.
 
 mod batch;
+mod frames;
+mod pool;
+mod said;
 mod script;
 mod session;
 mod transport;
 
 pub use batch::{MOST_STEPS, run};
-pub use session::Shells;
+pub use pool::Shells;

@@ -14,6 +14,9 @@ const LONGEST_REPEATED: usize = 200;
 /// Some shells read their commands a byte at a time, so larger inputs are uploaded.
 pub const LONGEST_INLINE: usize = 256 << 10;
 
+/// Asks the shell for a sign of life.
+pub const PING: &str = "{ _lping; }\n";
+
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

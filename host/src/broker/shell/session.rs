@@ -1,144 +1,126 @@
-//! One connection to a machine's shell, and the frames that come back from it.
+//! One connection to a machine's shell.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin};
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
 use tokio::time::timeout;
+use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::frames::{self, Frame, Listeners};
+use super::said::{Tail, last_lines};
 use super::{script, transport};
-use crate::broker::{Authority, lock, not_sent};
-use crate::model::{Machine, OrFailed, Problem, Result, Transport};
+use crate::broker::{BrokerSetup, lock, not_sent};
+use crate::model::{Machine, OrFailed, Problem, Redactor, Result};
+use crate::open_files;
 
+/// How long a machine may be silent once its work is being stopped.
+pub const PATIENCE: Duration = Duration::from_secs(10);
 const GREETING_TIMEOUT: Duration = Duration::from_secs(90);
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(3);
 const CONNECT_ATTEMPTS: u32 = 6;
-const LONGEST_PIECE: u64 = 64 << 10;
-const STDERR_KEPT: usize = 8 << 10;
+/// Text is written in pieces of this size, each of which shows that the other end still reads.
+const WRITTEN_AT_ONCE: usize = 64 << 10;
 /// Frames that may wait for one job before the reader does.
 const BACKLOG: usize = 64;
-
-pub enum Frame {
-    Stdout(Vec<u8>),
-    Stderr(Vec<u8>),
-    /// A step's exit code, or a word for why it has none.
-    End(String),
-    Said(String),
-}
-
-type Connection = Arc<tokio::sync::Mutex<Option<Result<Arc<Session>>>>>;
-
-/// The run's sessions, by machine. A failure to connect is remembered.
-#[derive(Default)]
-pub struct Shells {
-    connections: Mutex<HashMap<String, Connection>>,
-    closed: CancellationToken,
-}
-
-impl Shells {
-    pub(super) async fn session(&self, machine: &Machine, root: &Path) -> Result<Arc<Session>> {
-        let key = format!("{} {:?}", machine.name, machine.transport);
-        let connection = lock(&self.connections).entry(key).or_default().clone();
-        let mut connection = connection.lock().await;
-        match &*connection {
-            Some(Ok(session)) if !session.is_lost() => Ok(session.clone()),
-            Some(Err(problem)) => Err(problem.clone()),
-            _ => connection.insert(Session::connect(machine, root).await).clone(),
-        }
-    }
-
-    pub async fn close(&self) {
-        self.closed.cancel();
-        let connections = std::mem::take(&mut *lock(&self.connections));
-        let close = |connection: Connection| async move {
-            if let Some(Ok(session)) = connection.lock().await.take() {
-                _ = timeout(CLOSING_TIMEOUT, session.close()).await;
-            }
-        };
-        futures::future::join_all(connections.into_values().map(close)).await;
-    }
-}
-
-impl Authority {
-    /// Starts an SSH login that this lexicon's commands are about to need. The first of them reports any failure.
-    pub fn log_in(&self, machine: Arc<Machine>) {
-        let runs_commands = self.grant.commands.values().any(|template| template.on_machine);
-        if runs_commands && matches!(machine.transport, Transport::Ssh(_)) {
-            let broker = self.broker.clone();
-            tokio::spawn(async move {
-                broker.shells.closed.run_until_cancelled(broker.shells.session(&machine, &broker.setup.root)).await;
-            });
-        }
-    }
-}
-
-/// Who listens for each job's frames; none once the connection is lost.
-type Listeners = Arc<Mutex<Option<HashMap<u64, mpsc::Sender<Frame>>>>>;
 
 pub struct Session {
     pub pid: Option<u32>,
     stdin: tokio::sync::Mutex<Option<ChildStdin>>,
     listeners: Listeners,
-    stderr: Arc<Mutex<Vec<u8>>>,
-    process: tokio::sync::Mutex<(Child, Option<JoinHandle<()>>)>,
+    /// Cancelling it ends all reading and writing.
+    lost: CancellationToken,
+    fell_silent: AtomicBool,
+    /// Rises whenever the other end sends something, or takes a large piece.
+    signs_of_life: Arc<AtomicU64>,
+    /// Kept only until the shell's greeting.
+    stdout: Arc<Mutex<Option<Tail>>>,
+    stderr: Tail,
+    process: tokio::sync::Mutex<(Child, Option<AbortOnDropHandle<()>>)>,
 }
 
 impl Session {
-    async fn connect(machine: &Machine, root: &Path) -> Result<Arc<Self>> {
+    pub async fn connect(machine: &Machine, setup: &BrokerSetup) -> Result<Arc<Self>> {
         let mut attempt = 0;
         loop {
             let mut noise = [0; 17];
             getrandom::fill(&mut noise).or_failed(|| "cannot get random bytes".into())?;
             let mark = hex::encode(&noise[1..]);
-            let session = Self::spawn(machine, root, &mark)?;
+            let session = Self::spawn(machine, setup, &mark)?;
             let mut frames = session.listen(0);
-            session.send(script::greeting(&mark).as_bytes()).await;
-            match timeout(GREETING_TIMEOUT, frames.recv()).await {
+            let greeting = async {
+                session.send(script::greeting(&mark).as_bytes()).await;
+                frames.recv().await
+            };
+            let greeting = timeout(GREETING_TIMEOUT, greeting).await;
+            let stdout = lock(&session.stdout).take().unwrap_or_default().text();
+            let (stderr, silence) = match greeting {
                 Ok(Some(_)) => return Ok(Arc::new(session)),
-                Ok(None) => {}
-                Err(_) => return Err(transport::explain(machine, "its shell did not answer in time")),
-            }
-            let said = session.last_words().await;
+                Ok(None) => (session.last_words().await, None),
+                Err(_) => (session.stderr.text(), Some("its shell did not answer in time".into())),
+            };
             attempt += 1;
-            if attempt == CONNECT_ATTEMPTS || !transport::was_turned_away(&said) {
-                return Err(transport::explain(machine, &said));
+            if silence.is_some() || attempt == CONNECT_ATTEMPTS || !transport::was_turned_away(&stderr) {
+                let said = [&stdout, &stderr].map(|text| last_lines(text, setup.events.redactor()));
+                let said: Vec<_> = silence.into_iter().chain(said.into_iter().flatten()).collect();
+                return Err(transport::explain(machine, &stderr, &said.join("; ")));
             }
             tokio::time::sleep(Duration::from_millis(100 + u64::from(noise[0])) * 2u32.pow(attempt - 1)).await;
         }
     }
 
-    fn spawn(machine: &Machine, root: &Path, mark: &str) -> Result<Self> {
-        let mut command = transport::command(machine, root)?;
+    fn spawn(machine: &Machine, setup: &BrokerSetup, mark: &str) -> Result<Self> {
+        let mut command = transport::command(machine, &setup.root)?;
         // In a group of its own, the connection survives the terminal's Ctrl-C and can report what was done.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
-        let mut child = command.spawn().map_err(|error| {
+        let mut child = open_files::spawn(&mut command).map_err(|error| {
             let program = command.as_std().get_program().display();
             not_sent(format!("cannot reach machine `{}`: cannot run `{program}`: {error}", machine.name))
         })?;
-        let (Some(stdout), Some(errors)) = (child.stdout.take(), child.stderr.take()) else {
+        let (Some(output), Some(errors)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(Problem::failed("a connection has no pipes"));
         };
-        let (listeners, stderr) = (Arc::new(Mutex::new(Some(HashMap::new()))), Arc::default());
-        tokio::spawn(read_frames(stdout, format!("{mark} "), Arc::clone(&listeners)));
-        let collector = tokio::spawn(keep_end(errors, Arc::clone(&stderr)));
-        Ok(Self {
+        let stderr = Tail::default();
+        let kept = stderr.clone();
+        let collector = tokio::spawn(async move {
+            let mut errors = InspectReader::new(errors, |bytes| kept.push(bytes));
+            _ = tokio::io::copy(&mut errors, &mut tokio::io::sink()).await;
+        });
+        let session = Self {
             pid: child.id(),
             stdin: child.stdin.take().into(),
-            process: (child, Some(collector)).into(),
-            listeners,
+            listeners: Arc::new(Mutex::new(Some(HashMap::new()))),
+            lost: CancellationToken::new(),
+            fell_silent: AtomicBool::new(false),
+            signs_of_life: Arc::default(),
+            stdout: Arc::new(Mutex::new(Some(Tail::default()))),
             stderr,
-        })
+            process: (child, Some(AbortOnDropHandle::new(collector))).into(),
+        };
+        let (signs_of_life, stdout) = (session.signs_of_life.clone(), session.stdout.clone());
+        let output = InspectReader::new(output, move |bytes| {
+            signs_of_life.fetch_add(1, Ordering::Relaxed);
+            lock(&stdout).iter().for_each(|tail| tail.push(bytes));
+        });
+        let (listeners, lost, mark) = (session.listeners.clone(), session.lost.clone(), format!("{mark} "));
+        tokio::spawn(async move {
+            lost.run_until_cancelled(frames::read(output, mark, listeners.clone())).await;
+            lost.cancel();
+            lock(&listeners).take();
+        });
+        Ok(session)
     }
 
-    fn is_lost(&self) -> bool {
-        lock(&self.listeners).is_none()
+    pub fn is_lost(&self) -> bool {
+        self.lost.is_cancelled()
     }
 
     /// The channel closes when the connection is lost.
@@ -151,89 +133,90 @@ impl Session {
         receiver
     }
 
-    /// A failure to write shows as a lost connection.
+    /// A failure to write shows as a lost connection. It must not be dropped half done, which would garble the session.
     pub async fn send(&self, text: &[u8]) {
-        if let Some(stdin) = &mut *self.stdin.lock().await {
-            _ = stdin.write_all(text).await;
-        }
+        self.lost.run_until_cancelled(async { self.write(self.stdin.lock().await.as_mut()?, text).await }).await;
+    }
+
+    /// Like `send`, for a caller that may be dropped.
+    pub fn post(self: &Arc<Self>, line: String) {
+        let session = self.clone();
+        tokio::spawn(async move { session.send(line.as_bytes()).await });
     }
 
     /// Appends to a file in the session's directory. Nothing else is written meanwhile.
     pub async fn upload(&self, job: u64, frames: &mut mpsc::Receiver<Frame>, file: &str, bytes: &[u8]) -> Option<()> {
-        let mut stdin = self.stdin.lock().await;
-        let stdin = stdin.as_mut()?;
-        for text in [script::receive(job, file, bytes.len()).as_bytes(), bytes] {
-            stdin.write_all(text).await.ok()?;
-            frames.recv().await?;
+        let uploading = async {
+            let mut stdin = self.stdin.lock().await;
+            for text in [script::receive(job, file, bytes.len()).as_bytes(), bytes] {
+                self.write(stdin.as_mut()?, text).await?;
+                frames.recv().await?;
+            }
+            Some(())
+        };
+        self.lost.run_until_cancelled(uploading).await?
+    }
+
+    async fn write(&self, stdin: &mut ChildStdin, text: &[u8]) -> Option<()> {
+        for piece in text.chunks(WRITTEN_AT_ONCE) {
+            stdin.write_all(piece).await.ok()?;
+            // A short piece fits in the pipe even when nobody reads.
+            self.signs_of_life.fetch_add((piece.len() == WRITTEN_AT_ONCE).into(), Ordering::Relaxed);
         }
         Some(())
     }
 
+    /// Keeps asking the shell for a sign of life, and gives the connection up when none comes for [`PATIENCE`].
+    pub async fn give_up_when_silent(self: &Arc<Self>) {
+        // Counted in ticks, so that time for which Lectern itself was suspended is not held against the machine.
+        let (mut seen, mut silent_seconds) = (None, 0);
+        while silent_seconds < PATIENCE.as_secs() {
+            let signs = self.signs_of_life.load(Ordering::Relaxed);
+            if seen.replace(signs) != Some(signs) {
+                silent_seconds = 0;
+                self.post(script::PING.into());
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            silent_seconds += 1;
+        }
+        self.fell_silent.store(true, Ordering::Relaxed);
+        self.lost.cancel();
+    }
+
+    /// Why the connection was lost, if that is known.
+    pub async fn cause_of_loss(&self, redactor: &Redactor) -> Option<String> {
+        if self.fell_silent.load(Ordering::Relaxed) {
+            return Some("its shell stopped answering".into());
+        }
+        last_lines(self.last_words().await.trim_end().lines().last()?, redactor)
+    }
+
     /// What the transport said before it went.
-    pub async fn last_words(&self) -> String {
+    async fn last_words(&self) -> String {
         let collector = self.process.lock().await.1.take();
         if let Some(collector) = collector {
             _ = timeout(CLOSING_TIMEOUT, collector).await;
         }
-        String::from_utf8_lossy(&lock(&self.stderr)).into_owned()
+        self.stderr.text()
     }
 
-    async fn close(&self) {
-        self.stdin.lock().await.take();
-        _ = self.process.lock().await.0.wait().await;
-    }
-}
-
-async fn keep_end(mut stream: ChildStderr, kept: Arc<Mutex<Vec<u8>>>) {
-    let mut buffer = [0; 1024];
-    while let Ok(count @ 1..) = stream.read(&mut buffer).await {
-        let mut kept = lock(&kept);
-        kept.extend_from_slice(&buffer[..count]);
-        let excess = kept.len().saturating_sub(STDERR_KEPT);
-        kept.drain(..excess);
-    }
-}
-
-/// Splits the stream at lines that start with the session's random mark, which no command is told.
-/// Text outside a step, such as a login banner, is dropped.
-async fn read_frames(stdout: ChildStdout, mark: String, listeners: Listeners) {
-    let listener = |job: &str| lock(&listeners).as_ref()?.get(&job.parse().ok()?).cloned();
-    let mut stdout = BufReader::with_capacity(LONGEST_PIECE as usize, stdout);
-    let (mut line, mut data) = (Vec::new(), Vec::new());
-    let mut step: Option<mpsc::Sender<Frame>> = None;
-    let mut wrap: fn(Vec<u8>) -> Frame = Frame::Stdout;
-    while let Ok(1..) = (&mut stdout).take(LONGEST_PIECE).read_until(b'\n', &mut line).await {
-        let control = line.strip_prefix(mark.as_bytes()).filter(|rest| rest.ends_with(b"\n"));
-        let control = control.map(|rest| String::from_utf8_lossy(rest).into_owned());
-        if control.is_none() {
-            data.append(&mut line);
-        }
-        line.clear();
-        if control.is_some() || data.len() as u64 > LONGEST_PIECE {
-            // The last byte is kept back: before a mark, it is the mark's own newline.
-            let last = data.pop().filter(|_| control.is_none());
-            let piece = std::mem::replace(&mut data, Vec::from_iter(last));
-            if let Some(step) = step.as_ref().filter(|_| !piece.is_empty()) {
-                _ = step.send(wrap(piece)).await;
-            }
-        }
-        let Some(control) = control else { continue };
-        let (receiver, frame) = match control.split_whitespace().collect::<Vec<_>>()[..] {
-            ["out", job] => {
-                (step, wrap) = (listener(job), Frame::Stdout);
-                continue;
-            }
-            ["err"] => {
-                wrap = Frame::Stderr;
-                continue;
-            }
-            ["end", status] => (step.take(), Frame::End(status.into())),
-            ["say", job, word] => (listener(job), Frame::Said(word.into())),
-            _ => break,
+    /// Lets the shell tidy up and leave. One that does not is killed.
+    pub async fn close(&self) {
+        let child = &mut self.process.lock().await.0;
+        // A shell that is a stopped process here can then still act on what it was sent, such as to stop a command.
+        _ = child.id().and_then(|pid| Pid::from_raw(pid as i32)).map(|pid| kill_process(pid, Signal::CONT));
+        let leaving = async {
+            self.stdin.lock().await.take();
+            child.wait().await
         };
-        if let Some(receiver) = receiver {
-            _ = receiver.send(frame).await;
+        if timeout(CLOSING_TIMEOUT, leaving).await.is_err() {
+            _ = child.start_kill();
         }
     }
-    lock(&listeners).take();
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.lost.cancel();
+    }
 }

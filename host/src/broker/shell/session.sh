@@ -36,6 +36,12 @@ _lsay() {
   echo >&8
 }
 
+# Sent while work is being stopped. A process that is suspended would never act on a signal or report its end.
+_lping() {
+  kill -s CONT 0 2>/dev/null
+  _lsay 0 here
+}
+
 # A command may have emptied the temporary directory.
 _lprepare() {
   # shellcheck disable=SC3067

@@ -104,16 +104,12 @@ pub fn was_turned_away(stderr: &str) -> bool {
     stderr.contains("kex_exchange_identification") && !lasting.iter().any(|text| stderr.contains(text))
 }
 
-pub fn explain(machine: &Machine, stderr: &str) -> Problem {
+/// `said` is what to show of the attempt.
+pub fn explain(machine: &Machine, stderr: &str, said: &str) -> Problem {
     let name = &machine.name;
     let unreachable = |cause: &str| not_sent(format!("cannot reach machine `{name}`: {cause}"));
-    let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let said = if lines.is_empty() {
-        "its shell did not start".into()
-    } else {
-        lines[lines.len().saturating_sub(3)..].join("; ")
-    };
-    let Transport::Ssh(ssh) = &machine.transport else { return unreachable(&said) };
+    let said = if said.is_empty() { "its shell did not start" } else { said };
+    let Transport::Ssh(ssh) = &machine.transport else { return unreachable(said) };
     let whose = if ssh.jump.is_some() { "its host key, or its jump host's," } else { "its host key" };
     let file = ssh.known_hosts.as_deref().unwrap_or("~/.ssh/known_hosts");
     if stderr.contains("HOST IDENTIFICATION HAS CHANGED") {
@@ -126,9 +122,8 @@ pub fn explain(machine: &Machine, stderr: &str) -> Problem {
             ssh.destination
         ))
     } else if stderr.contains("Permission denied") {
-        unreachable(&said)
-            .hint("Lectern never asks for a password: set the machine's `key`, or load one into ssh-agent")
+        unreachable(said).hint("Lectern never asks for a password: set the machine's `key`, or load one into ssh-agent")
     } else {
-        unreachable(&said)
+        unreachable(said)
     }
 }

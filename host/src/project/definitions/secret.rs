@@ -52,7 +52,8 @@ impl SecretSource {
 }
 
 fn output_of(words: &[String], dir: &Path, redactor: &Redactor) -> Result<String, String> {
-    let output = Command::new(&words[0]).args(&words[1..]).current_dir(dir).stdin(Stdio::null()).output();
+    let output =
+        crate::open_files::output(Command::new(&words[0]).args(&words[1..]).current_dir(dir).stdin(Stdio::null()));
     let output = output.map_err(|error| format!("cannot run `{}`: {error}", words[0]))?;
     if output.status.success() {
         return String::from_utf8(output.stdout).map_err(|_| "its command's output is not UTF-8 text".into());
