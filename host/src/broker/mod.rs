@@ -31,6 +31,7 @@ pub use review::Reviewed;
 pub use run::{Broker, BrokerSetup};
 pub(crate) use scrub::Exposure;
 pub use seat::{Seat, SeatSetup};
+pub(crate) use survivors::check_survivors;
 
 use crate::model::{OrFailed, Problem, ProblemKind, Result};
 

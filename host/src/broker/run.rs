@@ -57,7 +57,7 @@ impl Broker {
         Arc::new(Self {
             network: http::Network::default(),
             shells: shell::Shells::default(),
-            notes: Notes::new(setup.state_dir.join("children")),
+            notes: Notes::new(&setup.state_dir),
             readers: Arc::new(Semaphore::new((cores * 2).clamp(8, 64))),
             writers: Arc::new(Semaphore::new(WRITING_PROCESSES)),
             scratch: Mutex::default(),

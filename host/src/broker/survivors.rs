@@ -47,8 +47,8 @@ pub struct Notes {
 }
 
 impl Notes {
-    pub fn new(dir: PathBuf) -> Self {
-        Self { dir, own: Mutex::default(), scratch_noted: std::sync::Once::new() }
+    pub fn new(state_dir: &Path) -> Self {
+        Self { dir: state_dir.join("children"), own: Mutex::default(), scratch_noted: std::sync::Once::new() }
     }
 
     pub fn starting(&self, id: u64, address: &str, stdout: &File, scratch: &Path) -> Result<()> {
@@ -109,6 +109,11 @@ impl Notes {
         }
         Ok(())
     }
+}
+
+/// For moving records, after which no run would connect these addresses with a child that still works on them.
+pub(crate) fn check_survivors(state_dir: &Path, addresses: &[String]) -> Result<()> {
+    Notes::new(state_dir).check(addresses)
 }
 
 /// The living children in a dead run's notes. Once there are none, what that run left is removed.

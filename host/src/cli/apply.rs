@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use super::approve::ApproveArgs;
+use super::environment::Environments;
 use super::select::SelectArgs;
 use super::{Outcome, Session};
 use crate::engine::{self, Consent};
@@ -33,14 +34,16 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
         return args.approval.execute(request, consent, &workspace, session).await;
     };
     let mut options = session.load_options();
-    // "default" is the name of having no environments, which `--env` need not accept.
-    options.environment = options.environment.or(Some(saved.environment.clone()).filter(|name| name != "default"));
+    // Once there are environments, a plan from before them can only be for destroying.
+    let is_usable = |name: &String| saved.request.destroy || name != project::DEFAULT_ENVIRONMENT;
+    options.environment = options.environment.or(Some(saved.environment.clone()).filter(is_usable));
     let given = |name: &String| options.vars.iter().any(|(other, _)| other == name);
     let saved_vars: Vec<_> = saved.vars.clone().into_iter().filter(|(name, _)| !given(name)).collect();
     options.vars.extend(saved_vars);
-    let workspace = session.workspace_with(&options, None).await?;
     let mut request = saved.request.clone();
     request.prune |= args.prune;
+    let workspace =
+        session.workspace_with(&options, Environments::for_plan(request.destroy, request.prune), None).await?;
     if args.select != SelectArgs::default() {
         request.selection = args.select.selection(&workspace, session).await?;
     }

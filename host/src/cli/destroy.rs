@@ -1,4 +1,5 @@
 use super::approve::ApproveArgs;
+use super::environment::Environments;
 use super::select::SelectArgs;
 use super::{Outcome, Session};
 use crate::model::PlanRequest;
@@ -13,7 +14,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, session: &Session) -> Outcome {
-    let workspace = session.workspace(None).await?;
+    let workspace = session.workspace_with(&session.load_options(), Environments::DeclaredOrRecorded, None).await?;
     let selection = args.select.selection(&workspace, session).await?;
     let (request, consent) =
         (PlanRequest { destroy: true, selection, ..PlanRequest::default() }, args.approval.consent());

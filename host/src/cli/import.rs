@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::environment::Environments;
 use super::init::{stack_name, write_new};
 use super::{Outcome, Session};
 use crate::engine::Definition;
@@ -73,7 +74,7 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
 }
 
 async fn convert(lexicon: &str, path: &str, options: &LoadOptions, session: &Session) -> Result<Conversion, Problems> {
-    let workspace = session.workspace_with(options, None).await?;
+    let workspace = session.workspace_with(options, Environments::Declared, None).await?;
     let conversion = workspace.convert(lexicon, path).await;
     workspace.close().await;
     conversion

@@ -5,6 +5,7 @@ mod approve;
 mod completions;
 mod destroy;
 mod drift;
+mod environment;
 mod graph;
 mod history;
 mod import;

@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use super::environment::Environments;
 use super::select::SelectArgs;
 use super::{Outcome, Session};
 use crate::engine::{self, Waves};
@@ -54,7 +55,9 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
     let (plan, mut problems) = match &args.from {
         Some(file) => (engine::read_plan(&session.path(file))?, Problems::default()),
         None => {
-            let workspace = session.workspace(args.export.map(|dir| session.path(dir))).await?;
+            let environments = Environments::for_plan(args.destroy, args.prune);
+            let export_dir = args.export.map(|dir| session.path(dir));
+            let workspace = session.workspace_with(&session.load_options(), environments, export_dir).await?;
             let selection = args.select.selection(&workspace, session).await?;
             let proposal = workspace
                 .plan(&PlanRequest { destroy: args.destroy, prune: args.prune, selection, operation: None })

@@ -9,9 +9,10 @@ use serde::Serialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::environment::Environments;
 use super::telemetry::Telemetry;
 use super::{Command, Outcome, signals};
-use crate::engine::{Definition, Settings, Workspace};
+use crate::engine::{Settings, Workspace};
 use crate::model::{ApplySummary, Event, Events, Exit, Problems, Redactor};
 use crate::project::LoadOptions;
 use crate::view::{self, Progress, ProgressStyle};
@@ -108,12 +109,13 @@ impl Session {
 
     /// Everything needed to plan. `export_dir` receives what commands marked `export` print.
     pub async fn workspace(&self, export_dir: Option<PathBuf>) -> Result<Arc<Workspace>, Problems> {
-        self.workspace_with(&self.load_options(), export_dir).await
+        self.workspace_with(&self.load_options(), Environments::Declared, export_dir).await
     }
 
     pub async fn workspace_with(
         &self,
         options: &LoadOptions,
+        environments: Environments,
         export_dir: Option<PathBuf>,
     ) -> Result<Arc<Workspace>, Problems> {
         let settings = Settings {
@@ -123,7 +125,8 @@ impl Session {
             stop: self.stop.clone(),
             export_dir,
         };
-        let workspace = Workspace::open(Definition::load(options, &self.events).await?, settings, &self.events).await?;
+        let workspace =
+            Workspace::open(environments.load(options, &self.events).await?, settings, &self.events).await?;
         let mut open = self.workspaces.lock().unwrap_or_else(PoisonError::into_inner);
         if open.is_empty() {
             signals::stop_on_signal(self.stop.clone(), self.events.clone())?;

@@ -19,7 +19,10 @@ pub struct Definition {
 impl Definition {
     pub async fn load(options: &LoadOptions, events: &Events) -> Result<Self, Problems> {
         tokio::task::spawn_blocking(project::warm_up);
-        let draft = Draft::read(options)?;
+        Self::link(Draft::read(options)?, events).await
+    }
+
+    pub(crate) async fn link(draft: Draft, events: &Events) -> Result<Self, Problems> {
         let catalog = Catalog::open(draft.root(), events.clone())?;
         let sources = draft.lexicons();
         let (mut lexicons, mut problems) = (BTreeMap::new(), Problems::default());

@@ -128,7 +128,9 @@ impl Workspace {
         plan.digest = plan.compute_digest();
         let mut problems = std::mem::take(&mut planner.problems);
         problems.0.sort_by(|a, b| a.context.address.cmp(&b.context.address));
-        Ok(Proposal { plan, problems, planner, rollouts })
+        let mut proposal = Proposal { plan, problems, planner, rollouts };
+        self.check_environments(&mut proposal).await?;
+        Ok(proposal)
     }
 
     /// Adds the policies' verdicts to a plan and its digest.

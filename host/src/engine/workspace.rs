@@ -1,7 +1,7 @@
 //! Everything that one run works with.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -90,10 +90,9 @@ impl Workspace {
             let made = tempfile::tempdir().or_failed(|| "cannot make a folder for the policies' input".into())?;
             settings.export_dir = Some(scratch.insert(made).path().into());
         }
-        let scope = sha256(format!("{}\0{}", project.stack, project.environment).as_bytes());
         let broker = Broker::new(BrokerSetup {
             root: project.root.clone(),
-            state_dir: dir.join("work").join(&scope[..16]),
+            state_dir: work_dir(&project.root, &project.stack, &project.environment),
             cache_dir: catalog.cache_dir(),
             secret_files: project.secret_files(),
             max_wait: settings.max_wait,
@@ -199,6 +198,11 @@ impl Workspace {
     pub(super) fn warn(&self, message: String) {
         self.events.emit(Event::Warning { address: None, message });
     }
+}
+
+/// Holds one environment's workdirs and notes on children.
+pub(crate) fn work_dir(root: &Path, stack: &str, environment: &str) -> PathBuf {
+    root.join(".lectern/work").join(&sha256(format!("{stack}\0{environment}").as_bytes())[..16])
 }
 
 fn keeping_calls(events: &Events, calls: Arc<Mutex<Vec<CallRecord>>>) -> Events {

@@ -156,6 +156,11 @@ impl Project {
         eval.finish(setting)
     }
 
+    /// The declared environments, or else `default`.
+    pub(crate) fn environments(&self) -> &[String] {
+        &self.definitions.environments
+    }
+
     /// `state.url`, if set.
     pub fn state_url(&self) -> Result<Option<String>, Problems> {
         state::state_url(&self.definitions)

@@ -11,7 +11,7 @@ use super::definitions::Definitions;
 use super::definitions::resource::ResourceDefinition;
 use super::definitions::scope::TOP;
 use super::evaluate::state;
-use super::load::environment::IfUnchosen;
+use super::load::environment::EnvironmentChoice;
 use super::load::{self, LoadOptions, LoadedProject};
 use super::problems::sorted_for_display;
 use crate::model::{LexiconSource, Manifest, Problems};
@@ -24,12 +24,17 @@ pub struct Draft {
 impl Draft {
     /// Fails only when reading cannot go on; `link` reports all other problems together.
     pub fn read(options: &LoadOptions) -> Result<Self, Problems> {
-        Ok(Self { loaded: load::read(options, IfUnchosen::Fail)? })
+        Ok(Self { loaded: load::read(options, EnvironmentChoice::Declared)? })
     }
 
     /// Like [`Draft::read`], but takes the first environment when none is chosen.
     pub fn read_any(options: &LoadOptions) -> Result<Self, Problems> {
-        Ok(Self { loaded: load::read(options, IfUnchosen::TakeFirst)? })
+        Ok(Self { loaded: load::read(options, EnvironmentChoice::DeclaredOrFirst)? })
+    }
+
+    /// Like [`Draft::read`], but accepts an environment that is not declared.
+    pub(crate) fn read_undeclared(options: &LoadOptions) -> Result<Self, Problems> {
+        Ok(Self { loaded: load::read(options, EnvironmentChoice::AnyName)? })
     }
 
     pub fn root(&self) -> &Path {
@@ -42,6 +47,16 @@ impl Draft {
 
     pub fn environment(&self) -> &str {
         &self.loaded.definitions.environment
+    }
+
+    /// The declared environments, or else `default`.
+    pub(crate) fn environments(&self) -> &[String] {
+        &self.loaded.definitions.environments
+    }
+
+    /// The variables that decide which machines and accounts a run reaches.
+    pub(crate) fn target_variables(&self) -> &BTreeSet<String> {
+        &self.loaded.target_variables
     }
 
     /// Whether the project's own files have this name under `resources`, `vars` or `secrets`.
@@ -80,7 +95,7 @@ impl Draft {
     /// Checks kinds, fields and references, and builds the graph. `manifests` holds, by name,
     /// those of `lexicons()` that exist; `available` names every lexicon, for suggestions.
     pub fn link(self, manifests: &BTreeMap<String, Arc<Manifest>>, available: &[String]) -> Result<Project, Problems> {
-        let LoadedProject { mut definitions, state_problems, other_problems } = self.loaded;
+        let LoadedProject { mut definitions, state_problems, other_problems, .. } = self.loaded;
         let mut problems = [state_problems, other_problems].concat();
         let Some(links) = link::link(&mut definitions, manifests, available, &mut problems) else {
             return Err(sorted_for_display(problems));

@@ -30,5 +30,6 @@ pub use self::evaluate::instance::{ResourceInstance, ResourceInstance as Instanc
 pub use self::evaluate::outputs::Outputs;
 pub use self::evaluate::schema::warm_up;
 pub use self::load::LoadOptions;
+pub(crate) use self::load::environment::DEFAULT_ENVIRONMENT;
 pub use self::paths::{find_root, project_file, search_root};
 pub use self::syntax::write::{sections_yaml, with_include};

@@ -25,7 +25,7 @@ pub struct RunHistory {
     pub status: RunStatus,
     pub summary: Option<ApplySummary>,
     pub approvals: Vec<Approval>,
-    /// What it did to other runs' locks.
+    /// What it did to other runs' locks, or to another environment.
     pub notes: Vec<String>,
     pub journal: Vec<JournalEntry>,
     pub calls: Vec<CallRecord>,
@@ -67,6 +67,12 @@ impl JournalEntry {
 }
 
 impl RunHistory {
+    /// A run that is over within one transaction.
+    pub(super) fn completed(run: &Run, environment: &str, journal: Vec<JournalEntry>) -> Self {
+        let (finished, summary) = (Some(now()), Some(ApplySummary::default()));
+        Self { journal, finished, summary, status: RunStatus::Finished, ..Self::starting(run, environment) }
+    }
+
     pub(super) fn starting(run: &Run, environment: &str) -> Self {
         let Run { id, command, holder, started } = run.clone();
         Self {

@@ -64,6 +64,11 @@ pub fn evict(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<()> {
     Ok(())
 }
 
+/// For work that needs the store to itself. `subject` is what a live run locks, as [`locked`] takes it.
+pub fn evict_if_dead(db: &mut dyn Connection, scope: &Scope, run: &Run, subject: &str) -> Attempt<()> {
+    if db.is_alive(&run.id)? { Err(locked(subject, run).into()) } else { evict(db, scope, &run.id) }
+}
+
 pub fn acquire(Link { db, scope, run, .. }: &mut Link, addresses: Vec<String>) -> Attempt<Vec<String>> {
     let run = active(run)?;
     let wanted: BTreeSet<_> = addresses.into_iter().filter(|address| !run.held.contains(address)).collect();

@@ -2,6 +2,7 @@
 
 mod connection;
 mod database;
+mod environments;
 mod history;
 mod locks;
 mod postgres;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use self::database::Database;
+pub(crate) use self::environments::Relocation;
 pub use self::history::{JournalEntry, RunHistory, RunStatus};
 pub use self::locks::Unlocked;
 pub(crate) use self::transfer::Backup;

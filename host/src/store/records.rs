@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use super::connection::{Attempt, Fault, Transaction, decode, encode};
-use super::database::{Link, active};
+use super::connection::{Attempt, Connection, Fault, Transaction, decode, encode};
+use super::database::{Link, Scope, active};
 use super::history::{self, JournalEntry};
 use super::{Edit, Write, locks, now, schema};
 use crate::model::{Json, Problem, Record, Snapshot, Stored, Supplement, is_default};
@@ -12,13 +12,18 @@ use crate::model::{Json, Problem, Record, Snapshot, Stored, Supplement, is_defau
 const DEEPEST: usize = 120;
 
 pub fn load(link: &mut Link) -> Attempt<Snapshot> {
+    let state = select(&mut *link.db, &link.scope)?;
+    link.records_checked = true;
+    Ok(state)
+}
+
+pub fn select(db: &mut dyn Connection, scope: &Scope) -> Attempt<Snapshot> {
     let sql = "SELECT address, serial, record FROM lectern_records WHERE stack = $1 AND environment = $2";
     let mut state = Snapshot::default();
-    for [address, serial, record] in link.db.rows(sql, &[&link.scope.stack, &link.scope.environment])? {
+    for [address, serial, record] in db.rows(sql, &[&scope.stack, &scope.environment])? {
         state.records.extend(parse(&address, &record)?.map(|record| (address.clone(), record.into())));
         state.serials.insert(address, decode(&serial, "a serial")?);
     }
-    link.records_checked = true;
     Ok(state)
 }
 
@@ -82,37 +87,58 @@ pub fn commit_plain(link: &mut Link, writes: Vec<Write>) -> Attempt<()> {
 
 pub fn commit(Link { db, scope, run, .. }: &mut Link, writes: &[Edit]) -> Attempt<()> {
     let run = active(run)?;
-    // One statement cannot change a row twice, so each address gets its last record and a count.
-    let mut latest = std::collections::BTreeMap::new();
-    for write in writes {
-        if !run.held.contains(&write.address) {
-            return Err(Problem::failed("this run does not hold its lock").about(&write.address).into());
-        }
-        let (count, record) = latest.entry(&write.address).or_insert((0u64, None));
-        *count += 1;
-        *record = write.record.as_ref();
-    }
-    if latest.is_empty() {
+    if let Some(write) = writes.iter().find(|write| !run.held.contains(&write.address)) {
+        return Err(Problem::failed("this run does not hold its lock").about(&write.address).into());
+    } else if writes.is_empty() {
         return Ok(());
     }
-    let row = |(address, (count, record)): (&String, (u64, Option<&Stored>))| {
-        Ok((address.clone(), count, record.map(|record| serialize(address, record)).transpose()?))
-    };
-    let rows = encode(&latest.into_iter().map(row).collect::<Attempt<Vec<_>>>()?);
-    let at = now();
+    let (rows, at) = (Rows::of(writes)?, now());
     let journal: Vec<_> = writes.iter().map(|write| JournalEntry::of(write, &at)).collect();
     db.transact(Transaction::Durable, &scope.stack, |db| {
         locks::fence(db, scope, &run.id)?;
-        if writes.iter().flat_map(|write| &write.record).any(|record| !is_default(&record.supplement)) {
+        history::append_journal(db, scope, &run.id, &journal)?;
+        rows.write(db, scope)
+    })
+}
+
+/// Edits, ready to be written.
+pub struct Rows {
+    json: String,
+    has_supplements: bool,
+}
+
+impl Rows {
+    pub fn of(writes: &[Edit]) -> Attempt<Self> {
+        // One statement cannot change a row twice, so each address gets its last record and a count.
+        let mut latest = std::collections::BTreeMap::new();
+        for write in writes {
+            let (count, record) = latest.entry(&write.address).or_insert((0u64, None));
+            *count += 1;
+            *record = write.record.as_ref();
+        }
+        let row = |(address, (count, record)): (&String, (u64, Option<&Stored>))| {
+            Ok((address.clone(), count, record.map(|record| serialize(address, record)).transpose()?))
+        };
+        Ok(Self {
+            json: encode(&latest.into_iter().map(row).collect::<Attempt<Vec<_>>>()?),
+            has_supplements: writes
+                .iter()
+                .flat_map(|write| &write.record)
+                .any(|record| !is_default(&record.supplement)),
+        })
+    }
+
+    /// Needs a transaction.
+    pub fn write(&self, db: &mut dyn Connection, scope: &Scope) -> Attempt<()> {
+        if self.has_supplements {
             schema::upgrade(db)?;
         }
-        history::append_journal(db, scope, &run.id, &journal)?;
         db.execute(
             "INSERT INTO lectern_records (stack, environment, address, serial, record)
              SELECT $2, $3, value ->> 0, CAST(value ->> 1 AS BIGINT), value ->> 2 FROM json_rows($1) WHERE true
              ON CONFLICT (stack, environment, address)
              DO UPDATE SET serial = lectern_records.serial + excluded.serial, record = excluded.record",
-            &[&rows, &scope.stack, &scope.environment],
+            &[&self.json, &scope.stack, &scope.environment],
         )
-    })
+    }
 }

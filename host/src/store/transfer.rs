@@ -8,7 +8,7 @@ use super::connection::{Attempt, Connection, Transaction, decode, encode};
 use super::database::{Database, Link, Scope, key_in_use, newer_format};
 use super::history::{self, Dead, JournalEntry, RunHistory, RunStatus};
 use super::{Run, Step, locks, now, records, schema};
-use crate::model::{ApplySummary, Problem, Record, Result, Stored, Supplement, is_default};
+use crate::model::{Problem, Record, Result, Stored, Supplement, is_default};
 
 /// Format 2 adds the supplements. A stack that has none is still exported in format 1.
 const FORMAT: u32 = 2;
@@ -183,10 +183,7 @@ impl Database {
 /// An import needs the whole stack to itself.
 fn evict_all(db: &mut dyn Connection, scope: &Scope) -> Attempt<()> {
     for (run, _) in locks::unfinished(db, scope)? {
-        if db.is_alive(&run.id)? {
-            return Err(locks::locked("the stack is", &run).into());
-        }
-        locks::evict(db, scope, &run.id)?;
+        locks::evict_if_dead(db, scope, &run, "the stack is")?;
     }
     Ok(())
 }
@@ -244,11 +241,5 @@ fn import_history(run: &Run, scope: &Scope, changed: Vec<(String, String)>) -> R
         let address = if environment == scope.environment { address } else { format!("{address} in {environment}") };
         JournalEntry { at: at.clone(), address, step: Step::Bookkeeping, action: None }
     };
-    RunHistory {
-        journal: changed.into_iter().map(entry).collect(),
-        finished: Some(at),
-        status: RunStatus::Finished,
-        summary: Some(ApplySummary::default()),
-        ..RunHistory::starting(run, &scope.environment)
-    }
+    RunHistory::completed(run, &scope.environment, changed.into_iter().map(entry).collect())
 }

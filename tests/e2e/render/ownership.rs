@@ -17,6 +17,17 @@ fn markers_name_the_manager_stack_and_environment() {
 }
 
 #[test]
+fn a_service_whose_record_moved_to_another_environment_is_marked_anew_once_adopted() {
+    let stack = Stack::applied(&[web("api", "")]);
+    stack.also("environments: { prod: {} }").ok("state mv --env default --to-env prod");
+    stack.refuses("apply --yes --env prod", 1).says("adopt: true");
+    stack.declare(&[adopting(web("api", ""))]).also("environments: { prod: {} }").ok("apply --yes --env prod");
+    assert_eq!(stack.writes(), ["PUT /services/srv/env-vars/LECTERN_ENVIRONMENT"]);
+    stack.ok("destroy --yes --env prod");
+    assert_eq!(stack.writes(), ["DELETE /services/srv"]);
+}
+
+#[test]
 fn a_lost_marker_is_put_back_without_a_deploy() {
     let stack = Stack::applied(&[web("api", "")]);
     stack.dashboard("DELETE", ("services", "api"), "/env-vars/LECTERN_STACK", NO_BODY);

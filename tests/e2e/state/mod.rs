@@ -5,6 +5,7 @@ mod background;
 mod commands;
 mod contract;
 mod damage;
+mod environments;
 mod formats;
 mod locks;
 mod telemetry;

@@ -6,9 +6,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::json;
 
-use super::{as_run, matching, no_record};
+use super::{as_run, matching, no_record, relocate};
+use crate::broker::check_survivors;
 use crate::cli::{Outcome, Session};
+use crate::engine::work_dir;
 use crate::model::{Event, Exit, LOCAL, Problem, Record, Result, Snapshot, Stored};
+use crate::project::Draft;
 use crate::store::{Database, Edit, Step, Store};
 use crate::view::escape;
 
@@ -23,20 +26,25 @@ pub struct RemoveArgs {
     dry_run: bool,
 }
 
-/// Give a record, or all of an id's or a module's, another address
+/// Give a record, or all of an id's or a module's, another address or environment
 #[derive(clap::Args)]
 pub struct MoveArgs {
     /// An address, an id or a module
-    from: String,
+    #[arg(required_unless_present = "to_env")]
+    from: Option<String>,
     /// What takes its place in each address
-    to: String,
+    #[arg(required_unless_present = "to_env")]
+    to: Option<String>,
+    /// Move all records, or those of FROM, out of the environment of --env and into this one
+    #[arg(long, value_name = "NAME", conflicts_with = "to")]
+    to_env: Option<String>,
     /// Only say what would move
     #[arg(long)]
     dry_run: bool,
 }
 
 /// The new record for each address that changes; none deletes it.
-type Edits = BTreeMap<String, Option<Stored>>;
+pub(super) type Edits = BTreeMap<String, Option<Stored>>;
 
 pub async fn remove(args: RemoveArgs, store: &Database, session: &Session) -> Outcome {
     let decide = |state: &Snapshot| {
@@ -53,9 +61,16 @@ pub async fn remove(args: RemoveArgs, store: &Database, session: &Session) -> Ou
     Ok(Exit::Done)
 }
 
-pub async fn rename(args: MoveArgs, store: &Database, session: &Session) -> Outcome {
+pub async fn rename(args: MoveArgs, draft: &Draft, store: &Database, session: &Session) -> Outcome {
+    if let Some(target) = args.to_env {
+        let request = relocate::Move { source: draft.environment().into(), target, pattern: args.from };
+        return relocate::run(request, args.dry_run, draft, store, session).await;
+    }
+    let (from, to) = args.from.zip(args.to).expect("both are required without --to-env");
+    let work = work_dir(draft.root(), draft.stack(), draft.environment());
     let decide = |state: &Snapshot| {
-        let moves = moves(state, &args.from, &args.to)?;
+        let moves = moves(state, &from, &to)?;
+        check_survivors(&work, &moves.keys().cloned().collect::<Vec<_>>())?;
         Ok((renaming(state, &moves)?, moves))
     };
     let moves = edit(store, session, "state mv", args.dry_run, decide).await?;
@@ -93,14 +108,17 @@ async fn edit<T>(
             held.extend(addresses);
             (edits, report) = decide(&store.snapshot().await?)?;
         }
-        let writes = edits.into_iter().map(|(address, record)| Edit { address, step: Step::Bookkeeping, record });
-        store.edit(writes.collect()).await.map(|()| report)
+        store.edit(bookkeeping(edits)).await.map(|()| report)
     };
     as_run(store, command, work).await
 }
 
+pub(super) fn bookkeeping(edits: Edits) -> Vec<Edit> {
+    edits.into_iter().map(|(address, record)| Edit { address, step: Step::Bookkeeping, record }).collect()
+}
+
 /// A trigger that a forgotten resource still owes stays owed.
-fn removal(state: &Snapshot, addresses: &[String]) -> Edits {
+pub(super) fn removal(state: &Snapshot, addresses: &[String]) -> Edits {
     let mut edits: Edits = addresses.iter().map(|address| (address.clone(), None)).collect();
     for source in addresses.iter().map(|address| &state.records[address]).filter(|source| !source.notifies.is_empty()) {
         for (address, record) in &state.records {

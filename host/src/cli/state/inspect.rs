@@ -4,7 +4,9 @@ use serde_json::json;
 
 use super::{columns, matching};
 use crate::cli::{Outcome, Session};
-use crate::model::{Exit, Json, Problem, Record, Value};
+use crate::engine::undeclared_environments;
+use crate::model::{Event, Exit, Json, Problem, Record, Value};
+use crate::project::Draft;
 use crate::store::Database;
 use crate::view;
 
@@ -23,7 +25,10 @@ pub struct ShowArgs {
     address: String,
 }
 
-pub async fn list(args: ListArgs, store: &Database, session: &Session) -> Outcome {
+pub async fn list(args: ListArgs, draft: &Draft, store: &Database, session: &Session) -> Outcome {
+    for message in undeclared_environments(store, draft.environments(), draft.environment()).await? {
+        session.events.emit(Event::Warning { address: None, message });
+    }
     let state = store.snapshot().await?;
     let addresses = if args.patterns.is_empty() {
         state.records.keys().cloned().collect()

@@ -2,13 +2,13 @@
 
 mod edit;
 mod inspect;
+mod relocate;
 mod transfer;
 mod unlock;
 
-use super::{Outcome, Session};
+use super::{Outcome, Session, environment};
 use crate::engine::names;
 use crate::model::{ApplySummary, Exit, Problem, Problems, Result, Snapshot, did_you_mean};
-use crate::project::Draft;
 use crate::store::{Database, Run, Store};
 use crate::view;
 
@@ -31,12 +31,12 @@ enum Command {
 }
 
 pub async fn run(args: Args, session: &Session) -> Outcome {
-    let store = open_store(session).await?;
+    let (draft, store) = environment::open(&session.load_options()).await?;
     match args.command {
-        Command::List(args) => inspect::list(args, &store, session).await,
+        Command::List(args) => inspect::list(args, &draft, &store, session).await,
         Command::Show(args) => inspect::show(args, &store, session).await,
         Command::Rm(args) => edit::remove(args, &store, session).await,
-        Command::Mv(args) => edit::rename(args, &store, session).await,
+        Command::Mv(args) => edit::rename(args, &draft, &store, session).await,
         Command::Export(args) => transfer::export(args, &store, session).await,
         Command::Import(args) => transfer::import(args, store, session).await,
         Command::Unlock(args) => unlock::run(args, &store, session).await,
@@ -44,9 +44,7 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
 }
 
 pub(super) async fn open_store(session: &Session) -> Result<Database, Problems> {
-    let draft = Draft::read(&session.load_options())?;
-    let url = draft.state_url()?;
-    Ok(Database::open(&draft.root().join(".lectern"), url.as_deref(), draft.stack(), draft.environment()).await?)
+    Ok(environment::open(&session.load_options()).await?.1)
 }
 
 /// Does `work` as a run of its own, which history shows.

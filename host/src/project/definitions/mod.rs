@@ -35,6 +35,8 @@ pub struct Definitions {
     pub root: PathBuf,
     pub stack: String,
     pub environment: String,
+    /// The names that `--env` accepts.
+    pub environments: Vec<String>,
     pub scopes: Vec<NameScope>,
     pub bindings: Vec<Binding>,
     /// The variables that other environments set. Using one is a fault only where it is evaluated.

@@ -11,10 +11,10 @@ mod resources;
 mod secrets;
 mod variables;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use self::environment::{IfUnchosen, choose_environment};
+use self::environment::{EnvironmentChoice, choose_environment, declared_environments, target_variables};
 use self::files::{FileRole, FileSet};
 use self::loader::Loader;
 use self::resources::Inherited;
@@ -44,16 +44,16 @@ pub struct LoadedProject {
     /// Those that leave it unclear which state is meant.
     pub state_problems: Vec<Problem>,
     pub other_problems: Vec<Problem>,
+    pub target_variables: BTreeSet<String>,
 }
 
 /// Fails only when reading cannot go on.
-pub fn read(options: &LoadOptions, if_unchosen: IfUnchosen) -> Result<LoadedProject, Problems> {
+pub fn read(options: &LoadOptions, choice: EnvironmentChoice) -> Result<LoadedProject, Problems> {
     let root = paths::find_root(&options.dir)?;
     let name = paths::project_file(&root)?.unwrap_or_default();
     let mut problems = Vec::new();
-    let read = FileSet::read(&root, name, FileRole::Project, None, &mut problems).and_then(|document| {
-        Ok((choose_environment(&document, options.environment.as_deref(), if_unchosen)?, document))
-    });
+    let read = FileSet::read(&root, name, FileRole::Project, None, &mut problems)
+        .and_then(|document| Ok((choose_environment(&document, options.environment.as_deref(), choice)?, document)));
     let (environment, document) = match read {
         Ok(read) => read,
         Err(problem) => return Err(sorted_for_display([problems, vec![problem]].concat())),
@@ -64,6 +64,7 @@ pub fn read(options: &LoadOptions, if_unchosen: IfUnchosen) -> Result<LoadedProj
         stack: stack_name(&document.top).map_err(|problem| state_problems.push(problem)).unwrap_or_default(),
         state: state_node(&document.top, &mut state_problems),
         environment,
+        environments: declared_environments(&document),
         scopes: vec![NameScope::default()],
         without_secrets: options.without_secrets,
         redactor: options.redactor.clone(),
@@ -82,7 +83,12 @@ pub fn read(options: &LoadOptions, if_unchosen: IfUnchosen) -> Result<LoadedProj
     loader.definitions.policies =
         loader.evaluate(|eval| document.section("policy").iter().filter_map(|e| policies::read(eval, e)).collect());
     loader.definitions.complete = true;
-    Ok(LoadedProject { definitions: loader.definitions, state_problems, other_problems: loader.problems })
+    Ok(LoadedProject {
+        definitions: loader.definitions,
+        state_problems,
+        other_problems: loader.problems,
+        target_variables: target_variables(&document),
+    })
 }
 
 fn stack_name(top: &YamlNode) -> Result<String> {
