@@ -4,6 +4,7 @@ mod support;
 
 mod approval;
 mod authoring;
+mod compat;
 mod docs;
 mod engine;
 mod install;

@@ -4,4 +4,4 @@ mod kit;
 mod languages;
 mod reference;
 mod scaffold;
-mod tools;
+pub mod tools;

@@ -90,7 +90,12 @@ impl Project {
 
     /// The command, for a test that spawns it or changes its surroundings. `args` is split like a shell's.
     pub fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_lectern"));
+        self.command_of(Path::new(env!("CARGO_BIN_EXE_lectern")), args)
+    }
+
+    /// Like [`Self::command`], for another program.
+    pub fn command_of(&self, program: &Path, args: &str) -> Command {
+        let mut command = Command::new(program);
         command.args(shell_words::split(args).unwrap()).current_dir(self.root()).env_clear().envs(&self.env);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -113,7 +113,24 @@ impl Server {
     #[track_caller]
     pub fn sql(&self, database: &str, sql: &str) -> String {
         let sql = shell_words::quote(sql);
-        self.tool("psql", &format!("-X -At -h 127.0.0.1 -p {} -U lectern -d {database} -c {sql}", self.port))
+        self.tool("psql", &format!("-X -At {} -c {sql}", self.connection(database)))
+    }
+
+    /// The database as statements that [`Self::restore`] takes.
+    pub fn dump(&self, database: &str) -> String {
+        let dump = self.tool("pg_dump", &format!("--inserts --no-owner {}", self.connection(database)));
+        // The rest are comments and settings, which tie a dump to the version that made it.
+        let is_content = |line: &&str| !line.is_empty() && !["--", "\\", "SET "].iter().any(|it| line.starts_with(it));
+        dump.lines().filter(is_content).map(|line| format!("{line}\n")).collect()
+    }
+
+    pub fn restore(&self, database: &str, dump: &str) {
+        fs::write(self.file(&format!("{database}.sql")), dump).unwrap();
+        self.tool("psql", &format!("-X -v ON_ERROR_STOP=1 {} -f {database}.sql", self.connection(database)));
+    }
+
+    fn connection(&self, database: &str) -> String {
+        format!("-h 127.0.0.1 -p {} -U lectern -d {database}", self.port)
     }
 
     /// The name of a new, empty database.
