@@ -73,7 +73,7 @@ impl Stack {
         let lexicons = project.ok(&format!("plan {CHANGE} --json")).json()["lexicons"].take();
         let run = project.run(&format!("apply {SAVED_PLAN}"));
         if run.code != Some(0) {
-            // An approval covers each lexicon's bytes, so it ends when a built-in lexicon changes.
+            // An approval covers each lexicon's bytes and endpoints, so it ends when one of those changes.
             run.exits(4).says("lexicon");
             assert_ne!(lexicons, self.json(SAVED_PLAN)["lexicons"]);
             assert_eq!(files::read(project), before);

@@ -34,6 +34,7 @@ struct Interruption {
 struct Finished {
     code: Option<i32>,
     plan: Json,
+    was_signalled: bool,
     /// Its failures and errors.
     said: String,
 }
@@ -223,7 +224,8 @@ impl Scenario {
         let mut faults = self.observe(&run, &wanted, &wanted, Extent::Partial);
         match run.code {
             Some(0) => faults.extend(checks::as_declared(&wanted, &self.model.disk)),
-            Some(1) | None => {}
+            Some(1) if run.was_signalled && signal != Signal::KILL => {}
+            None if run.was_signalled => {}
             _ => faults.insert(0, format!("the run failed: {}", run.said)),
         }
         verdict(faults)
@@ -291,7 +293,8 @@ impl Scenario {
             await_children(&self.project);
         }
         self.script.push(format!("$ lectern {args} --yes  # {status}"));
-        Finished { code: status.code(), plan, said: said + &fs::read_to_string(errors).unwrap() }
+        let was_signalled = interruption.is_some_and(|due| due.events < since_plan);
+        Finished { code: status.code(), plan, was_signalled, said: said + &fs::read_to_string(errors).unwrap() }
     }
 }
 
