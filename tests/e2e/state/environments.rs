@@ -58,7 +58,12 @@ fn adding_environments_warns_and_a_move_keeps_every_record_whole(backend: &Backe
     project.run("state mv --env prod --to-env prod").exits(1).says("already");
     project.ok("state mv --env default --to-env prod --dry-run").says("Would move seed");
 
+    // These records need no supplement, so a harmless one is added.
+    let mut export = project.ok("state export --env default").json();
+    (export["format"], export["supplements"]["default"]["seed"]["triggers"]) = (json!(2), json!({}));
+    project.write("export", export.to_string()).ok("state import --force --env prod export");
     let before = stored(&project, "default");
+    assert_eq!(before[1]["seed"]["triggers"], json!({}));
     let moved = project.ok("state mv --env default --to-env prod --json").json();
     assert_eq!((&moved["moved"][0]["to"], &moved["to_environment"]), (&json!("found"), &json!("prod")));
     assert_eq!(stored(&project, "prod"), before);
