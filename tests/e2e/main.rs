@@ -15,6 +15,7 @@ mod recovery;
 mod render;
 mod review;
 mod sandbox;
+mod secrets;
 mod state;
 mod team;
 mod terraform;

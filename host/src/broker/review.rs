@@ -19,13 +19,34 @@ pub struct Reviewed {
     pub allowance: Option<Allowance>,
 }
 
+/// What the host knows of the resources that this one follows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Upstream {
+    /// One has yet to apply, and this one is planned again after it.
+    Changing,
+    /// Nothing more can become known.
+    Settled,
+}
+
+impl Reviewed {
+    /// Whether it can be performed as it is.
+    pub(crate) fn is_complete(&self, effect: &Effect) -> bool {
+        self.effect.call.is_known() && effect.gaps.iter().all(|gap| gap.source.is_some())
+    }
+}
+
 impl Seat {
     /// Checks effects against the grant and spells them out, pinning the project files that they send.
     pub async fn review(&self, effects: &[Effect]) -> Result<Vec<Reviewed>> {
+        self.review_after(Upstream::Changing, effects).await
+    }
+
+    /// [`Seat::review`], which also refuses an unknown part that no upstream will supply.
+    pub(crate) async fn review_after(&self, upstream: Upstream, effects: &[Effect]) -> Result<Vec<Reviewed>> {
         lock(&self.ledger).hold(Vec::new());
         let (mut all, mut held) = (Vec::with_capacity(effects.len()), Vec::with_capacity(effects.len()));
         for (position, effect) in effects.iter().enumerate() {
-            let checked = self.review_one(position, effect).await;
+            let checked = self.review_one(position, effect, upstream).await;
             let (reviewed, kept) =
                 checked.map_err(|problem| self.reject(Mode::Write, &self.name(&effect.call), problem))?;
             all.push(reviewed);
@@ -35,7 +56,7 @@ impl Seat {
         Ok(all)
     }
 
-    async fn review_one(&self, position: usize, effect: &Effect) -> Result<(Reviewed, Held)> {
+    async fn review_one(&self, position: usize, effect: &Effect, upstream: Upstream) -> Result<(Reviewed, Held)> {
         let marks = Marks::of(effect);
         let (call, sources) = open_gaps(position, effect)?;
         let (mut pinned, mut verdict) = (Pinned::default(), http::Verdict::default());
@@ -57,7 +78,6 @@ impl Seat {
         if !effect.accept.is_empty() {
             shown.json["accept"] = json!(effect.accept);
         }
-        let complete = shown.is_known() && effect.gaps.iter().all(|gap| gap.source.is_some());
         let reviewed = Reviewed {
             allowance: verdict.allowance.clone(),
             effect: PlanEffect {
@@ -66,7 +86,30 @@ impl Seat {
                 loses_data: verdict.loses_data,
             },
         };
+        let complete = reviewed.is_complete(effect);
+        if !complete && upstream == Upstream::Settled {
+            return Err(self.unsupplied(effect, &reviewed));
+        }
         Ok((reviewed, Held { effect: Effect { call, ..effect.clone() }, summary, pinned, verdict, complete }))
+    }
+
+    fn unsupplied(&self, effect: &Effect, reviewed: &Reviewed) -> Problem {
+        let gaps = effect.gaps.iter().filter(|gap| gap.source.is_none()).map(|gap| &gap.at);
+        let at = gaps.chain(&reviewed.effect.call.unknown).next().map(|at| self.quote(at)).unwrap_or_default();
+        let (lexicon, summary) = (&self.authority.lexicon, &reviewed.effect.summary);
+        // Only a deletion has unknown fields here, for secrets that are gone. The lexicon is not at fault.
+        if !self.setup.with.is_known() {
+            return Problem::failed(format!(
+                "cannot plan its deletion: `{summary}` needs `{at}`, which is unknown now"
+            ))
+            .hint(
+                "declare it and its inputs again and use `lectern destroy -r`, or forget it with `lectern state rm`",
+            );
+        }
+        Problem::denied(format!(
+            "lexicon `{lexicon}` left `{at}` of `{summary}` unknown, and no upstream will supply it"
+        ))
+        .hint("an effect is approved as it is shown; a part that comes from an earlier effect must name its source")
     }
 
     /// Marks the known secrets in a value that nobody marked.

@@ -10,6 +10,7 @@ mod graph;
 mod history;
 mod import;
 mod init;
+mod key;
 mod lexicon;
 mod output;
 mod plan;
@@ -53,6 +54,7 @@ enum Command {
     Run(run::Args),
     History(history::Args),
     State(state::Args),
+    Key(key::Args),
     Lexicon(lexicon::Args),
     Import(import::Args),
     Schema(schema::Args),
@@ -104,6 +106,7 @@ async fn dispatch(command: Command, session: &Session) -> Outcome {
         Command::Run(args) => run::run(args, session).await,
         Command::History(args) => history::run(args, session).await,
         Command::State(args) => state::run(args, session).await,
+        Command::Key(args) => key::run(args, session).await,
         Command::Lexicon(args) => lexicon::run(args, session).await,
         Command::Import(args) => import::run(args, session).await,
         Command::Schema(args) => schema::run(args, session).await,
@@ -125,6 +128,7 @@ impl Command {
             Self::Run(_) => "run",
             Self::History(_) => "history",
             Self::State(_) => "state",
+            Self::Key(_) => "key",
             Self::Lexicon(_) => "lexicon",
             Self::Import(_) => "import",
             Self::Schema(_) => "schema",

@@ -9,11 +9,14 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::ask::{Ask, Prepared, batches, machine_options};
+use super::former::FormerSecrets;
+use super::originals::Originals;
+use super::vault;
 use super::workspace::{Bound, Workspace};
-use crate::broker::{Reviewed, Seat, SeatSetup};
+use crate::broker::{Reviewed, Seat, SeatSetup, Upstream};
 use crate::model::{
-    Action, Change, Conversion, Event, Inspection, Intent, Machine, Owned, Planned, Problem, ProblemKind, Problems,
-    Result, SubjectOptions, Value,
+    Action, Change, Conversion, Event, Inspection, Intent, Json, Machine, Outcome, Owned, Planned, Problem,
+    ProblemKind, Problems, Result, SubjectOptions, Value,
 };
 use crate::sandbox::Subject;
 
@@ -28,6 +31,13 @@ pub(super) struct Observed {
     pub prepared: Prepared,
     pub change: Change,
     pub effects: Vec<Reviewed>,
+    pub originals: Originals,
+}
+
+/// A resource as one call into its lexicon met it.
+struct Asked {
+    prepared: Prepared,
+    originals: Originals,
 }
 
 pub(super) enum Observation {
@@ -42,11 +52,25 @@ impl Observed {
 
     /// Whether it was planned with inputs that are not known yet. A deletion's never will be.
     pub fn is_preview(&self) -> bool {
-        self.prepared.subject.intent == Intent::Converge && !self.ask().desired.is_known()
+        is_preview(&self.prepared)
     }
 
     pub fn needs_replanning(&self) -> bool {
         self.change.conditional || self.is_preview()
+    }
+
+    /// Whether neither the declaration nor the plan knew this value, so that no later plan may either.
+    pub fn came_to_light(&self, part: &Json) -> bool {
+        let expected = &self.change.expected;
+        let mut known = [&*self.ask().desired, &*expected.outputs].into_iter().chain(&expected.recorded);
+        !part.is_null() && !known.any(|value| vault::holds(&value.json, part))
+    }
+
+    /// What its lexicon reported after applying it, with the outputs fit to pass on.
+    pub fn admit(&self, outcome: Outcome, workspace: &Workspace) -> Outcome {
+        let mut outputs = Arc::unwrap_or_clone(outcome.outputs);
+        outcome.recorded.iter().for_each(|notes| vault::mark_repeated(&mut outputs, notes, self));
+        Outcome { outputs: workspace.admit_outputs(outputs.into(), &self.prepared, &self.originals), ..outcome }
     }
 }
 
@@ -61,7 +85,7 @@ impl Workspace {
         let mut observations = Vec::new();
         for answer in self.call(asks, plan).await {
             observations.push(match answer {
-                Ok((prepared, Planned::Change(change))) => self.review(prepared, *change).await,
+                Ok((asked, Planned::Change(change))) => self.review(asked, *change).await,
                 Ok((_, Planned::Hole(reason))) => Ok(Observation::Hole(self.events.redactor().scrub(&reason))),
                 Err(problem) => Err(problem),
             });
@@ -70,7 +94,7 @@ impl Workspace {
         observations
     }
 
-    async fn review(&self, prepared: Prepared, mut change: Change) -> Result<Observation> {
+    async fn review(&self, Asked { prepared, originals }: Asked, mut change: Change) -> Result<Observation> {
         let resource = &prepared.ask.resource;
         if change.action == Action::Keep && !change.effects.is_empty() {
             let message =
@@ -86,14 +110,31 @@ impl Workspace {
             change =
                 Change { action: Action::Keep, conditional: false, entries: Vec::new(), effects: Vec::new(), ..change };
         }
-        let effects = prepared.subject.seat.review(&change.effects).await?;
-        change.expected.outputs = self.admit_outputs(change.expected.outputs);
+        let (upstream, former) = (upstream(&prepared), FormerSecrets::of(&prepared, self));
+        former.hide_in_change(&mut change);
+        let mut effects = prepared.subject.seat.review_after(upstream, &change.effects).await?;
+        former.hide_in_effects(&mut effects);
+        // Whether it is planned again is the host's to say. Its dependents take that for a changing upstream.
+        let is_open = effects.iter().zip(&change.effects).any(|(reviewed, effect)| !reviewed.is_complete(effect));
+        change.conditional =
+            upstream == Upstream::Changing && (change.conditional || (is_open && !is_preview(&prepared)));
+        change.expected.outputs = self.admit_outputs(change.expected.outputs, &prepared, &originals);
         change.claims.iter_mut().for_each(|claim| self.seal_claim(claim));
         if !change.fingerprint.is_empty() && !prepared.ask.desired.sensitive.is_empty() {
             // It may be a bare hash of a secret.
             change.fingerprint = self.key.digest(change.fingerprint.as_bytes());
         }
-        Ok(Observation::Change(Box::new(Observed { prepared, change, effects })))
+        let observed = Observed { prepared, change, effects, originals };
+        vault::check_key(self, &observed)?;
+        Ok(Observation::Change(observed.into()))
+    }
+
+    /// Puts values back for digests, learns the sensitive outputs, and marks the secrets that were echoed unmarked.
+    fn admit_outputs(&self, outputs: Arc<Value>, prepared: &Prepared, originals: &Originals) -> Arc<Value> {
+        let mut outputs = originals.restore(Arc::unwrap_or_clone(outputs), prepared, self);
+        self.events.redactor().add_value(&outputs);
+        FormerSecrets::of(prepared, self).hide_in_outputs(&mut outputs);
+        self.events.redactor().taint(outputs).into()
     }
 
     fn seal_claim(&self, claim: &mut String) {
@@ -107,7 +148,9 @@ impl Workspace {
         let read = |bound: Arc<Bound>, subjects: Vec<_>| async move {
             bound.lexicon.guest.outputs(&bound.invocation, &subjects).await
         };
-        self.call(asks, read).await.into_iter().map(|answer| Ok(self.admit_outputs(answer?.1))).collect()
+        let admit =
+            |(asked, outputs): (Asked, Value)| self.admit_outputs(outputs.into(), &asked.prepared, &asked.originals);
+        self.call(asks, read).await.into_iter().map(|answer| answer.map(admit)).collect()
     }
 
     /// Inspects one batch.
@@ -126,7 +169,7 @@ impl Workspace {
         &self,
         asks: Vec<Ask>,
         call: impl FnOnce(Arc<Bound>, Vec<Arc<Subject>>) -> F,
-    ) -> Vec<Result<(Prepared, T)>> {
+    ) -> Vec<Result<(Asked, T)>> {
         let _turn = match asks.first().filter(|ask| ask.on_machine() && !ask.is_solo()) {
             Some(ask) => Some(self.turn_on(&ask.resource.machine.name).await),
             None => None,
@@ -137,7 +180,9 @@ impl Workspace {
         }
         let preparing: Vec<_> = asks.into_iter().map(|ask| ask.prepare(self)).collect();
         let prepared: Vec<_> = stream::iter(preparing).buffered(PREPARED_AT_ONCE).collect().await;
-        let ready: Vec<_> = prepared.iter().flatten().collect();
+        let recover = |mut prepared| Ok(Asked { originals: Originals::recover(&mut prepared, self)?, prepared });
+        let asked: Vec<_> = prepared.into_iter().map(|prepared| prepared.and_then(recover)).collect();
+        let ready: Vec<_> = asked.iter().flatten().map(|asked| &asked.prepared).collect();
         let answers = match ready.first() {
             None => Ok(Vec::new()),
             Some(first) => {
@@ -147,18 +192,18 @@ impl Workspace {
             }
         };
         let mut answers = answers.map(Vec::into_iter);
-        let pair = |prepared: Result<Prepared>| {
-            let prepared = prepared?;
+        let pair = |asked: Result<Asked>| {
+            let asked = asked?;
             let answer = match &mut answers {
                 Ok(answers) => answers.next().expect("the sandbox answers for every subject"),
                 Err(limit) => Err(timed_out(ProblemKind::Failed, *limit)),
             };
-            match prepared.subject.seat.refusal() {
+            match asked.prepared.subject.seat.refusal() {
                 Some(refusal) => Err(refusal),
-                None => Ok((prepared, answer?)),
+                None => Ok((asked, answer?)),
             }
         };
-        prepared.into_iter().map(pair).collect()
+        asked.into_iter().map(pair).collect()
     }
 
     /// Turns another tool's configuration into declarations. `path` is from the project's root.
@@ -202,6 +247,18 @@ impl Workspace {
             options,
             seat,
         })
+    }
+}
+
+fn is_preview(prepared: &Prepared) -> bool {
+    prepared.subject.intent == Intent::Converge && !prepared.ask.desired.is_known()
+}
+
+fn upstream(prepared: &Prepared) -> Upstream {
+    let options = &prepared.subject.options;
+    match options.upstream_changing || options.machine_changing || is_preview(prepared) {
+        true => Upstream::Changing,
+        false => Upstream::Settled,
     }
 }
 

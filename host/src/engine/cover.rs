@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Action, Json, Key, PlanChange, Value, child_pointer};
+use crate::model::{Action, Json, Key, PlanChange, Value, child_pointer, is_keyed_digest};
 
 /// Fails with the first thing that `fresh` does beyond `approved`.
 pub(super) fn check(approved: &PlanChange, fresh: &PlanChange, key: &Key) -> Result<(), String> {
@@ -96,10 +96,18 @@ impl Comparison<'_> {
             }
             (Json::Array(approved), Json::Array(fresh)) => (0..approved.len().max(fresh.len()))
                 .find_map(|i| self.at(&format!("{at}/{i}"), approved.get(i), fresh.get(i))),
-            _ if approved == fresh => None,
-            _ if self.fresh.sensitive.contains(at) && is_digest_of(fresh, approved) => None,
-            _ if self.approved.sensitive.contains(at) && is_digest_of(approved, fresh) => None,
-            _ => Some(at.into()),
+            _ => {
+                let is_same = match (self.approved.sensitive.contains(at), self.fresh.sensitive.contains(at)) {
+                    (true, false) => is_digest_of(approved, fresh),
+                    (false, true) => is_digest_of(fresh, approved),
+                    _ => false,
+                };
+                // A digest is not the text that spells it.
+                let is_digested =
+                    |value: &Value| value.sensitive.contains(at) && approved.as_str().is_some_and(is_keyed_digest);
+                let is_equal = approved == fresh && is_digested(self.approved) == is_digested(self.fresh);
+                (!is_same && !is_equal).then(|| at.into())
+            }
         }
     }
 }
@@ -154,6 +162,15 @@ mod tests {
         assert_eq!(refusal("/entries/0/name", json!("db")), "it adds an entry: update db");
         assert_eq!(refusal("/action", json!("delete")), "it was approved as update, and is now delete");
         assert!(refusal("/fingerprint", json!("g")).contains("fingerprint"));
+    }
+
+    #[test]
+    fn a_digest_covers_its_value_and_not_its_own_text() {
+        let key = Key::new(b"key");
+        let approved = Value::secret(json!("token")).sealed(&key);
+        assert_eq!(first_difference(&approved, &approved, &key), None);
+        assert_eq!(first_difference(&approved, &json!("token").into(), &key), None);
+        assert_eq!(first_difference(&approved, &approved.json.clone().into(), &key), Some(String::new()));
     }
 
     #[test]

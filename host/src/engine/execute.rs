@@ -72,6 +72,7 @@ impl Workspace {
         if let Err(problems) = result {
             report.problems.0.extend(problems.0);
         }
+        report.problems.0.extend(self.vault.take_failures());
         watch.abort();
         if self.store.lost().is_cancelled() {
             let hint = "run it again; what was under way is observed first";

@@ -211,7 +211,7 @@ impl Performer {
                 let underway = &mut batch[position];
                 let recorder = self.recorder(&underway.work);
                 if let Some(record) = &mut underway.record {
-                    record.recorded = Some(recorder.seal_recorded(&recorded));
+                    super::vault::checkpoint(&self.workspace, &underway.work.observed, record, &recorded);
                 }
                 underway.checkpointed = true;
                 let written = self.journal.write(recorder.writes(Step::Checkpoint, underway.record.clone()));
@@ -239,7 +239,7 @@ impl Performer {
         match outcome {
             Err(problem) => self.fail(underway, problem),
             Ok(outcome) => {
-                let outcome = Outcome { outputs: self.workspace.admit_outputs(outcome.outputs), ..outcome };
+                let outcome = underway.work.observed.admit(outcome, &self.workspace);
                 let record = self.recorder(&underway.work).settled(underway.record.clone(), &outcome);
                 self.succeed(&underway.work, Step::Applied, record, outcome.outputs, started)
             }

@@ -9,7 +9,7 @@ use super::rollout_marks::take_placeholders;
 use super::rollout_plan::RolloutPlan;
 use super::selection::{Candidate, Selector};
 use super::workspace::Workspace;
-use super::{policy, saved};
+use super::{concealed, originals, policy, saved};
 use crate::model::{
     Action, ApplySummary, LOCAL, Machine, Plan, PlanRequest, PlanSummary, Problem, ProblemKind, Problems, Selection,
     Snapshot, Value,
@@ -65,6 +65,7 @@ impl Workspace {
             plan.warnings.push(format!("{} was not checked for drift: {why}", change.address));
         }
         plan.changes.retain(|change| change.drift);
+        plan.warnings.extend(concealed::warnings(&planner.nodes, &plan.changes, self));
         plan.summary = PlanSummary::of(&plan.changes, plan.summary.unchanged);
         plan.digest = plan.compute_digest();
         self.keep_refusals("drift", &proposal.problems).await;
@@ -76,7 +77,7 @@ impl Workspace {
         let selector = Selector { nothing: true, ..Selector::default() };
         let purpose =
             Purpose { selector, trusts_records: true, wanted: self.project.output_reads(), ..Purpose::default() };
-        let mut planner = Planner::new(self.clone(), self.database.snapshot().await?, purpose);
+        let mut planner = self.planner(self.database.snapshot().await?, purpose);
         planner.walk().await;
         planner.problems.into_result()?;
         let outputs = self.project.outputs(&planner.outputs)?;
@@ -102,7 +103,7 @@ impl Workspace {
         if request.destroy && state.records.values().any(|record| record.machine != LOCAL) {
             purpose.wanted.extend(self.project.machine_reads());
         }
-        let mut planner = Planner::new(self.clone(), state, purpose);
+        let mut planner = self.planner(state, purpose);
         planner.walk().await;
         if selector.only.is_none() && !selector.is_everything() {
             planner.check_selection(&selector).into_result()?;
@@ -125,12 +126,22 @@ impl Workspace {
             return Err(interrupted().into());
         }
         let mut plan = planner.document(request);
+        // `drift` keeps only some of the changes, and warns of those.
+        if !planner.purpose.isolated {
+            plan.warnings.extend(concealed::warnings(&planner.nodes, &plan.changes, self));
+        }
         plan.digest = plan.compute_digest();
         let mut problems = std::mem::take(&mut planner.problems);
         problems.0.sort_by(|a, b| a.context.address.cmp(&b.context.address));
         let mut proposal = Proposal { plan, problems, planner, rollouts };
         self.check_environments(&mut proposal).await?;
         Ok(proposal)
+    }
+
+    fn planner(self: &Arc<Self>, mut state: Snapshot, purpose: Purpose) -> Planner {
+        originals::distrust_stored_digests(&mut state);
+        self.declared_secrets.learn(&state);
+        Planner::new(self.clone(), state, purpose)
     }
 
     /// Adds the policies' verdicts to a plan and its digest.

@@ -1,11 +1,11 @@
 //! The records that a resource has before, during and after a write.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::calls::Observed;
 use super::workspace::Workspace;
-use crate::model::{Action, Intent, Json, Outcome, Pending, Record, Stored, Value};
+use super::{former, vault};
+use crate::model::{Action, Intent, Outcome, Pending, Record, Stored};
 use crate::store::{Edit, Step};
 
 /// What a record needs from the graph around it.
@@ -63,6 +63,7 @@ impl Recorder<'_> {
         if !self.observed.change.effects.is_empty() {
             record.notifies = self.links.notifies.iter().map(|id| (id.clone(), token.to_owned())).collect();
         }
+        former::remember(&mut record.supplement.secrecy, self.observed, self.workspace);
         Some(record)
     }
 
@@ -71,10 +72,8 @@ impl Recorder<'_> {
         if !self.converges() {
             return current.filter(|_| self.observed.prepared.subject.intent == Intent::Converge);
         }
-        let Stored { mut record, supplement } = self.declared(current.unwrap_or_default());
-        if outcome.recorded.is_some() || self.observed.change.action != Action::Keep {
-            record.recorded = outcome.recorded.as_ref().map(|recorded| self.seal_recorded(recorded));
-        }
+        let declared = self.declared(current.unwrap_or_default());
+        let Stored { record, supplement } = vault::with_outcome(self.workspace, self.observed, declared, outcome);
         let record = Record {
             declaration_hash: self.observed.prepared.declaration_hash.clone(),
             fingerprint: self.observed.change.fingerprint.clone(),
@@ -118,18 +117,6 @@ impl Recorder<'_> {
         Stored { record, supplement }
     }
 
-    /// A lexicon may hand back parts of its last record, which must not be digested twice.
-    pub fn seal_recorded(&self, recorded: &Value) -> Arc<Value> {
-        let given = [&*self.observed.ask().desired, self.observed.ask().lexicon.authority.config()];
-        let mut recorded = self.workspace.events.redactor().taint_record(recorded.clone(), &given);
-        let is_digest = |mark: &String| recorded.json.pointer(mark).and_then(Json::as_str).is_some_and(is_keyed_digest);
-        let (digested, plain): (BTreeSet<_>, BTreeSet<_>) = recorded.sensitive.iter().cloned().partition(is_digest);
-        recorded.sensitive = plain;
-        let mut sealed = recorded.sealed(&self.workspace.key);
-        sealed.sensitive.extend(digested);
-        sealed.into()
-    }
-
     /// Stores `record`, and in the same commit drops the one that it moved from.
     pub fn writes(&self, step: Step, record: Option<Stored>) -> Vec<Edit> {
         let resource = &self.observed.ask().resource;
@@ -137,8 +124,4 @@ impl Recorder<'_> {
         let dropped = moved.map(|old| Edit { address: old.clone(), step: Step::Bookkeeping, record: None });
         dropped.chain([Edit { address: resource.address.clone(), step, record }]).collect()
     }
-}
-
-fn is_keyed_digest(text: &str) -> bool {
-    text.strip_prefix("hmac:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

@@ -9,6 +9,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::Definition;
+use super::former::DeclaredSecrets;
+use super::vault::Vault;
 use crate::broker::{Authority, Broker, BrokerSetup, describe_access};
 use crate::catalog::{Catalog, Lexicon};
 use crate::model::{
@@ -41,6 +43,8 @@ pub struct Workspace {
     pub(super) settings: Settings,
     pub(super) broker: Arc<Broker>,
     pub(super) key: Key,
+    pub(super) vault: Vault,
+    pub(super) declared_secrets: DeclaredSecrets,
     pub(super) permits: Semaphore,
     /// The names of the lexicons that the project mentions.
     pub(super) declared_lexicons: Vec<String>,
@@ -90,11 +94,12 @@ impl Workspace {
             let made = tempfile::tempdir().or_failed(|| "cannot make a folder for the policies' input".into())?;
             settings.export_dir = Some(scratch.insert(made).path().into());
         }
+        let vault = Vault::of_project(&project.root);
         let broker = Broker::new(BrokerSetup {
             root: project.root.clone(),
             state_dir: work_dir(&project.root, &project.stack, &project.environment),
             cache_dir: catalog.cache_dir(),
-            secret_files: project.secret_files(),
+            secret_files: project.secret_files().into_iter().chain(vault.keys.file().map(PathBuf::from)).collect(),
             max_wait: settings.max_wait,
             export_dir: settings.export_dir.clone(),
             events: events.clone(),
@@ -102,6 +107,8 @@ impl Workspace {
         });
         let workspace = Self {
             key: database.key(),
+            vault,
+            declared_secrets: DeclaredSecrets::default(),
             permits: Semaphore::new(settings.parallelism),
             declared_lexicons: lexicons.keys().cloned().collect(),
             bound: Mutex::default(),
@@ -181,13 +188,6 @@ impl Workspace {
     /// The brokered calls since this was last asked.
     pub(super) fn take_calls(&self) -> Vec<CallRecord> {
         std::mem::take(&mut self.calls.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    /// Learns a lexicon's sensitive outputs, and marks the secrets that it echoed unmarked.
-    pub(super) fn admit_outputs(&self, outputs: impl Into<Arc<Value>>) -> Arc<Value> {
-        let outputs = Arc::unwrap_or_clone(outputs.into());
-        self.events.redactor().add_value(&outputs);
-        self.events.redactor().taint(outputs).into()
     }
 
     /// A value as it may be shown or saved.

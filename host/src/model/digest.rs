@@ -7,6 +7,8 @@ use sha2::{Digest, Sha256};
 
 use super::Json;
 
+pub(crate) const DIGEST_PREFIX: &str = "hmac:";
+
 /// SHA-256 of a document in hex. `domain` names the document's kind and encoding version.
 pub fn digest_json(domain: &str, json: &Json) -> String {
     let mut hasher = Sha256::new();
@@ -18,6 +20,12 @@ pub fn digest_json(domain: &str, json: &Json) -> String {
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// Whether a text has the form of what [`Key::digest`] gives.
+pub(crate) fn is_keyed_digest(text: &str) -> bool {
+    let digits = text.strip_prefix(DIGEST_PREFIX);
+    digits.is_some_and(|digits| digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// Type marks, length prefixes and sorted keys: no two documents share an encoding.
@@ -76,13 +84,13 @@ impl Key {
 
     /// Tells keys apart without revealing them.
     pub fn id(&self) -> String {
-        self.tag(|mac| mac.update(b"key id"))["hmac:".len()..][..16].to_owned()
+        self.tag(|mac| mac.update(b"key id"))[DIGEST_PREFIX.len()..][..16].to_owned()
     }
 
     fn tag(&self, feed: impl FnOnce(&mut Hmac<Sha256>)) -> String {
         let mut mac = (*self.0).clone();
         feed(&mut mac);
-        format!("hmac:{}", hex::encode(mac.finalize().into_bytes()))
+        format!("{DIGEST_PREFIX}{}", hex::encode(mac.finalize().into_bytes()))
     }
 }
 

@@ -11,7 +11,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::Json;
 
 /// Shorter text turns up by chance, and hiding it there would show what it is.
-const SHORTEST_SECRET: usize = 4;
+pub(crate) const SHORTEST_SECRET: usize = 4;
 /// The same for text that only derives from a secret, such as one line of it.
 const SHORTEST_PART: usize = 8;
 const LONGEST_WORD: usize = 12;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Record, State, is_default};
+use super::{Json, Record, Secrecy, State, is_default};
 
 /// Stored, exported and moved with its record. A record of format 1 has an empty one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub(crate) struct Supplement {
     /// The real objects that the resource holds, and whether Lectern made each.
     #[serde(skip_serializing_if = "is_default")]
     pub objects: Json,
+    /// Which parts were sensitive, and the values that are sealed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secrecy: Secrecy,
 }
 
 /// A record with its supplement.

@@ -1,6 +1,6 @@
 //! JSON documents with unknown and sensitive parts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +50,18 @@ impl Value {
 
     pub fn is_sensitive_at(&self, pointer: &str) -> bool {
         is_marked(&self.sensitive, pointer)
+    }
+
+    /// The strings in its sensitive parts, by pointer.
+    pub(crate) fn sensitive_texts(&self) -> BTreeMap<String, &str> {
+        let mut texts = BTreeMap::new();
+        for (mark, part) in self.sensitive.iter().filter_map(|mark| Some((mark, self.json.pointer(mark)?))) {
+            walk_json(part, mark, &mut |at, leaf| {
+                texts.extend(leaf.as_str().map(|text| (at.to_owned(), text)));
+                true
+            });
+        }
+        texts
     }
 
     /// The part at `pointer` with its marks. Anything inside an unknown part is unknown.

@@ -7,7 +7,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::line::{Line, Tone, sign};
 use super::wording::count;
-use crate::model::{Action, Json, Value, child_pointer, is_marked};
+use crate::model::{Action, Json, Value, child_pointer, is_keyed_digest, is_marked};
 
 /// Unchanged lines kept on each side of a changed one.
 const CONTEXT: usize = 3;
@@ -75,10 +75,6 @@ impl<'a> Node<'a> {
             _ => return None,
         })
     }
-}
-
-fn is_keyed_digest(text: &str) -> bool {
-    text.strip_prefix("hmac:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 fn quote(text: &str) -> String {

@@ -9,7 +9,7 @@ mod effects;
 mod files;
 mod http;
 mod limits;
-mod mock;
+pub mod mock;
 mod properties;
 mod rogue;
 mod scrubbing;

@@ -5,11 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use regex::bytes::Regex;
-
 use super::BoundCredential;
 use crate::broker::{Seat, lock};
-use crate::model::{Argument, Body, Call, Json, Problem, REDACTED, Redactor, Result, Value, leaf_text, walk_json};
+use crate::model::{
+    Argument, Body, Call, Json, Problem, REDACTED, Redactor, Result, StandIns, Value, is_keyed_digest, leaf_text,
+    walk_json,
+};
 
 /// Finds the placeholder, also once it is escaped or encoded.
 static PLACEHOLDER: LazyLock<Redactor> = LazyLock::new(|| {
@@ -18,7 +19,6 @@ static PLACEHOLDER: LazyLock<Redactor> = LazyLock::new(|| {
     [hex::encode(REDACTED), hex::encode_upper(REDACTED)].iter().for_each(|hex| placeholder.add(hex));
     placeholder
 });
-static KEYED_DIGEST: LazyLock<Regex> = LazyLock::new(|| Regex::new("hmac:[0-9a-f]{64}").expect("the pattern is valid"));
 
 /// What a lexicon knows of a credential's text apart from replies.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,7 +45,7 @@ pub struct Exposure {
     /// Declarations, records and settings.
     given: Vec<Arc<Value>>,
     /// Those that stand for secrets in `given`.
-    digests: BTreeSet<Vec<u8>>,
+    digests: StandIns,
     knowledge: Mutex<BTreeMap<String, Knowledge>>,
     replaced: Mutex<BTreeMap<BoundCredential, ReplyUse>>,
 }
@@ -58,7 +58,8 @@ impl Exposure {
             earlier.extend(lock(&seat.exposure().replaced).keys().map(|hidden| (hidden.clone(), ReplyUse::Report)));
         }
         let secrets = given.iter().flat_map(|value| BoundCredential::all_in(value, ""));
-        let digests = secrets.filter(|secret| is_digest(secret.text())).map(|digest| digest.text().into()).collect();
+        let mut digests = StandIns::default();
+        secrets.filter(|secret| is_keyed_digest(secret.text())).for_each(|digest| digests.add(digest.text()));
         let exposure = Arc::new(Self { given, digests, knowledge: Mutex::default(), replaced: earlier.into() });
         seats.iter().for_each(|seat| *lock(&seat.exposure) = exposure.clone());
         exposure
@@ -73,7 +74,7 @@ impl Exposure {
             let mut most = Knowledge::Nothing;
             for value in &self.given {
                 walk_json(&value.json, "", &mut |at, part| {
-                    if leaf_text(part).is_some_and(|text| credential.is_in(text) && !is_digest(text)) {
+                    if leaf_text(part).is_some_and(|text| credential.is_in(text) && !is_keyed_digest(text)) {
                         let is_chance = credential.is_common_word() && !value.is_sensitive_at(at);
                         most = most.max(if is_chance { Knowledge::Lookalike } else { Knowledge::Itself });
                     }
@@ -140,9 +141,7 @@ impl Exposure {
         if let Some(credential) = self.suspect().filter(|_| any_text_of_call(call, &is_placeholder)) {
             return Err(misused(&credential, "a request or command"));
         }
-        let has_digest =
-            |text: &[u8]| KEYED_DIGEST.find_iter(text).any(|found| self.digests.contains(found.as_bytes()));
-        if !self.digests.is_empty() && any_text_of_call(call, &has_digest) {
+        if !self.digests.is_empty() && any_text_of_call(call, &|text| self.digests.are_in(text)) {
             return Err(Problem::failed(
                 "a request or command would carry the keyed digest of a secret as if it were its value",
             )
@@ -176,10 +175,6 @@ fn misused(credential: &BoundCredential, place: &str) -> Problem {
 
 fn is_placeholder(text: &[u8]) -> bool {
     PLACEHOLDER.finds(text)
-}
-
-fn is_digest(text: &str) -> bool {
-    KEYED_DIGEST.find(text.as_bytes()).is_some_and(|found| found.len() == text.len())
 }
 
 fn any_text(json: &Json, test: &impl Fn(&[u8]) -> bool) -> bool {

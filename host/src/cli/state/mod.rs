@@ -48,7 +48,7 @@ pub(super) async fn open_store(session: &Session) -> Result<Database, Problems> 
 }
 
 /// Does `work` as a run of its own, which history shows.
-async fn as_run<T>(store: &Database, command: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(super) async fn as_run<T>(store: &Database, command: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
     store.begin(&Run::new(command)).await?;
     let result = work.await;
     let exit = result.as_ref().map_or_else(|problem| problem.kind.into(), |_| Exit::Done);

@@ -188,7 +188,7 @@ impl WholeFile {
             let write = self.content.fill(step(&WRITE_FILE)).flag("private", self.secret).flag("backup", self.backup);
             let write = write.text("old", expectation(&found)).unknown_if(cx.uncertain, &["old"]);
             let write = write.sensitive_if(self.secret, &["content", "size"]);
-            draft.effect(write.sensitive_if(self.secret || cx.was_secret(), &["old"]));
+            draft.effect(write.sensitive_if(found.exists() && (self.secret || cx.was_secret()), &["old"]));
         } else if stale || cx.uncertain {
             draft.effect(step(&CREATE_FILE));
         }
