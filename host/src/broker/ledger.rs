@@ -27,7 +27,7 @@ pub struct Ledger {
     running: usize,
     /// How many were sent, or may have been.
     sent: usize,
-    succeeded: usize,
+    refused: usize,
     /// The first position that did not succeed.
     halted_at: Option<usize>,
     failure: Option<Problem>,
@@ -40,8 +40,8 @@ impl Ledger {
     pub fn hold(&mut self, effects: Vec<Arc<Held>>) {
         let gaps = effects.iter().flat_map(|held| &held.effect.gaps);
         let sources = gaps.filter_map(|gap| Some(gap.source.as_ref()?.effect as usize)).collect();
-        let Self { running, sent, succeeded, .. } = *self;
-        *self = Self { effects, sources, running, sent, succeeded, ..Self::default() };
+        let Self { running, sent, refused, .. } = *self;
+        *self = Self { effects, sources, running, sent, refused, ..Self::default() };
     }
 
     pub fn held(&self, position: u32) -> Option<Arc<Held>> {
@@ -84,10 +84,10 @@ impl Seat {
         lock(&self.ledger).sent > 0
     }
 
-    /// How many effects were performed and succeeded.
-    #[allow(dead_code)]
-    pub(crate) fn succeeded_effects(&self) -> usize {
-        lock(&self.ledger).succeeded
+    /// Whether every effect that was sent got an answer, and none a success or a server's error.
+    pub(crate) fn all_were_refused(&self) -> bool {
+        let ledger = lock(&self.ledger);
+        ledger.refused == ledger.sent
     }
 
     /// Uses up the effect at `position`. `queued` is how many of this seat's effects wait before it in
@@ -149,12 +149,12 @@ impl Turn {
         ledger.running -= 1;
         let failure = match result {
             Ok(reply) if succeeded(reply.status) => {
-                ledger.succeeded += 1;
                 let document = self.feeds_gap.then(|| serde_json::from_slice(&reply.body).ok()).flatten();
                 ledger.replies.extend(document.map(|document| (self.position, document)));
                 return;
             }
             Ok(reply) => {
+                ledger.refused += usize::from(!is_http || reply.status < 500);
                 let ended = if is_http { "was answered with" } else { "exited with" };
                 let said = complaint(&reply.stderr, &reply.body);
                 let message = format!("`{}` {ended} {}: {said}", self.held.summary, reply.status);

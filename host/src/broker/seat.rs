@@ -47,6 +47,8 @@ pub struct Seat {
     pub(super) withheld_reply: Arc<OnceLock<Problem>>,
     /// That of the lexicon's latest call for this resource.
     pub(super) exposure: Mutex<Arc<Exposure>>,
+    /// Joins the subject's options, whose public type cannot hold it.
+    pub(crate) custody: OnceLock<crate::model::Custody>,
 }
 
 impl Authority {
@@ -63,6 +65,7 @@ impl Authority {
             refusal: OnceLock::new(),
             withheld_reply: Arc::default(),
             exposure: Mutex::default(),
+            custody: OnceLock::new(),
             work,
             setup,
         })

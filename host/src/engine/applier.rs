@@ -174,7 +174,12 @@ impl Applier {
 
     /// Brings the records of unchanged resources up to date, and notes triggers that deletions will owe.
     fn bookkeeping(&self, stamp: bool) -> Vec<Edit> {
-        let mut writes = Vec::new();
+        let rearrange = |(address, record): (&String, Option<&Stored>)| Edit {
+            address: address.clone(),
+            step: Step::Bookkeeping,
+            record: record.cloned(),
+        };
+        let mut writes: Vec<_> = self.planner.rearranged().into_iter().map(rearrange).collect();
         for (index, node) in self.planner.nodes.iter().enumerate() {
             let Some(observed) = node.observed() else { continue };
             let links = self.links(index);
@@ -185,9 +190,10 @@ impl Applier {
                     prior.owed = true;
                     Some(prior)
                 }
+                prior if observed.ask().transfer.inherits => prior,
                 _ => continue,
             };
-            if let Some(record) = record.as_mut().filter(|_| stamp) {
+            if let Some(record) = record.as_mut().filter(|_| stamp && (!node.is_step() || node.loses_trigger)) {
                 record.approval = self.performer.approval.clone();
             }
             if record.as_ref() != self.planner.state.records.get(node.address()).map(Arc::as_ref) {

@@ -7,11 +7,12 @@ use std::time::Duration;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::ownership::Transfer;
 use super::workspace::{Bound, Workspace};
 use crate::broker::SeatSetup;
 use crate::model::{
-    Intent, Json, Key, Kind, Lifecycle, Machine, MachineOptions, PathRole, Problem, ProblemKind, Result, Stored,
-    SubjectOptions, Value, digest_json, is_marked, matching_pointers, walk_json,
+    Custody, Intent, Json, Key, Kind, Lifecycle, Machine, MachineOptions, PathRole, Problem, ProblemKind, Result,
+    Stored, SubjectOptions, Value, digest_json, is_marked, matching_pointers, tracks_objects, walk_json,
 };
 use crate::project::{Declaration, Instance, Project};
 use crate::sandbox::Subject;
@@ -38,6 +39,8 @@ pub(super) struct Resource {
     pub record: Option<Arc<Stored>>,
     /// The address that the record was found under, when that is another one.
     pub moved_from: Option<String>,
+    /// The address that the record had before the positions of its list shifted.
+    pub shifted_from: Option<String>,
 }
 
 impl Resource {
@@ -66,6 +69,7 @@ impl Resource {
             timeout: declaration.timeout,
             record: None,
             moved_from: None,
+            shifted_from: None,
             instance: None,
         }
     }
@@ -85,7 +89,13 @@ impl Resource {
             timeout: None,
             record: Some(record.clone().into()),
             moved_from: None,
+            shifted_from: None,
         }
+    }
+
+    /// The address that its record is stored under, if that is another one.
+    pub fn former_address(&self) -> Option<&String> {
+        self.moved_from.as_ref().or(self.shifted_from.as_ref())
     }
 
     pub fn full_kind(&self) -> String {
@@ -109,6 +119,10 @@ pub(super) struct Ask {
     pub desired: Arc<Value>,
     /// Only the parts that follow from the graph; [`Ask::prepare`] adds the rest.
     pub options: SubjectOptions,
+    /// What it may remove, for a kind that tracks objects.
+    pub custody: Arc<Custody>,
+    /// What becomes of the objects in its record. The lexicon is not told.
+    pub transfer: Arc<Transfer>,
 }
 
 /// An [`Ask`] with its seat at the broker.
@@ -132,7 +146,8 @@ pub(super) struct BatchKey {
 
 impl Ask {
     pub fn new(resource: Arc<Resource>, lexicon: Arc<Bound>, desired: Value) -> Self {
-        Self { resource, lexicon, desired: desired.into(), options: SubjectOptions::default() }
+        let (options, custody, transfer) = Default::default();
+        Self { resource, lexicon, desired: desired.into(), options, custody, transfer }
     }
 
     pub fn kind(&self) -> Option<&Kind> {
@@ -183,6 +198,10 @@ impl Ask {
         let files = if needs_files { seat.hash_paths(&hashed).await? } else { BTreeMap::new() };
         let declaration_hash = declaration_hash(&self.desired, &files, &workspace.key);
         let record = resource.record.as_ref();
+        if tracks_objects(kind) {
+            let untracked = record.is_some_and(|record| record.supplement.objects.is_none());
+            _ = seat.custody.set(Custody { untracked, ..Custody::clone(&self.custody) });
+        }
         let options = SubjectOptions {
             adopt: resource.lifecycle.adopt,
             ignore: resource.lifecycle.ignore.clone(),

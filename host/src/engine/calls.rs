@@ -31,6 +31,7 @@ pub(super) struct Observed {
     pub prepared: Prepared,
     pub change: Change,
     pub effects: Vec<Reviewed>,
+    pub objects: Option<crate::model::ObjectReport>,
     pub originals: Originals,
 }
 
@@ -124,7 +125,8 @@ impl Workspace {
             // It may be a bare hash of a secret.
             change.fingerprint = self.key.digest(change.fingerprint.as_bytes());
         }
-        let observed = Observed { prepared, change, effects, originals };
+        let objects = super::ownership::read_report(&prepared.ask, &change)?;
+        let observed = Observed { prepared, change, effects, objects, originals };
         vault::check_key(self, &observed)?;
         Ok(Observation::Change(observed.into()))
     }

@@ -21,7 +21,7 @@ use crate::model::{
 impl Observed {
     pub fn shown_action(&self) -> Action {
         match self.change.action {
-            Action::Keep if self.ask().resource.moved_from.is_some() => Action::Move,
+            Action::Keep if self.ask().resource.former_address().is_some() => Action::Move,
             Action::Keep if self.prepared.subject.intent != Intent::Converge => Action::Forget,
             action => action,
         }
@@ -129,7 +129,7 @@ fn bare_change(resource: &Resource, action: Action) -> PlanChange {
         conditional: false,
         preview: false,
         loses_data: false,
-        moved_from: resource.moved_from.clone(),
+        moved_from: resource.former_address().cloned(),
         after: Vec::new(),
         rollout: None,
         desired: Arc::default(),
@@ -209,8 +209,9 @@ impl Planner {
         };
         let rollout =
             resource.instance.as_ref().and_then(|i| self.workspace.project.declarations[i.declaration].rollout);
-        let serial =
-            std::iter::once(&resource.address).chain(&resource.moved_from).map(|address| self.state.serial(address));
+        let serial = std::iter::once(&resource.address)
+            .chain(resource.former_address())
+            .map(|address| self.state.serial(address));
         Some(PlanChange { rollout, serial: serial.sum(), ..change })
     }
 

@@ -172,7 +172,9 @@ impl Workspace {
             touched.flat_map(|node| std::iter::once(&node.resource.address).chain(&node.resource.moved_from));
         let marked = proposal.rollouts.addresses(&proposal.planner.nodes).into_iter().chain(proposal.planner.debtors());
         // These were known only through planning, so another run may have written them meanwhile.
-        let late = self.lock(addresses.cloned().chain(marked).collect(), locked).await?;
+        let late = self
+            .lock(addresses.chain(proposal.planner.rearranged().into_keys()).cloned().chain(marked).collect(), locked)
+            .await?;
         if !late.is_empty() {
             let now = self.database.snapshot().await?;
             if let Some(address) =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::ask::Resource;
 use super::graph::{Node, NodeIndex};
 use super::planner::{Planner, Walked};
-use crate::model::{Intent, Problem, Record, Result, Snapshot};
+use crate::model::{Intent, Problem, Record, Result, Snapshot, tracks_objects};
 use crate::project::{Instance, Pending, Project};
 
 /// Tracks records that no declaration has any more, and the newcomers that take them over.
@@ -25,14 +25,20 @@ impl Moves {
         let declared =
             project.declarations.iter().zip(walked).map(|(d, walked)| (d.id.clone(), known(walked))).collect();
         let mut moves = Self { declared, holders: HashMap::new(), taken: HashMap::new() };
+        moves.index(state);
+        moves
+    }
+
+    /// Notes the claims of the records that may no longer be declared.
+    pub fn index(&mut self, state: &Snapshot) {
+        self.holders.clear();
         for (address, record) in &state.records {
-            if matches!(moves.declared.get(&record.id), Some(Some(declared)) if declared.contains(address)) {
+            if matches!(self.declared.get(&record.id), Some(Some(declared)) if declared.contains(address)) {
                 continue;
             }
-            let holders = moves.holders.entry((record.kind.clone(), record.machine.clone())).or_default();
+            let holders = self.holders.entry((record.kind.clone(), record.machine.clone())).or_default();
             record.claims.iter().for_each(|claim| holders.entry(claim.clone()).or_default().push(address.clone()));
         }
-        moves
     }
 
     pub fn expanded(&mut self, id: &str, instances: &[Instance]) {
@@ -86,7 +92,17 @@ impl Planner {
             let message = format!("`moved_from` names {declared}, which is still declared");
             return Err(Problem::invalid(message).hint("remove the old declaration, or `moved_from`"));
         }
+        earlier.retain(|address| {
+            let record = &self.state.records[address];
+            record.kind == resource.full_kind() || !(self.tracks(&record.kind) && self.tracks(&resource.full_kind()))
+        });
         self.inherit(node, earlier)
+    }
+
+    /// Whether objects pass between resources of this kind one by one, whatever becomes of their records.
+    pub fn tracks(&self, full_kind: &str) -> bool {
+        let (lexicon, kind) = full_kind.split_once('.').unwrap_or_default();
+        self.workspace.bound(lexicon).is_some_and(|bound| bound.kind(kind).is_ok_and(tracks_objects))
     }
 
     /// Gives a newcomer the record of the removed resource that held one of its claims.
@@ -97,7 +113,13 @@ impl Planner {
             let record = &self.state.records[*address];
             self.moves.is_orphan(address, record) && record.machine_identity == resource.machine.identity
         };
-        self.inherit(node, holders.filter(is_free).cloned().collect())
+        let mut earlier: BTreeSet<_> = holders.filter(is_free).cloned().collect();
+        if self.tracks(&resource.full_kind()) {
+            // A record that splits or merges is no one's own. Its objects are handed over instead.
+            let has_the_same = |address: &String| self.state.records[address].claims == claims;
+            earlier = earlier.into_iter().filter(|at| has_the_same(at) && !self.moves.is_taken(at)).take(1).collect();
+        }
+        self.inherit(node, earlier)
     }
 
     fn inherit(&mut self, node: NodeIndex, earlier: BTreeSet<String>) -> Result<()> {
@@ -164,7 +186,8 @@ impl Planner {
         }
         for (address, record) in &self.state.records {
             // A planned resource that gives up a name deletes what it made there.
-            let keeps_or_deletes = !planned.contains(address.as_str()) || record.created;
+            let keeps_or_deletes =
+                !planned.contains(address.as_str()) || (record.created && !self.tracks(&record.kind));
             if self.moves.is_orphan(address, record) || !keeps_or_deletes {
                 continue;
             }
@@ -172,11 +195,12 @@ impl Planner {
                 if let Some([holder]) = claims.get(&key).map(Vec::as_slice).filter(|held| held[0].address() != address)
                 {
                     let message = format!("{} claims `{}`, which {address} holds", holder.address(), key.2);
-                    refuse(
-                        holder,
-                        message,
-                        &format!("apply {address} first so that it lets go, or run `lectern state rm` on it"),
-                    );
+                    let forget = format!("forget it with `lectern state rm {address}`, which deletes nothing");
+                    let hint = match self.tracks(&record.kind) {
+                        true => format!("select {address} too if it lets go, or {forget}"),
+                        false => format!("to pass the object on, {forget}"),
+                    };
+                    refuse(holder, message, &hint);
                 }
             }
         }
@@ -206,7 +230,7 @@ fn check_kind(resource: &Resource, address: &str, record: &Record) -> Result<()>
         return Ok(());
     }
     let hint = format!(
-        "give the new resource another id, so that the old one is removed; or forget it with `lectern state rm {address}`"
+        "to keep the old object, forget it with `lectern state rm {address}`; to delete it, give the new resource another id"
     );
     Err(Problem::invalid(format!("{address} was applied as {}, not {}", record.kind, resource.full_kind())).hint(hint))
 }

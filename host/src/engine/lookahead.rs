@@ -8,20 +8,41 @@ use std::sync::Arc;
 
 use super::ask::{Ask, Resource};
 use super::calls::{Observation, in_batches};
+use super::graph::{Node, Status};
 use super::planner::Planner;
 use super::selection::Candidate;
 use crate::model::{ProblemKind, Result, SubjectOptions};
 use crate::project::Instance;
 
+/// Answers that are at hand before the walk asks, by address.
 #[derive(Default)]
 pub(super) struct Lookahead(HashMap<String, Result<Observation>>);
 
 impl Lookahead {
-    /// The answer for `address`, if it was planned ahead and these are the circumstances guessed.
-    pub fn take(&mut self, address: &str, options: &SubjectOptions) -> Option<Result<Observation>> {
-        let is_refusal = |answer: &Result<_>| answer.as_ref().is_err_and(|problem| problem.kind == ProblemKind::Denied);
-        self.0.remove(address).filter(|answer| *options == SubjectOptions::default() || is_refusal(answer))
+    /// The answers of an earlier walk.
+    pub fn of(nodes: Vec<Node>) -> Self {
+        let answer = |node: Node| match node.status {
+            Status::Observed(observed) => Some((node.resource.address.clone(), Ok(Observation::Change(observed)))),
+            _ => None,
+        };
+        Self(nodes.into_iter().filter_map(answer).collect())
     }
+
+    /// The answer to `ask`, if the same question was asked before.
+    pub fn take(&mut self, ask: &Ask) -> Option<Result<Observation>> {
+        let as_guessed = || ask.options == SubjectOptions::default() && ask.resource.former_address().is_none();
+        self.0.remove(&ask.resource.address).filter(|answer| match answer {
+            Ok(Observation::Change(observed)) => is_same(observed.ask(), ask),
+            Err(problem) if problem.kind == ProblemKind::Denied => true,
+            _ => as_guessed(),
+        })
+    }
+}
+
+fn is_same(one: &Ask, other: &Ask) -> bool {
+    let record = |ask: &Ask| ask.resource.record.as_ref().map(Arc::as_ptr);
+    (&one.options, &one.custody, record(one), &one.desired)
+        == (&other.options, &other.custody, record(other), &other.desired)
 }
 
 impl Planner {

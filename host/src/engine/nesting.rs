@@ -31,7 +31,10 @@ impl Holdings {
         }
         for (address, record) in &planner.state.records {
             let lexicon = record.kind.split('.').next().unwrap_or_default();
-            holdings.add(lexicon, &record.machine, address, &record.claims);
+            // Where objects are tracked, the settlement knows which of them are still wanted.
+            if !planner.tracks(&record.kind) {
+                holdings.add(lexicon, &record.machine, address, &record.claims);
+            }
         }
         let ask = |instance: &Instance| {
             let resource = Arc::new(Resource::declared(&workspace.project, instance.clone(), None));

@@ -15,7 +15,7 @@ use super::graph::NodeIndex;
 use super::recording::{Links, Recorder};
 use super::rollout_marks::MarkingJournal;
 use super::workspace::Workspace;
-use crate::model::{Action, Event, Outcome, PlanChange, Problem, ProblemKind, Result, Stored, Value};
+use crate::model::{Action, Custody, Event, Outcome, PlanChange, Problem, ProblemKind, Result, Stored, Value};
 use crate::sandbox::Progress;
 use crate::store::Step;
 
@@ -87,7 +87,9 @@ impl Performer {
 
     /// Keeps the work that the approval still covers.
     async fn replan(&self, mut batch: Vec<Work>) -> Vec<Work> {
-        let asks: Vec<_> = batch.iter().filter_map(|work| work.replan.clone()).collect();
+        let settled =
+            |ask: Ask| Ask { custody: Custody { settled: true, ..Custody::clone(&ask.custody) }.into(), ..ask };
+        let asks: Vec<_> = batch.iter().filter_map(|work| work.replan.clone()).map(settled).collect();
         if asks.is_empty() {
             return batch;
         }
@@ -270,8 +272,11 @@ impl Performer {
 
     fn fail(&self, underway: &Underway, problem: Problem) -> BoxFuture<'static, ()> {
         let (work, recorder) = (&underway.work, self.recorder(&underway.work));
-        let wrote = work.observed.prepared.subject.seat.wrote();
-        let nothing_changed = !underway.checkpointed && (!wrote || problem.kind == ProblemKind::Invalid);
+        let seat = &work.observed.prepared.subject.seat;
+        let wrote = seat.wrote();
+        // Only the lexicon knows that a refused effect changed nothing, but the host knows whether all were refused.
+        let was_refused = problem.kind == ProblemKind::Invalid && seat.all_were_refused();
+        let nothing_changed = !underway.checkpointed && (!wrote || was_refused);
         let record = if nothing_changed { recorder.prior() } else { underway.record.clone() };
         let step =
             if wrote && problem.kind == ProblemKind::OutcomeUnknown { Step::OutcomeUnknown } else { Step::Failed };

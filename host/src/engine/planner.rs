@@ -11,6 +11,8 @@ use super::graph::{Node, NodeIndex, Obstacle, Status};
 use super::identity::Moves;
 use super::lookahead::Lookahead;
 use super::nesting::Holdings;
+use super::ownership::Ownership;
+use super::realign::{self, Shifts};
 use super::selection::{Candidate, Selector};
 use super::triggers::LostTriggers;
 use super::upstream::Siblings;
@@ -53,6 +55,11 @@ pub(super) struct Planner {
     pub warnings: Vec<String>,
     pub moves: Moves,
     pub declared_ids: HashMap<String, DeclarationIndex>,
+    pub ownership: Ownership,
+    /// The nodes that are deferred or could not be planned.
+    pub unplanned: Vec<NodeIndex>,
+    /// How `state` differs from what is stored.
+    shifts: Shifts,
     holdings: Holdings,
     /// The addresses in `state` by their declaration's id.
     pub recorded_by_id: HashMap<String, Vec<String>>,
@@ -102,14 +109,14 @@ impl Planner {
             declaration.upstream.iter().for_each(|&upstream| declarations[upstream].dependents.push(index));
             declarations[index].instances = expand_statically(project, index);
         }
-        let mut recorded_by_id: HashMap<_, Vec<_>> = HashMap::new();
-        for (address, record) in &state.records {
-            recorded_by_id.entry(record.id.clone()).or_default().push(address.clone());
-        }
+        let recorded_by_id = by_id(&state);
         Self {
             ready: (0..declarations.len()).filter(|&index| declarations[index].upstream_left == 0).collect(),
             moves: Moves::new(project, &state, &declarations),
             declared_ids: project.declarations.iter().enumerate().map(|(index, d)| (d.id.clone(), index)).collect(),
+            ownership: Ownership::default(),
+            unplanned: Vec::new(),
+            shifts: Shifts::new(),
             holdings: Holdings::default(),
             nodes: Vec::new(),
             outputs: Outputs::default(),
@@ -129,10 +136,33 @@ impl Planner {
     pub async fn walk(&mut self) {
         self.lookahead = self.look_ahead().await;
         self.holdings = Holdings::survey(self).await;
+        self.visit_all().await;
+    }
+
+    /// Walks again from the `stored` state, asking only the questions that have changed.
+    pub async fn walk_again(self, stored: Snapshot) -> Self {
+        let purpose = Purpose { known: self.outputs_by_address, ..self.purpose };
+        let mut again = Self::new(self.workspace, stored, purpose);
+        (again.ownership, again.holdings) = (self.ownership, self.holdings);
+        again.lookahead = Lookahead::of(self.nodes);
+        again.visit_all().await;
+        again
+    }
+
+    /// The records that change before any resource does, by address: those that shift, and those that inherit.
+    pub fn rearranged(&self) -> BTreeMap<&String, Option<&Stored>> {
+        let shifted = self.shifts.iter().flat_map(|(new, old)| [new, old]);
+        let shifted = shifted.map(|address| (address, self.state.records.get(address).map(Arc::as_ref)));
+        shifted.chain(self.ownership.heirs.iter().map(|(address, record)| (address, Some(record)))).collect()
+    }
+
+    async fn visit_all(&mut self) {
         let mut running = JoinSet::new();
         loop {
             while !self.ready.is_empty() {
-                std::mem::take(&mut self.ready).into_iter().for_each(|declaration| self.start(declaration));
+                for declaration in std::mem::take(&mut self.ready) {
+                    self.start(declaration).await;
+                }
             }
             self.dispatch(&mut running);
             let Some(first) = running.join_next().await else { break };
@@ -141,6 +171,8 @@ impl Planner {
                 answers.into_iter().for_each(|(node, answer)| self.accept(node, answer));
             }
         }
+        let is_unplanned = |node: &Node| matches!(node.status, Status::Deferred(_) | Status::Unplanned(_));
+        self.unplanned = (0..self.nodes.len()).filter(|&index| is_unplanned(&self.nodes[index])).collect();
     }
 
     fn dispatch(&mut self, running: &mut JoinSet<Vec<(NodeIndex, Answer)>>) {
@@ -167,7 +199,7 @@ impl Planner {
         }
     }
 
-    fn start(&mut self, index: DeclarationIndex) {
+    async fn start(&mut self, index: DeclarationIndex) {
         let workspace = self.workspace.clone();
         let declaration = &workspace.project.declarations[index];
         let passed_through = |&upstream: &DeclarationIndex| match &self.declarations[upstream] {
@@ -187,7 +219,11 @@ impl Planner {
                 self.outputs.expanded(index, &instances);
                 self.moves.expanded(&declaration.id, &instances);
                 self.declarations[index].instances = Some(instances.clone());
-                instances.into_iter().for_each(|instance| self.start_instance(instance));
+                let mut resolved = self.realign(index, &instances).await;
+                for instance in instances {
+                    let desired = resolved.remove(&instance.address);
+                    self.start_instance(instance, desired);
+                }
             }
             _ if !self.purpose.selector.may_select(&declaration.id, &declaration.tags) => {}
             unexpanded => {
@@ -202,13 +238,39 @@ impl Planner {
         self.job_done(index);
     }
 
-    fn start_instance(&mut self, instance: Instance) {
+    /// Gives each instance its own record, and returns the fields that were resolved to tell.
+    async fn realign(&mut self, index: DeclarationIndex, instances: &[Instance]) -> HashMap<String, Value> {
+        let project = &self.workspace.project;
+        let (declaration, mut resolved) = (&project.declarations[index], HashMap::new());
+        if !self.purpose.selector.may_select(&declaration.id, &declaration.tags) || self.purpose.operation.is_some() {
+            return resolved;
+        }
+        if realign::is_positional(self, &declaration.id, instances) {
+            let resolve = |one: &Instance| Some((one.address.clone(), project.resolve(one, &self.outputs).ok()?));
+            resolved.extend(instances.iter().filter_map(resolve));
+        }
+        let shifts = realign::find(self, index, instances, &resolved).await;
+        if !shifts.is_empty() {
+            let records = &mut self.state.records;
+            let moved: Vec<_> =
+                shifts.iter().filter_map(|(new, old)| Some((new.clone(), records.remove(old)?))).collect();
+            records.extend(moved);
+            self.recorded_by_id = by_id(&self.state);
+            self.moves.index(&self.state);
+            self.shifts.extend(shifts);
+        }
+        resolved
+    }
+
+    fn start_instance(&mut self, instance: Instance, resolved: Option<Value>) {
         let workspace = self.workspace.clone();
         let declaration = &workspace.project.declarations[instance.declaration];
         let lexicon = workspace.bound(&declaration.lexicon).expect("a valid project's lexicons are bound");
         let on_machine = lexicon.kind(&declaration.kind).is_ok_and(|kind| kind.on_machine);
-        let resource =
-            Resource::declared(&workspace.project, instance.clone(), self.state.records.get(&instance.address));
+        let resource = Resource {
+            shifted_from: self.shifts.get(&instance.address).cloned(),
+            ..Resource::declared(&workspace.project, instance.clone(), self.state.records.get(&instance.address))
+        };
         let node = self.add_node(instance.declaration, resource, on_machine.then_some(&instance.machine.name));
         let candidate = Candidate {
             address: &instance.address,
@@ -223,7 +285,7 @@ impl Planner {
         if selected && let Some(obstacle) = self.nodes[node].obstacle.clone() {
             return self.obstruct(node, &obstacle);
         }
-        let desired = match workspace.project.resolve(&instance, &self.outputs) {
+        let desired = match resolved.map_or_else(|| workspace.project.resolve(&instance, &self.outputs), Ok) {
             Ok(desired) => desired,
             Err(problems) => return self.fail(node, problems),
         };
@@ -240,11 +302,20 @@ impl Planner {
         if lexicon.kind(&declaration.kind).is_ok_and(|kind| kind.sweeps) {
             options.nested_claims = self.holdings.nested_in(&self.nodes[node].resource);
         }
-        if let Some(observation) = self.lookahead.take(&instance.address, &options) {
-            return self.accept_observation(node, observation);
+        let custody = self.ownership.custody.get(&instance.address).cloned().unwrap_or_default();
+        let ask = Ask { options, custody, ..Ask::new(self.nodes[node].resource.clone(), lexicon, desired) };
+        if self.moves.may_take_over(&ask.resource) {
+            self.enqueue(Job::Inspect, node, ask);
+        } else {
+            self.observe(node, ask);
         }
-        let ask = Ask { options, ..Ask::new(self.nodes[node].resource.clone(), lexicon, desired) };
-        self.enqueue(if self.moves.may_take_over(&ask.resource) { Job::Inspect } else { Job::Observe }, node, ask);
+    }
+
+    fn observe(&mut self, node: NodeIndex, ask: Ask) {
+        match self.lookahead.take(&ask) {
+            Some(observation) => self.accept_observation(node, observation),
+            None => self.enqueue(Job::Observe, node, ask),
+        }
     }
 
     /// Gives an unselected resource its outputs without a call, unless they have to be read live.
@@ -282,7 +353,7 @@ impl Planner {
                 Ok(()) => {
                     let (resource, options) = (self.nodes[node].resource.clone(), self.options(node));
                     let options = SubjectOptions { nested_claims: ask.options.nested_claims.clone(), ..options };
-                    self.enqueue(Job::Observe, node, Ask { resource, options, ..*ask });
+                    self.observe(node, Ask { resource, options, ..*ask });
                 }
                 Err(problem) => self.fail(node, problem.into()),
             },
@@ -359,6 +430,14 @@ impl Planner {
     pub fn machines_in_use(&self) -> BTreeMap<String, Arc<Machine>> {
         self.nodes.iter().map(|node| (node.resource.machine.name.clone(), node.resource.machine.clone())).collect()
     }
+}
+
+fn by_id(state: &Snapshot) -> HashMap<String, Vec<String>> {
+    let mut addresses: HashMap<_, Vec<_>> = HashMap::new();
+    for (address, record) in &state.records {
+        addresses.entry(record.id.clone()).or_default().push(address.clone());
+    }
+    addresses
 }
 
 /// A declaration's instances, if they depend on no output. The walk reports any problem.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::calls::interrupted;
+use super::ownership::{self, Progress};
 use super::planner::{Planner, Purpose};
 use super::rollout_marks::take_placeholders;
 use super::rollout_plan::RolloutPlan;
@@ -15,6 +16,9 @@ use crate::model::{
     Snapshot, Value,
 };
 use crate::store::Run;
+
+/// Far more than any settlement needs, as long as the machines hold still.
+const MOST_WALKS: usize = 12;
 
 /// A plan, and what kept any resource out of it.
 pub struct Proposal {
@@ -90,7 +94,7 @@ impl Workspace {
         mut purpose: Purpose,
         mut state: Snapshot,
     ) -> Result<Proposal, Problems> {
-        let (stored, placeholders) = (state.clone(), take_placeholders(&mut state));
+        let placeholders = take_placeholders(&mut state);
         let selector = purpose.selector.clone();
         let finds_removals = !purpose.isolated && request.operation.is_none();
         purpose.operation = request.operation.clone();
@@ -103,19 +107,25 @@ impl Workspace {
         if request.destroy && state.records.values().any(|record| record.machine != LOCAL) {
             purpose.wanted.extend(self.project.machine_reads());
         }
-        let mut planner = self.planner(state, purpose);
+        let mut planner = self.planner(state.clone(), purpose);
         planner.walk().await;
-        if selector.only.is_none() && !selector.is_everything() {
-            planner.check_selection(&selector).into_result()?;
-        }
-        planner.check_claims().await?;
-        if finds_removals {
-            planner.plan_removals(&selector, request.destroy).await;
-        }
-        if let Some(lost) = planner.find_lost_triggers() {
-            let purpose = Purpose { lost_triggers: Some(lost), ..planner.purpose.clone() };
-            drop(planner);
-            return Box::pin(self.propose(request, purpose, stored)).await;
+        for walks in 1.. {
+            let mut departures =
+                if finds_removals { planner.departures(&selector, request.destroy) } else { Vec::new() };
+            if ownership::settle(&mut planner, &mut departures, request.destroy).await == Progress::Settled {
+                if selector.only.is_none() && !selector.is_everything() {
+                    planner.check_selection(&selector).into_result()?;
+                }
+                planner.check_claims().await?;
+                planner.plan_removals(departures, request.destroy).await;
+                let Some(lost) = planner.find_lost_triggers() else { break };
+                planner.purpose.lost_triggers = Some(lost);
+            }
+            if walks == MOST_WALKS {
+                let message = "the objects that resources hold kept changing while they were planned";
+                return Err(Problem::failed(message).hint("plan again").into());
+            }
+            planner = planner.walk_again(state.clone()).await;
         }
         let rollouts = RolloutPlan::of(&planner, &placeholders, request).await;
         planner.warnings.extend(rollouts.warnings(&planner.nodes));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::calls::Observed;
 use super::workspace::Workspace;
 use super::{former, vault};
-use crate::model::{Action, Intent, Outcome, Pending, Record, Stored};
+use crate::model::{Action, Intent, Inventory, Outcome, Pending, Record, Stored};
 use crate::store::{Edit, Step};
 
 /// What a record needs from the graph around it.
@@ -33,9 +33,17 @@ impl Recorder<'_> {
     pub fn prior(&self) -> Option<Stored> {
         let resource = &self.observed.ask().resource;
         let stored = self.links.stored || resource.moved_from.is_some();
-        let mut prior = resource.record.as_deref().filter(|_| stored)?.clone();
+        let transfer = &self.observed.ask().transfer;
+        let mut prior = match resource.record.as_deref().filter(|_| stored) {
+            Some(record) => record.clone(),
+            None if transfer.inherits => self.declared(Stored::default()),
+            None => return None,
+        };
         prior.id = resource.id.clone();
         prior.owed |= self.links.owed;
+        if self.observed.objects.is_some() && (transfer.inherits || prior.supplement.objects.is_none()) {
+            keep_objects(&mut prior, transfer.before.clone());
+        }
         Some(prior)
     }
 
@@ -57,6 +65,9 @@ impl Recorder<'_> {
             None if self.converges() => self.declared(Stored::default()),
             prior => prior?,
         };
+        if let Some(report) = self.observed.objects.as_ref().filter(|_| self.converges()) {
+            keep_objects(&mut record, self.observed.ask().transfer.during(report));
+        }
         if self.observed.prepared.subject.options.operation.is_none() {
             record.pending = Some(Pending { run: run.into(), action: self.observed.change.action });
         }
@@ -83,7 +94,11 @@ impl Recorder<'_> {
             owed: false,
             ..record
         };
-        Some(Stored { record, supplement })
+        let mut settled = Stored { record, supplement };
+        if let Some(report) = &self.observed.objects {
+            keep_objects(&mut settled, self.observed.ask().transfer.after(report));
+        }
+        Some(settled)
     }
 
     /// `record` with all that follows from today's declaration.
@@ -124,4 +139,9 @@ impl Recorder<'_> {
         let dropped = moved.map(|old| Edit { address: old.clone(), step: Step::Bookkeeping, record: None });
         dropped.chain([Edit { address: resource.address.clone(), step, record }]).collect()
     }
+}
+
+fn keep_objects(record: &mut Stored, inventory: Inventory) {
+    record.created = inventory.objects.values().any(|object| object.made && object.is_managed());
+    record.supplement.objects = Some(inventory);
 }

@@ -7,33 +7,72 @@ use super::ask::{Ask, Resource};
 use super::calls::{Observation, in_batches};
 use super::graph::{Node, NodeIndex, Status};
 use super::identity::recorded_claims;
+use super::ownership::Transfer;
 use super::planner::Planner;
 use super::selection::{Candidate, Selector, names};
-use crate::model::{Action, Intent, Machine, OnRemove, Problem, Record, Stored, SubjectOptions};
+use crate::model::{Action, Custody, Intent, Machine, OnRemove, Problem, Problems, Record, Stored, SubjectOptions};
 use crate::project::{Instance, Pending};
 
-pub(super) fn is_deleted_on_removal(record: &Record) -> bool {
-    record.lifecycle.on_remove.map_or(record.created, |choice| choice == OnRemove::Delete)
+pub(super) fn is_deleted_on_removal(record: &Stored) -> bool {
+    let mut objects = record.supplement.objects.iter().flat_map(|inventory| inventory.objects.values());
+    let made_any = || record.created || objects.any(|object| object.made);
+    record.lifecycle.on_remove.map_or_else(made_any, |choice| choice == OnRemove::Delete)
+}
+
+/// A record that this plan takes out of the state.
+pub(super) struct Departure {
+    pub resource: Resource,
+    /// Untouched if its lexicon is to plan a deletion.
+    pub status: Status,
+    /// Why that cannot be planned.
+    pub problems: Problems,
+    pub custody: Arc<Custody>,
+    pub transfer: Arc<Transfer>,
+}
+
+/// The question to plan a record's deletion with.
+pub(super) async fn deletion_ask(planner: &Planner, resource: Arc<Resource>) -> Result<Ask, Problems> {
+    let lexicon = planner.workspace.load_lexicon(&resource.lexicon).await?;
+    let record = resource.record.as_ref().expect("only a record can be deleted");
+    let desired = planner.workspace.project.restore(&record.declaration, &record.recipe, &planner.outputs);
+    Ok(Ask::new(resource, lexicon, desired))
 }
 
 impl Planner {
-    /// Adds a node for each selected orphan or, under `destroy`, each selected record.
-    pub async fn plan_removals(&mut self, selector: &Selector, destroy: bool) {
-        let first = self.nodes.len();
-        let declared: HashMap<_, _> =
-            self.nodes.iter().map(|node| (node.address().to_owned(), node.resource.clone())).collect();
-        let removals: Vec<_> = self.removals(selector, destroy, &declared).collect();
-        for (position, (resource, status)) in removals.into_iter().enumerate() {
-            self.nodes.push(Node { status, ..Node::new(resource, (usize::MAX, position)) });
-        }
-        if self.nodes.len() == first {
+    /// Each selected orphan or, under `destroy`, each selected record.
+    pub fn departures(&self, selector: &Selector, destroy: bool) -> Vec<Departure> {
+        let departure = |(resource, status)| {
+            let (problems, custody, transfer) = Default::default();
+            Departure { resource, status, problems, custody, transfer }
+        };
+        self.removals(selector, destroy, &self.declared_resources()).map(departure).collect()
+    }
+
+    fn declared_resources(&self) -> HashMap<String, Arc<Resource>> {
+        self.nodes.iter().map(|node| (node.address().to_owned(), node.resource.clone())).collect()
+    }
+
+    /// Adds a node for each departure.
+    pub async fn plan_removals(&mut self, departures: Vec<Departure>, destroy: bool) {
+        if departures.is_empty() {
             return;
+        }
+        let (first, declared) = (self.nodes.len(), self.declared_resources());
+        let mut instructions = Vec::new();
+        for (position, Departure { resource, status, problems, custody, transfer }) in
+            departures.into_iter().enumerate()
+        {
+            self.nodes.push(Node { status, ..Node::new(resource, (usize::MAX, position)) });
+            if !problems.0.is_empty() {
+                self.fail(first + position, problems);
+            }
+            instructions.push((first + position, custody, transfer));
         }
         self.order_removals(first);
         let mut asks = Vec::new();
-        for node in first..self.nodes.len() {
+        for (node, custody, transfer) in instructions {
             if matches!(self.nodes[node].status, Status::Untouched) {
-                asks.extend(self.removal_ask(node).await.map(|ask| (node, ask)));
+                asks.extend(self.removal_ask(node).await.map(|ask| (node, Ask { custody, transfer, ..ask })));
             }
         }
         if destroy {
@@ -70,9 +109,8 @@ impl Planner {
                 return None;
             }
             let found = machines.entry(record.machine.clone()).or_insert_with(|| {
-                let unusable = |problems: crate::model::Problems| {
-                    Pending::Unknown(problems.0.iter().map(|p| p.to_string()).collect())
-                };
+                let unusable =
+                    |problems: Problems| Pending::Unknown(problems.0.iter().map(|p| p.to_string()).collect());
                 project.machine(&record.machine, &self.outputs).unwrap_or_else(unusable)
             });
             let machine = match found {
@@ -88,6 +126,7 @@ impl Planner {
                 (resource.intent, resource.timeout) = (Intent::Destroy, declaration.timeout);
             }
             let heir = recorded_claims(record).find_map(|key| claims.get(&key)).map(|heirs| heirs[0].address());
+            let heir = heir.filter(|_| !(is_deleted_on_removal(record) && self.tracks(&record.kind)));
             let rival =
                 undecided.range((record.kind.clone(), (0, 0))..).next().filter(|((kind, _), _)| *kind == record.kind);
             let status = match (found, heir, rival) {
@@ -132,15 +171,13 @@ impl Planner {
 
     async fn removal_ask(&mut self, index: NodeIndex) -> Option<Ask> {
         let resource = self.nodes[index].resource.clone();
-        let lexicon = match self.workspace.load_lexicon(&resource.lexicon).await {
-            Ok(lexicon) => lexicon,
+        let ask = match deletion_ask(self, resource.clone()).await {
+            Ok(ask) => ask,
             Err(problems) => {
                 self.fail(index, problems);
                 return None;
             }
         };
-        let record = resource.record.as_ref()?;
-        let desired = self.workspace.project.restore(&record.declaration, &record.recipe, &self.outputs);
         let is_deletion =
             |node: &&Node| node.resource.intent != Intent::Converge && !matches!(node.status, Status::Forget(_));
         let changing =
@@ -150,7 +187,7 @@ impl Planner {
             machine_changing: changing().any(|node| node.resource.machine.name == resource.machine.name),
             ..SubjectOptions::default()
         };
-        Some(Ask { options, ..Ask::new(resource, lexicon, desired) })
+        Some(Ask { options, ..ask })
     }
 
     /// Destroys with today's declaration, as long as it still names the object that was applied.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Record, Secrecy, State, is_default};
+use super::{Inventory, Record, Secrecy, State, is_default};
 
 /// Stored, exported and moved with its record. A record of format 1 has an empty one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub(crate) struct Supplement {
     pub triggers: Option<super::TriggerIds>,
     /// The real objects that the resource holds, and whether Lectern made each.
     #[serde(skip_serializing_if = "is_default")]
-    pub objects: Json,
+    pub objects: Option<Inventory>,
     /// Which parts were sensitive, and the values that are sealed.
     #[serde(skip_serializing_if = "is_default")]
     pub secrecy: Secrecy,

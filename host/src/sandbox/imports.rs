@@ -165,7 +165,15 @@ impl wit::HostSubject for Instance {
     }
 
     async fn options(&mut self, handle: Handle) -> wasmtime::Result<String> {
-        Ok(serde_json::to_string(&self.subject(&handle).options)?)
+        #[derive(serde::Serialize)]
+        struct Options<'a> {
+            #[serde(flatten)]
+            options: &'a crate::model::SubjectOptions,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            custody: Option<&'a crate::model::Custody>,
+        }
+        let subject = self.subject(&handle);
+        Ok(serde_json::to_string(&Options { options: &subject.options, custody: subject.seat.custody.get() })?)
     }
 
     async fn keyed_digest(&mut self, _: Handle, data: Vec<u8>) -> wasmtime::Result<String> {

@@ -1,5 +1,7 @@
 text=$(cat && echo .) && text=${text%.}
 [ ${#text} -eq "$LECTERN_SIZE" ] || refuse 'the edit arrived incomplete'
+# Lines to remove may have gone with their file.
+[ "$seen" != missing ] || [ -n "$text" ] || exit 0
 content=
 [ "$seen" = missing ] || content=$(cat -- "$path" && echo .) || refuse "cannot read $path"
 content=${content%.}

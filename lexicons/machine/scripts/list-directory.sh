@@ -1,4 +1,4 @@
-# Prints d or f and the relative path of each entry. With $first, stops at the first that is no directory.
+# Prints d, f, l or s and the relative path of each entry. With $first, stops at the first that is no directory.
 list() {
   if [ ! -r "./$1" ] || [ ! -x "./$1" ]; then fail "cannot list $path/$1"; fi
   for entry in "$1"* "$1".[!.]* "$1"..?*; do
@@ -6,7 +6,8 @@ list() {
       printf 'd%s\0' "$entry"
       list "$entry/"
     elif [ -e "./$entry" ] || [ -L "./$entry" ]; then
-      printf 'f%s\0' "$entry"
+      if [ -L "./$entry" ]; then letter=l; elif [ -f "./$entry" ]; then letter=f; else letter=s; fi
+      printf '%s%s\0' "$letter" "$entry"
       [ -z "$first" ] || exit 0
     fi
   done

@@ -1,4 +1,5 @@
-# Prints a letter for each path, then one `stat` of all, then one `sha256sum` of the files among the first $hashed.
+# Prints a letter for each path, then one `stat` of all, then one `sha256sum` of the files among the first $hashed,
+# then the working directory.
 export LC_ALL=C
 if ! has stat || ! has sha256sum; then fail 'stat and sha256sum are needed; install coreutils or BusyBox'; fi
 case $* in *//*)
@@ -35,3 +36,5 @@ stat -c "%a:%s:%u:%g:$names:%n//" -- "$@" 2>/dev/null &
 hashes=$([ -z "$files" ] || eval "sha256sum -- $files" 2>/dev/null; printf .)
 wait
 printf '\0%s\0' "${hashes%.}"
+pwd -P 2>/dev/null
+printf '\0'

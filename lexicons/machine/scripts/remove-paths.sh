@@ -1,7 +1,16 @@
-# Each line is an escaped path from $path, children first. A directory that has gained an entry stays.
-while IFS= read -r entry; do
+# Each line is a letter and an escaped path, children first. A path that has since become something else stays.
+while IFS= read -r line; do
+  entry=${line#? }
   case $entry in *\\*) unescape "$entry" && entry=$unescaped ;; esac
-  entry=$path${entry:+/$entry}
-  if [ -d "$entry" ] && [ ! -L "$entry" ]; then rmdir -- "$entry"; else rm -f -- "$entry" || exit; fi
+  if [ -L "$entry" ]; then
+    case $line in [ln]*) rm -f -- "$entry" || exit ;; esac
+  elif [ -d "$entry" ]; then
+    case $line in d*) rmdir -- "$entry" 2>/dev/null ;; esac
+  elif [ -e "$entry" ]; then
+    case $line in
+      [fn]*) rm -f -- "$entry" || exit ;;
+      e*) [ -s "$entry" ] || rm -f -- "$entry" || exit ;;
+    esac
+  fi
 done
 exit 0

@@ -4,6 +4,8 @@ use std::thread::LocalKey;
 
 use lectern_sdk::{Command, Gather, Input, Json, Problem, Result, Subject, Value, sensitive};
 
+use crate::objects::{Objects, named};
+
 pub struct Context<'a> {
     pub subject: &'a Subject,
     /// It should not exist: it says so, or is being deleted.
@@ -12,6 +14,7 @@ pub struct Context<'a> {
     pub uncertain: bool,
     /// Its effects were just performed, and nothing should be left to do.
     pub verifying: bool,
+    pub objects: Objects<'a>,
     recorded: Option<&'a Value>,
 }
 
@@ -26,6 +29,7 @@ impl<'a> Context<'a> {
             uncertain: !subject.is_deleting()
                 && (subject.options().machine_changing || subject.desired().has_unknown("")),
             verifying: false,
+            objects: Objects::new(&subject.options().custody),
             recorded: subject.recorded(),
         }
     }
@@ -38,9 +42,26 @@ impl<'a> Context<'a> {
         self.recorded.map_or(&Json::Null, |recorded| &recorded.json[key])
     }
 
-    /// The name that Lectern made the object under, if the declaration now gives another.
-    pub fn former(&self, key: &str, current: &str) -> Option<&'a str> {
-        self.recorded(key).as_str().filter(|former| *former != current && self.subject.options().created)
+    /// For an untracked record: the path or name that it was applied with, and whether Lectern made that object.
+    pub fn earlier<'n>(&'n self, key: &str, declared: &'n str) -> Option<(&'n str, bool)> {
+        let options = self.subject.options();
+        let deleting = self.subject.is_deleting();
+        if deleting && self.subject.desired().json["state"] == "absent" {
+            return None;
+        }
+        let name = self.recorded(key).as_str().or(deleting.then_some(declared))?;
+        // After an interrupted move, `created` may be about either object.
+        Some((name, options.created && !(options.interrupted && name != declared)))
+    }
+
+    /// Tells the host of an object that the declaration is about, whether it wants it there or gone.
+    pub fn declare(&self, name: String, is_new: bool) {
+        if self.absent { self.objects.remove(name) } else { self.objects.hold(name, named(is_new)) }
+    }
+
+    /// Whether the resource was first applied before its objects were tracked.
+    pub fn predates_tracking(&self) -> bool {
+        self.recorded("predates_tracking") == true || self.objects.custody.untracked
     }
 
     /// Whether the machine, and not only the declaration, is in doubt.
@@ -59,7 +80,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn was_secret(&self) -> bool {
-        self.recorded("secret") == true
+        self.recorded("secret") == true || self.objects.custody.replaces_secret
     }
 
     /// A field, unless `lifecycle.ignore` leaves it to the object that exists.

@@ -61,6 +61,16 @@ impl Draft {
     pub fn absorb(&mut self, part: Draft) {
         self.entries.extend(part.entries);
         self.effects.extend(part.effects);
+        self.replaces |= part.replaces;
+        self.turns = self.turns.max(part.turns);
+    }
+
+    /// Puts the entries and effects of a part before its own.
+    pub fn prepend(&mut self, part: Draft) {
+        self.entries.splice(..0, part.entries);
+        self.effects.splice(..0, part.effects);
+        self.replaces |= part.replaces;
+        self.turns = self.turns.max(part.turns);
     }
 
     /// Appends the removal of what the resource was before it got another name.
@@ -88,7 +98,7 @@ impl Draft {
             entries: self.entries,
             effects: self.effects,
             fingerprint: self.fingerprint,
-            memo: json!(self.turns),
+            memo: json!({"turns": self.turns, "objects": cx.objects.take_report()}),
             ..change
         }
     }

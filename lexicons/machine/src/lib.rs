@@ -11,6 +11,8 @@ mod fields;
 mod files;
 mod glob;
 mod kinds;
+mod names;
+mod objects;
 mod packages;
 mod resource;
 mod script;
@@ -25,6 +27,7 @@ const SCRIPTS: &[Script] = &[
     files::SET_ATTRIBUTES,
     files::MAKE_DIRECTORY,
     files::LIST_DIRECTORY,
+    files::LIST_ENTRIES,
     files::REMOVE_DIRECTORY,
     files::DELETE_DIRECTORY,
     files::EDIT_FILE,
@@ -32,6 +35,7 @@ const SCRIPTS: &[Script] = &[
     files::PROBE,
     files::READ_FILES,
     files::REMOVE_FILE,
+    files::REMOVE_PATHS,
     files::WRITE_FILE,
     files::CREATE_FILE,
     accounts::LIST_ACCOUNTS,
@@ -62,7 +66,6 @@ const SCRIPTS: &[Script] = &[
     task::RUN_TASK,
     task::CHECK_UNLESS,
     task::CHECK_ONLYIF,
-    tree::REMOVE_PATHS,
     user::SET_USER,
     user::SET_PASSWORD,
     user::REMOVE_USER,

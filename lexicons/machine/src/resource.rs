@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lectern_sdk::{
-    Action, Change, Json, Kind, Outcome, Plan, Problem, ProblemKind, Reply, Result, Subject, Value, json, unknown,
+    Change, Json, Kind, Outcome, Plan, Problem, ProblemKind, Reply, Result, Subject, Value, json, unknown,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
@@ -11,12 +11,18 @@ use serde::de::DeserializeOwned;
 
 use crate::context::{Context, give_way};
 use crate::draft::Draft;
+use crate::files::{self, Detail};
 use crate::script::REFUSED;
 
 pub trait Resource: DeserializeOwned + JsonSchema + 'static {
     const NAME: &'static str;
     /// The fields that may hold secrets. Any other would put them in a process's arguments.
     const SECRET_FIELDS: &'static [&'static str] = &[];
+
+    /// Whether it has objects whose origin the host is to remember.
+    const TRACKS_OBJECTS: bool = true;
+    /// Whether an old object has to go before its successor comes, as when both need the same port or number.
+    const RELEASES_FIRST: bool = false;
 
     fn manifest() -> Json;
 
@@ -28,8 +34,18 @@ pub trait Resource: DeserializeOwned + JsonSchema + 'static {
         cx.uncertain
     }
 
-    /// Observes and compares.
+    /// Observes and compares, and says which objects it holds. A deletion only releases.
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft>;
+
+    /// Removes the released objects that are particular to the kind. Files and lines are left to [`files::release`].
+    async fn release(&self, _: &Context<'_>) -> Result<Draft> {
+        Ok(Draft::default())
+    }
+
+    /// Tells the host the objects of a record that was written before they were tracked.
+    async fn earlier(&self, _: &Context<'_>) -> Result<()> {
+        Ok(())
+    }
 
     async fn perform(&self, subject: &Subject, change: &Change) -> Result<()> {
         perform(subject, change).await.map(drop)
@@ -38,7 +54,7 @@ pub trait Resource: DeserializeOwned + JsonSchema + 'static {
 
 /// Performs a change's effects, and tells a failure that left everything as it was from any other.
 pub async fn perform(subject: &Subject, change: &Change) -> Result<Vec<Reply>> {
-    give_way(change.memo.as_u64().unwrap_or(0) as usize).await;
+    give_way(change.memo["turns"].as_u64().unwrap_or(0) as usize).await;
     let replies = lectern_sdk::join_all((0..change.effects.len() as u32).map(|effect| subject.perform(effect))).await;
     let mut succeeded = Vec::new();
     for reply in replies {
@@ -64,12 +80,27 @@ pub async fn perform(subject: &Subject, change: &Change) -> Result<Vec<Reply>> {
     Ok(succeeded)
 }
 
-/// Records first which parts Lectern is about to make, so that a cut run still knows them from the rest.
-pub async fn record_and_perform(subject: &Subject, change: &Change) -> Result<()> {
-    if let Some(recorded) = change.expected.recorded.clone().filter(|_| change.action != Action::Delete) {
-        subject.checkpoint(recorded)?;
+/// Observes and compares a resource, and removes what the host has released.
+async fn examine<R: Resource>(resource: &R, cx: &Context<'_>) -> Result<Draft> {
+    if cx.objects.custody.release.keys().any(|name| name.starts_with('.')) {
+        // Tells where relative names start.
+        files::stat(cx, ".", Detail::default()).await?;
     }
-    perform(subject, change).await.map(drop)
+    if cx.objects.custody.untracked && !cx.verifying {
+        resource.earlier(cx).await?;
+    }
+    let mut draft = if cx.subject.is_deleting() { Draft::default() } else { resource.assess(cx).await? };
+    if cx.objects.custody.release.is_empty() {
+        return Ok(draft);
+    }
+    match resource.release(cx).await? {
+        removal if R::RELEASES_FIRST => draft.prepend(removal),
+        removal => draft.absorb(removal),
+    }
+    let files = files::release(cx).await?;
+    draft.prepend(Draft { replaces: files.first.replaces && draft.is_new, ..files.first });
+    draft.absorb(files.last);
+    Ok(draft)
 }
 
 /// Makes a [`Resource`] a kind of the lexicon.
@@ -95,6 +126,9 @@ impl<R: Resource> JsonSchema for Managed<R> {
             "type": "boolean",
         });
         schema.insert("additionalProperties".into(), false.into());
+        if R::TRACKS_OBJECTS {
+            schema.insert("x-tracks-objects".into(), true.into());
+        }
         schema
     }
 }
@@ -125,14 +159,10 @@ impl<R: Resource> Kind for Managed<R> {
         if let Some(field) = ["state", "sudo"].into_iter().find(|field| desired.has_unknown(&format!("/{field}"))) {
             return Ok(Plan::Hole(format!("not known until an upstream applies: `{field}`")));
         }
-        if subject.is_deleting() && desired.json["state"] == "absent" {
-            return Ok(Change::keep().into());
-        }
         let claims = self.claims(subject)?;
-        crate::files::hold(&claims);
         let mut cx = Context::planning(subject);
         cx.uncertain = self.0.is_uncertain(&cx);
-        Ok(Change { claims, ..self.0.assess(&cx).await?.into_change(&cx) }.into())
+        Ok(Change { claims, ..examine(&self.0, &cx).await?.into_change(&cx) }.into())
     }
 
     async fn apply(&self, subject: &Subject, change: Change) -> Result<Outcome> {
@@ -141,7 +171,7 @@ impl<R: Resource> Kind for Managed<R> {
         }
         self.0.perform(subject, &change).await?;
         let cx = Context::verifying(subject, change.expected.recorded.as_ref());
-        let left = self.0.assess(&cx).await.map_err(|problem| Problem {
+        let left = examine(&self.0, &cx).await.map_err(|problem| Problem {
             kind: if problem.kind == ProblemKind::Cancelled { problem.kind } else { ProblemKind::Failed },
             message: format!("changed, but not verified: {}", problem.message),
             ..problem

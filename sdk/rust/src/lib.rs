@@ -9,6 +9,7 @@ mod call;
 mod change;
 mod guest;
 mod lexicon;
+pub mod objects;
 mod problem;
 mod subject;
 mod value;

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::objects::Custody;
 use crate::value::{escape, overlaps};
 use crate::wit::lectern::lexicon::broker;
 pub use crate::wit::lectern::lexicon::broker::Child;
@@ -36,6 +37,8 @@ pub struct Options {
     pub upstream_changing: bool,
     pub machine_changing: bool,
     pub nested_claims: Vec<String>,
+    /// For a kind that tracks objects: what the host has decided about them.
+    pub custody: Custody,
     pub exporting: bool,
     pub machine: Machine,
     pub operation: Option<Operation>,

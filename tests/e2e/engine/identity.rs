@@ -81,10 +81,75 @@ fn ambiguous_takeovers_are_refused() {
 }
 
 #[test]
-fn a_name_that_another_kind_takes_over_is_not_deleted() {
+fn an_id_keeps_its_kind_unless_both_kinds_can_hand_objects_over() {
     let project = with_resources(&file("old", "shared"));
     project.apply();
-    project.write("lectern.yaml", yaml("  old: { kind: machine.directory, with: { path: shared } }"));
+    project.write("lectern.yaml", yaml("  old: { kind: machine.task, with: { command: touch ran } }"));
     project.run("apply --yes").exits(1).says("was applied as machine.file");
     assert_eq!(project.read("shared"), "x");
+    assert!(!project.exists("ran"));
+
+    project.write("lectern.yaml", yaml("  old: { kind: machine.line, with: { path: shared, line: x } }"));
+    assert_eq!(project.actions(), ["forget old[~old]"]);
+    project.apply();
+    project.assert_converged();
+    assert_eq!(project.read("shared"), "x");
+    project.ok("destroy --yes");
+    assert!(!project.exists("shared"));
+}
+
+fn files(names: &str) -> String {
+    let items = names.split(' ').map(|name| format!("{{ name: {name} }}")).collect::<Vec<_>>().join(", ");
+    let with = r#"{ path: "${{ each.value.name }}", content: x }"#;
+    yaml(&format!("  f: {{ kind: machine.file, for_each: [{items}], with: {with} }}\n"))
+}
+
+#[test]
+fn a_list_that_shifts_touches_only_the_items_that_come_or_go() {
+    let project = with_resources("  {}");
+    project.write("b", "x").write("lectern.yaml", files("a b c")).apply();
+    let stamps = || ["b", "c"].map(|name| project.path(name).metadata().map(|it| (it.ino(), it.ctime_nsec())).unwrap());
+    let before = stamps();
+
+    project.write("lectern.yaml", files("b c"));
+    assert_eq!(project.actions(), ["delete f[0~old]", "move f[0]", "move f[1]"]);
+    project.apply();
+    project.assert_converged();
+    assert!(!project.exists("a"));
+
+    project.write("lectern.yaml", files("z c b"));
+    assert_eq!(project.actions(), ["create f[0]", "move f[2]"]);
+    project.apply();
+    project.edit("lectern.yaml", "for_each:", r#"key: "${{ each.value.name }}", for_each:"#);
+    assert!(project.actions().iter().all(|action| action.starts_with("move ")));
+    project.apply();
+    project.assert_converged();
+    assert_eq!(stamps(), before);
+
+    // Each item took its origin along.
+    project.ok("destroy --yes");
+    assert!(project.exists("b") && !project.exists("c") && !project.exists("z"));
+}
+
+#[test]
+fn an_item_that_shifts_and_changes_is_known_by_its_claim() {
+    let project = with_resources("  {}");
+    project.write("lectern.yaml", files("a b")).apply();
+    project.write("lectern.yaml", files("b").replace("content: x", "content: y"));
+    assert_eq!(project.actions(), ["delete f[0~old]", "update f[0]"]);
+    project.apply();
+    assert_eq!((project.exists("a"), project.read("b")), (false, "y".into()));
+}
+
+#[test]
+fn a_task_does_not_run_again_because_its_position_shifted() {
+    let tasks = |items: &str| {
+        let with = r#"{ command: "echo ${{ each.value.name }} >> log" }"#;
+        yaml(&format!("  t: {{ kind: machine.task, for_each: [{items}], with: {with} }}"))
+    };
+    let project = with_resources("  {}");
+    project.write("lectern.yaml", tasks("{ name: a }, { name: b }")).apply();
+    project.write("log", "").write("lectern.yaml", tasks("{ name: b }, { name: c }")).apply();
+    assert_eq!(project.read("log"), "c\n");
+    project.assert_converged();
 }

@@ -8,6 +8,7 @@ mod fetching;
 mod files;
 mod fleets;
 mod names;
+mod ownership;
 mod packages;
 mod podman;
 mod system;

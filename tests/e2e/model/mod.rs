@@ -55,7 +55,6 @@ fn play(seed: u64, results: &Mutex<Results>) {
 }
 
 #[test]
-#[ignore = "ownership is not yet kept for each object"]
 fn random_edits_lose_nothing_and_leave_nothing_behind() {
     let (waiting, results) = (Mutex::new(seeds()), Mutex::default());
     let next = || waiting.lock().unwrap().next();

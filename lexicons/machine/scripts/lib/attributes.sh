@@ -1,3 +1,4 @@
+staged='' new_parent=''
 # The owner comes first, since chown clears setuid. The extra zero lets chmod clear a directory's setgid.
 set_attributes() {
   if [ -n "$owner$group" ]; then
@@ -12,5 +13,15 @@ make_parent() {
     /*) parent=/ ;;
     *) parent=. ;;
   esac
-  [ -d "$parent" ] || mkdir -p -- "$parent" || refuse "cannot create $parent"
+  [ ! -d "$parent" ] || return 0
+  new_parent=$parent
+  while [ "${new_parent%/*}" != "$new_parent" ] && [ ! -e "${new_parent%/*}/" ]; do new_parent=${new_parent%/*}; done
+  mkdir -p -- "$parent" || refuse "cannot create $parent"
+}
+# A refusal leaves no parent behind.
+refuse() {
+  complain "$@"
+  [ -z "$staged" ] || rm -f -- "$staged"
+  while [ -n "$new_parent" ] && [ ${#parent} -ge ${#new_parent} ] && rmdir -- "$parent" 2>/dev/null; do parent=${parent%/*}; done
+  exit 75
 }

@@ -1,5 +1,7 @@
 //! Owner, group and mode. Only those that are declared are compared or set.
 
+use std::collections::BTreeMap;
+
 use lectern_sdk::{Input, Json, json};
 
 use super::Stat;
@@ -65,6 +67,19 @@ impl Attributes {
             ("mode", self.mode.as_ref().map(|_| json!(Mode(stat.mode)))),
         ];
         fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
+    /// What is set, so that the host can tell when two resources disagree.
+    pub fn settings(&self) -> BTreeMap<String, String> {
+        let account = |name: &str, number: &str, account: &Option<Input<Account>>| {
+            let account = account.as_ref()?.known()?;
+            Some((if account.parse::<u32>().is_ok() { number } else { name }.into(), account.to_string()))
+        };
+        let mode = self.mode.as_ref().and_then(Input::known).map(|mode| ("mode".into(), format!("{:o}", mode.0)));
+        [account("owner", "uid", &self.owner), account("group", "gid", &self.group), mode]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub fn fill(&self, step: Step) -> Step {

@@ -7,9 +7,11 @@ use std::ops::Range;
 
 use lectern_sdk::{Input, Problem, Result};
 
-use super::{Contents, read, unreadable};
+use super::{Contents, Detail, Node, follow, make_room, reach, read, unreadable};
 use crate::context::Context;
 use crate::fields::Pattern;
+use crate::names::{Form, Part};
+use crate::objects::needed;
 use crate::script::Parameter::{Declared, File, Hidden, Stdin, Text};
 use crate::script::{Access, Script, Step, shell};
 
@@ -80,6 +82,45 @@ impl Document {
             Contents::TooLarge => Problem::failed(format!("{path} is too large to edit; the limit is 4 MiB")),
         };
         cx.tolerate(problem).map(|()| Self::empty(path))
+    }
+
+    /// Opens the file that a resource edits, and gives the name of that file too.
+    pub async fn open_to_edit(cx: &Context<'_>, path: &str) -> Result<(Self, String)> {
+        let locate = async { follow(cx, reach(cx, path, Detail::default()).await?, Detail::default()).await };
+        let (found, document) = lectern_sdk::join(locate, Self::open(cx, path)).await;
+        let mut found = found?;
+        if found.exists() && found.node != Node::File {
+            make_room(cx, &mut found, Problem::failed(format!("{path} is not a regular file")))?;
+        }
+        let (document, name) =
+            (if found.node == Node::File { document? } else { Self::empty(path) }, found.name_as(Form::File));
+        if !cx.absent {
+            cx.objects.need(name.clone(), needed(!found.exists()));
+        }
+        Ok((document, name))
+    }
+
+    /// The positions of a part's lines.
+    pub fn lines_of(&self, cx: &Context, part: &Part) -> Result<Vec<usize>> {
+        Ok(match part {
+            Part::Line(text) => self.find(|line| line == text),
+            Part::SecretLine(digest) => self.find(|line| cx.subject.keyed_digest(line) == *digest),
+            Part::Block(markers) => self.block(cx, markers)?.into_iter().flatten().collect(),
+        })
+    }
+
+    /// A block's lines, with its markers.
+    pub fn block(&self, cx: &Context, markers: &[String; 2]) -> Result<Option<Range<usize>>> {
+        let [begins, ends] = markers.each_ref().map(|marker| self.find(|line| line.trim() == marker));
+        match (&begins[..], &ends[..]) {
+            ([], []) => Ok(None),
+            ([begin], [end]) if begin < end => Ok(Some(*begin..end + 1)),
+            _ => {
+                let message =
+                    format!("the markers `{}` and `{}` are not one pair in {}", markers[0], markers[1], self.path);
+                cx.tolerate(Problem::failed(message).hint("repair or remove them by hand")).map(|()| None)
+            }
+        }
     }
 
     /// Without its line ending.

@@ -5,7 +5,10 @@ mod directory;
 mod edit;
 mod probe;
 mod read;
+mod release;
 mod remove;
+mod route;
+mod site;
 mod write;
 
 pub use attributes::*;
@@ -13,5 +16,7 @@ pub use directory::*;
 pub use edit::*;
 pub use probe::*;
 pub use read::*;
+pub use release::{release, released_directories};
 pub use remove::*;
+pub use site::*;
 pub use write::*;

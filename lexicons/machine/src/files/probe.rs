@@ -1,11 +1,14 @@
 //! What is at a path. One command answers for a whole batch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use lectern_sdk::{Json, Problem, Result, json, try_join_all};
 
+use super::route::{Route, split};
 use crate::bytes::{argument, spell};
 use crate::context::{Context, Questions, garbled, records};
+use crate::names::{self, Form};
 use crate::script::Parameter::{List, Text};
 use crate::script::{Access, Script, shell};
 
@@ -18,7 +21,7 @@ pub const PROBE: Script = Script {
 };
 
 /// Keeps one command's arguments far below any system's limit.
-const MOST_PATH_BYTES: usize = 96 << 10;
+pub const MOST_PATH_BYTES: usize = 96 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Node {
@@ -35,8 +38,23 @@ pub enum Node {
     Special,
 }
 
+impl Node {
+    /// Of one that exists.
+    pub fn form(&self) -> Form {
+        match self {
+            Self::Directory => Form::Directory,
+            Self::Symlink { .. } => Form::Link,
+            Self::Special => Form::Special,
+            Self::File | Self::Missing | Self::Hidden => Form::File,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stat {
+    /// Without any symlink above its end.
+    pub path: String,
+    pub route: Rc<Route>,
     pub node: Node,
     pub mode: u32,
     pub size: u64,
@@ -48,6 +66,15 @@ pub struct Stat {
 }
 
 impl Stat {
+    /// The name of what is there.
+    pub fn name(&self) -> String {
+        self.name_as(self.node.form())
+    }
+
+    pub fn name_as(&self, form: Form) -> String {
+        names::node(&self.path, form)
+    }
+
     pub fn exists(&self) -> bool {
         !matches!(self.node, Node::Missing | Node::Hidden)
     }
@@ -94,29 +121,65 @@ pub fn unreadable(path: &str) -> Problem {
 }
 
 pub async fn stat(cx: &Context<'_>, path: &str, detail: Detail) -> Result<Stat> {
-    thread_local!(static PATHS: Questions<(String, Detail), Stat> = Default::default());
-    let stat = cx.gather(&PATHS, (path.into(), detail), async |all| probe_all(cx, &all).await).await?;
+    thread_local!(static PATHS: Questions<(String, Detail), (Stat, Rc<str>)> = Default::default());
+    let (stat, base) = cx.gather(&PATHS, (path.into(), detail), async |all| locate_all(cx, &all).await).await?;
+    cx.objects.set_base(&base);
     if stat.node == Node::Hidden || (detail.sha256 && stat.node == Node::File && stat.sha256.is_none()) {
         cx.tolerate(unreadable(path))?;
     }
     Ok(stat)
 }
 
-async fn probe_all(cx: &Context<'_>, questions: &[(String, Detail)]) -> Result<Vec<Stat>> {
+/// Probes the directories above the paths in the same command. Only a symlink among those takes another.
+async fn locate_all(cx: &Context<'_>, questions: &[(String, Detail)]) -> Result<Vec<(Stat, Rc<str>)>> {
     let names = questions.iter().any(|(_, detail)| detail.names);
-    let mut wanted = BTreeMap::<&str, bool>::new();
-    questions.iter().for_each(|(path, detail)| *wanted.entry(path).or_default() |= detail.sha256);
+    let mut wanted = BTreeMap::<String, bool>::new();
+    questions.iter().for_each(|(path, detail)| *wanted.entry(path.clone()).or_default() |= detail.sha256);
+    let directories: BTreeSet<_> = questions.iter().map(|(path, _)| split(path).0).collect();
+    let (mut found, mut base) = (BTreeMap::<String, Stat>::new(), String::new());
+    let routes = loop {
+        let mut look = |path: &str| match found.get(path) {
+            Some(stat) => stat.node.clone(),
+            None => {
+                wanted.entry(path.into()).or_default();
+                Node::Directory
+            }
+        };
+        let routes: BTreeMap<_, _> =
+            directories.iter().map(|path| (*path, Rc::new(Route::to(path, &mut look)))).collect();
+        if wanted.is_empty() {
+            break routes;
+        }
+        base = probe_all(cx, std::mem::take(&mut wanted), names, &mut found).await?;
+    };
+    let base: Rc<str> = names::node(base.trim_end_matches('/'), Form::Directory).into();
+    let answer = |(path, _): &(String, Detail)| {
+        let (directory, name) = split(path);
+        let route = routes[directory].clone();
+        (Stat { path: route.path_of(name), route, ..found[path].clone() }, base.clone())
+    };
+    Ok(questions.iter().map(answer).collect())
+}
+
+/// Adds what is at each path to `found`, with its checksum if that is wanted, and gives the working directory.
+async fn probe_all(
+    cx: &Context<'_>,
+    wanted: BTreeMap<String, bool>,
+    names: bool,
+    found: &mut BTreeMap<String, Stat>,
+) -> Result<String> {
     let mut paths: Vec<_> = wanted.into_iter().collect();
     paths.sort_by_key(|(_, hashed)| !hashed);
-    let probe = async |paths: &[(&str, bool)]| {
+    let probe = async |paths: &[(String, bool)]| {
         let hashed = paths.iter().filter(|(_, hashed)| *hashed).count();
-        let paths: Vec<_> = paths.iter().map(|(path, _)| *path).collect();
+        let paths: Vec<_> = paths.iter().map(|(path, _)| path.as_str()).collect();
         let command = PROBE.command().text("hashed", hashed.to_string()).text("names", names.to_string());
         parse(&paths, &cx.read(command.texts("paths", paths.iter().copied().map(argument))).await?).ok_or_else(garbled)
     };
-    let stats = try_join_all(batches(&paths, MOST_PATH_BYTES, |(path, _)| path.len() + 9).map(probe)).await?;
-    let found: BTreeMap<_, _> = paths.iter().map(|(path, _)| *path).zip(stats.into_iter().flatten()).collect();
-    Ok(questions.iter().map(|(path, _)| found[path.as_str()].clone()).collect())
+    let answers = try_join_all(batches(&paths, MOST_PATH_BYTES, |(path, _)| path.len() + 9).map(probe)).await?;
+    let (stats, mut bases): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
+    found.extend(paths.into_iter().map(|(path, _)| path).zip(stats.into_iter().flatten()));
+    Ok(bases.pop().unwrap_or_default())
 }
 
 /// Splits items into runs that each weigh at most `limit`, or hold one item.
@@ -131,9 +194,10 @@ pub fn batches<T>(mut items: &[T], limit: usize, weigh: impl Fn(&T) -> usize) ->
     })
 }
 
-fn parse(paths: &[&str], answer: &[u8]) -> Option<Vec<Stat>> {
+/// What is at each path, and the working directory.
+fn parse(paths: &[&str], answer: &[u8]) -> Option<(Vec<Stat>, String)> {
     let parts: Vec<_> = records(answer).collect();
-    let [types @ .., details, hashes] = parts.as_slice() else { return None };
+    let [types @ .., details, hashes, base] = parts.as_slice() else { return None };
     if types.len() != paths.len() {
         return None;
     }
@@ -164,9 +228,11 @@ fn parse(paths: &[&str], answer: &[u8]) -> Option<Vec<Stat>> {
             owner: [fields[2].into(), fields[4].into()],
             group: [fields[3].into(), fields[5].into()],
             sha256,
+            ..Stat::default()
         })
     };
-    paths.iter().zip(types).map(describe).collect()
+    let stats = paths.iter().zip(types).map(describe).collect::<Option<_>>()?;
+    Some((stats, spell(base.strip_suffix(b"\n").unwrap_or(base))))
 }
 
 /// Takes the next line of `sha256sum` if it is about `path`. Coreutils escapes odd names; BusyBox does not.
@@ -191,8 +257,8 @@ mod tests {
     fn a_file_without_a_checksum_does_not_take_its_neighbours() {
         let hash = "a".repeat(64);
         for line in [format!("\\{hash}  b\\nc\n"), format!("{hash}  b\nc\n")] {
-            let answer = format!("f\0f\0-\x00600:1:0:0:::a//\n644:2:0:0:::b\nc//\n\0{line}\0");
-            let stats = parse(&["a", "b\nc", "d"], answer.as_bytes()).unwrap();
+            let answer = format!("f\0f\0-\x00600:1:0:0:::a//\n644:2:0:0:::b\nc//\n\0{line}\0/root\n\0");
+            let (stats, _) = parse(&["a", "b\nc", "d"], answer.as_bytes()).unwrap();
             assert_eq!((stats[0].mode, &stats[0].sha256), (0o600, &None));
             assert_eq!((stats[1].size, &stats[1].sha256), (2, &Some(hash.clone())));
             assert_eq!(stats[2].node, Node::Missing);
@@ -201,6 +267,6 @@ mod tests {
 
     #[test]
     fn a_cut_answer_is_refused() {
-        assert_eq!(parse(&["a", "b"], b"-\0-\0\0"), None);
+        assert_eq!(parse(&["a", "b"], b"-\0-\0\0\0"), None);
     }
 }

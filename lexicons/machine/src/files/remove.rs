@@ -1,16 +1,14 @@
-//! Removing files, and what a resource leaves behind when its path changes.
-
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+//! Removing files.
 
 use lectern_sdk::Result;
 
 use super::{Detail, Node, WholeFile, stat};
+use crate::bytes::escape;
 use crate::context::Context;
 use crate::draft::Draft;
-use crate::fields::path_claim;
-use crate::script::Parameter::Text;
-use crate::script::{Access, Script, shell};
+use crate::names::Form;
+use crate::script::Parameter::{Stdin, Text};
+use crate::script::{Access, Script, Step, shell};
 
 pub const REMOVE_FILE: Script = Script {
     name: "remove-file",
@@ -20,46 +18,70 @@ pub const REMOVE_FILE: Script = Script {
     text: shell!("remove-file"),
 };
 
-thread_local!(static HELD: RefCell<BTreeSet<String>> = RefCell::default());
+pub const REMOVE_PATHS: Script = Script {
+    name: "remove-paths",
+    description: "remove listed files, and listed directories that are empty",
+    access: Access::Write,
+    parameters: &[Stdin("listed")],
+    text: shell!("remove-paths"),
+};
 
-/// Notes what a resource of this batch claims, so that no other clears it away.
-pub fn hold(claims: &[String]) {
-    HELD.with_borrow_mut(|held| held.extend(claims.iter().cloned()));
+/// What a path must still be for `remove-paths` to remove it.
+#[derive(Clone, Copy)]
+pub enum Only {
+    File,
+    EmptyFile,
+    Link,
+    NonDirectory,
+    EmptyDirectory,
 }
 
-pub fn is_held(claim: &str) -> bool {
-    HELD.with_borrow(|held| held.contains(claim))
+/// Removes paths in the order given.
+pub fn remove_paths<'p>(cx: &Context, paths: impl Iterator<Item = (Only, &'p str)>) -> Step {
+    let letter = |only| match only {
+        Only::File => 'f',
+        Only::EmptyFile => 'e',
+        Only::Link => 'l',
+        Only::NonDirectory => 'n',
+        Only::EmptyDirectory => 'd',
+    };
+    let listed: String = paths.map(|(only, path)| format!("{} {}\n", letter(only), escape(path))).collect();
+    REMOVE_PATHS.step().bytes("listed", listed).unknown_if(cx.uncertain, &["listed"])
+}
+
+/// Why a file goes.
+#[derive(Clone, Copy)]
+pub enum Removal {
+    /// The declaration says so, whoever made it.
+    Declared,
+    /// Only if the host has released it.
+    Released,
+    /// A released object has left it behind.
+    Incidental,
 }
 
 /// Removes a file, or a symlink but never what it points to.
-pub async fn remove_file(cx: &Context<'_>, path: &str) -> Result<Draft> {
-    let found = stat(cx, path, Detail::default()).await?;
+pub async fn remove_file(cx: &Context<'_>, path: &str, removal: Removal) -> Result<Draft> {
+    let (found, mut draft) = (stat(cx, path, Detail::default()).await?, Draft::default());
+    let name = if found.exists() { found.name() } else { found.name_as(Form::File) };
+    match removal {
+        Removal::Declared => cx.objects.remove(name),
+        Removal::Released if !cx.objects.is_released(&name) => return Ok(draft),
+        Removal::Released | Removal::Incidental => cx.objects.mark_handled(&name),
+    }
     if found.node == Node::Directory {
         cx.tolerate(found.in_the_way(path, "file").hint("remove a directory with the kind `directory`"))?;
     }
-    let mut draft = Draft::default();
     if draft.compare(cx, path, found.summary(), None) {
         draft.effect(REMOVE_FILE.step().text("path", path));
     }
     Ok(draft)
 }
 
-/// Converges or removes a file that a kind generates, in place of any that it made under an earlier name.
+/// Converges or removes a file that a kind generates.
 pub async fn own_file(cx: &Context<'_>, file: &WholeFile) -> Result<Draft> {
-    let mut draft = if cx.absent { remove_file(cx, &file.path).await? } else { file.assess(cx).await? };
-    move_file(cx, &file.path, &mut draft).await?;
+    let mut draft =
+        if cx.absent { remove_file(cx, &file.path, Removal::Declared).await? } else { file.assess(cx).await? };
     draft.remember("secret", file.secret);
     Ok(draft)
-}
-
-/// Records the file's path, and removes the one that Lectern made under an earlier path.
-pub async fn move_file(cx: &Context<'_>, path: &str, draft: &mut Draft) -> Result<()> {
-    draft.remember("path", path);
-    if let Some(former) = cx.former("path", path) {
-        let removal = remove_file(cx, former).await?;
-        if !is_held(&path_claim(former)) {
-            draft.supersede(removal);
-        }
-    }
-    Ok(())
 }

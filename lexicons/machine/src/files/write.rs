@@ -1,11 +1,13 @@
 //! Bringing one whole file to its declared content and attributes.
 
+use lectern_sdk::objects::{self, Object};
 use lectern_sdk::{FileKind, Input, Json, Problem, Result, Subject, json, unknown};
 use sha2::{Digest, Sha256};
 
-use super::{Attributes, Contents, Detail, Node, SET_ATTRIBUTES, Stat, read, stat};
+use super::{Attributes, Contents, Detail, Node, SET_ATTRIBUTES, Stat, make_room, overwrite, reach, read};
 use crate::context::{Context, hidden_if};
 use crate::draft::Draft;
+use crate::names::Form;
 use crate::script::Parameter::{Declared, Hidden, Stdin, Text};
 use crate::script::{Access, Script, Step, shell};
 
@@ -141,11 +143,21 @@ pub struct WholeFile {
     pub backup: bool,
     /// `lifecycle.ignore` covers the content, so it is only written to a new file.
     pub only_seeds: bool,
+    /// It is one entry of a tree, which the declaration does not name.
+    pub is_entry: bool,
 }
 
 impl WholeFile {
     pub fn new(path: impl Into<String>, content: Content, attributes: Attributes) -> Self {
-        Self { path: path.into(), content, attributes, secret: false, backup: false, only_seeds: false }
+        Self {
+            path: path.into(),
+            content,
+            attributes,
+            secret: false,
+            backup: false,
+            only_seeds: false,
+            is_entry: false,
+        }
     }
 
     /// A file that a kind writes for the system to read.
@@ -156,13 +168,20 @@ impl WholeFile {
     pub async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let has_content = !matches!(self.content, Content::Any);
         let detail = Detail { sha256: has_content && !self.only_seeds, names: self.attributes.has_accounts() };
-        let found = stat(cx, &self.path, detail).await?;
-        let is_file = found.node == Node::File;
-        let replaceable = has_content && !self.only_seeds && matches!(found.node, Node::Symlink { .. });
-        if found.exists() && !is_file && !replaceable {
-            cx.tolerate(found.in_the_way(&self.path, "file"))?;
+        let mut found = reach(cx, &self.path, detail).await?;
+        let (is_file, is_whole) = (found.node == Node::File, has_content && !self.only_seeds);
+        let mut object = Object::default();
+        if is_whole && matches!(found.node, Node::Symlink { .. }) {
+            overwrite(cx, &found, &mut object);
+        } else if found.exists() && !is_file {
+            let problem = found.in_the_way(&self.path, "file");
+            make_room(cx, &mut found, problem)?;
         }
         let attributes = self.attributes.managed(cx, is_file);
+        (object.made, object.named, object.secret) = (!found.exists(), !(self.is_entry && is_whole), self.secret);
+        object.contents = if is_whole { objects::Contents::Whole } else { objects::Contents::Free };
+        object.sets = attributes.settings();
+        cx.objects.hold(found.name_as(Form::File), object);
         let (mut before, mut after) = (attributes.found(&found), attributes.wanted());
         let stale = !is_file || (detail.sha256 && (found.sha256.is_none() || found.sha256 != self.content.sha256()));
         let mut draft = Draft { is_new: !found.exists(), ..Draft::default() };

@@ -5,7 +5,9 @@ use serde::Deserialize;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Label, OneLine, Several, at_most_one, invalid, path_claim};
-use crate::files::{self, Attributes, Content, NOTICE, WholeFile};
+use crate::files::{self, Attributes, Content, Detail, NOTICE, Removal, WholeFile};
+use crate::names::Form;
+use crate::objects::named;
 use crate::packages::{Manager, inventory};
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
@@ -113,17 +115,21 @@ impl Resource for AptRepository {
         draft.effects.splice(..0, key.effects);
         draft.entries.extend(key.entries);
 
-        let wanted = self.key_path().filter(|_| !cx.absent);
-        let unwanted = cx.recorded("key").as_str().map(String::from).or(self.key_path());
-        if let Some(path) = unwanted.filter(|path| Some(path) != wanted.as_ref()) {
-            draft.absorb(files::remove_file(cx, &path).await?);
+        if let Some(path) = self.key_path().filter(|_| cx.absent) {
+            draft.absorb(files::remove_file(cx, &path, Removal::Declared).await?);
         }
         if !cx.absent && (!draft.entries.is_empty() || cx.interrupted()) {
             draft.run("fetch the index", json!({"repository": &*self.name}));
             draft.effect(REFRESH_REPOSITORY.step().text("path", self.path()));
         }
-        draft.remember("key", wanted);
         draft.output("path", self.path());
         Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        if let Some((key, (_, made))) = cx.recorded("key").as_str().zip(cx.earlier("path", &self.path())) {
+            cx.objects.had(files::stat(cx, key, Detail::default()).await?.name_as(Form::File), named(made));
+        }
+        files::had_node(cx, &self.path(), Form::File).await
     }
 }

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
@@ -12,7 +12,9 @@ use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Account, OneLine, Several, at_most_one, invalid};
 use crate::files::{self, Attributes, Detail, Document, MAKE_DIRECTORY, Node, Place, SET_ATTRIBUTES};
-use crate::resource::{Resource, record_and_perform};
+use crate::names::{Form, member};
+use crate::objects::{named, needed};
+use crate::resource::Resource;
 
 /// Public keys in a user's `~/.ssh/authorized_keys`. A key is known by its type and data, whatever its comment.
 #[derive(Deserialize, JsonSchema)]
@@ -52,10 +54,19 @@ fn fingerprint(line: &str) -> Option<String> {
     })
 }
 
+/// What its objects are called.
+const CLASS: &str = "keys";
+
+fn object_name(user: &str, fingerprint: &str) -> String {
+    member(CLASS, &format!("{user}:{fingerprint}"))
+}
+
 /// One user's file of keys.
 struct KeyFile {
     /// None while the user does not exist.
     ids: Option<(u32, u32)>,
+    /// The file's name as an object. None while the user does not exist.
+    name: Option<String>,
     directory: String,
     document: Document,
     /// Those of the directory and the file that sshd would refuse, or that others could read.
@@ -68,6 +79,7 @@ impl KeyFile {
         let Some(user) = accounts.users.get(user) else {
             return Ok(Self {
                 ids: None,
+                name: None,
                 directory: "unknown".into(),
                 document: Document::empty("unknown"),
                 loose: Vec::new(),
@@ -75,11 +87,12 @@ impl KeyFile {
         };
         let directory = format!("{}/.ssh", user.home.trim_end_matches('/'));
         let path = format!("{directory}/authorized_keys");
-        let mut loose = Vec::new();
+        let (mut loose, mut object) = (Vec::new(), None);
         for (path, node, mode, name) in
             [(&directory, Node::Directory, 0o700, "directory"), (&path, Node::File, 0o600, "file")]
         {
             let found = files::stat(cx, path, Detail::default()).await?;
+            object = Some(found.name_as(Form::File));
             if found.exists() && found.node != node {
                 // The user could point a symlink at a file that only root may read or write.
                 return Err(found.in_the_way(path, name));
@@ -88,7 +101,8 @@ impl KeyFile {
                 loose.push(format!("{path} has mode {:04o} and owner {}", found.mode, found.owner[0]).into());
             }
         }
-        Ok(Self { ids: Some((user.uid, user.gid)), document: Document::open(cx, &path).await?, directory, loose })
+        let document = Document::open(cx, &path).await?;
+        Ok(Self { ids: Some((user.uid, user.gid)), name: object, document, directory, loose })
     }
 
     fn attributes(&self, cx: &Context, mode: u32) -> Attributes {
@@ -179,17 +193,10 @@ impl Resource for AuthorizedKey {
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let file = KeyFile::open(cx, &self.user).await?;
         let wanted: BTreeSet<_> = self.wanted()?.into_iter().map(|(fingerprint, _)| fingerprint).collect();
-        let mut ours: BTreeSet<_> = cx.recorded_list("added").map(String::from).collect();
         let mut draft = Draft::default();
-        if let Some(former) = cx.former("user", &self.user) {
-            let (file, mut removal) = (KeyFile::open(cx, former).await?, Draft::default());
-            file.remove(cx, &format!("keys of {former}"), &file.lines_of(|key| ours.contains(key)), &mut removal);
-            draft.supersede(removal);
-        }
-        ours.retain(|_| cx.recorded("user") == &*self.user);
         if cx.absent {
-            let doomed = if cx.subject.is_deleting() && cx.subject.options().created { &ours } else { &wanted };
-            file.remove(cx, &format!("keys of {}", self.user), &file.lines_of(|key| doomed.contains(key)), &mut draft);
+            wanted.iter().for_each(|key| cx.objects.remove(object_name(&self.user, key)));
+            file.remove(cx, &format!("keys of {}", self.user), &file.lines_of(|key| wanted.contains(key)), &mut draft);
             return Ok(draft);
         }
         if file.ids.is_none() {
@@ -198,23 +205,45 @@ impl Resource for AuthorizedKey {
         }
         let added = self.add(cx, &file, &mut draft)?;
         draft.is_new = !added.is_empty();
+        wanted.iter().for_each(|key| cx.objects.hold(object_name(&self.user, key), named(added.contains(key))));
+        file.name.iter().for_each(|file| cx.objects.need(member(file, "keys"), needed(false)));
         // Last, so that a failure never leaves the user with no key at all.
-        if self.exclusive || !ours.is_subset(&wanted) {
+        if self.exclusive {
             let is_others = |key: &str| {
-                files::is_held(&self.claim(key)) || cx.subject.options().nested_claims.contains(&self.claim(key))
+                cx.objects.is_spared(&object_name(&self.user, key))
+                    || cx.subject.options().nested_claims.contains(&self.claim(key))
             };
-            let lines =
-                file.lines_of(|key| !wanted.contains(key) && !is_others(key) && (self.exclusive || ours.contains(key)));
+            let lines = file.lines_of(|key| !wanted.contains(key) && !is_others(key));
+            let keys = lines.iter().filter_map(|line| fingerprint(&file.document.line(*line)));
+            keys.for_each(|key| cx.objects.take(object_name(&self.user, &key)));
             file.remove(cx, &format!("other keys of {}", self.user), &lines, &mut draft);
         }
-        ours.retain(|key| wanted.contains(key) || (!cx.verifying && !draft.effects.is_empty()));
-        draft.remember("added", ours.into_iter().chain(added).collect::<BTreeSet<_>>().into_iter().collect::<Json>());
-        draft.remember("user", &*self.user);
         Ok(draft)
     }
 
-    async fn perform(&self, subject: &lectern_sdk::Subject, change: &lectern_sdk::Change) -> Result<()> {
-        record_and_perform(subject, change).await
+    async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
+        let mut released = BTreeMap::<String, BTreeSet<String>>::new();
+        for (user, key) in cx.objects.released_members(CLASS).iter().filter_map(|name| name.split_once(':')) {
+            released.entry(user.into()).or_default().insert(key.into());
+        }
+        let mut draft = Draft::default();
+        for (user, keys) in released {
+            let (file, is_own) = (KeyFile::open(cx, &user).await?, user == *self.user);
+            let name = if is_own && !cx.absent { format!("earlier keys of {user}") } else { format!("keys of {user}") };
+            let mut removal = Draft::default();
+            file.remove(cx, &name, &file.lines_of(|key| keys.contains(key)), &mut removal);
+            if is_own { draft.absorb(removal) } else { draft.supersede(removal) }
+        }
+        Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        let Some((user, _)) = cx.earlier("user", &self.user) else { return Ok(()) };
+        if cx.subject.is_deleting() {
+            self.wanted()?.iter().for_each(|(key, _)| cx.objects.had(object_name(user, key), named(false)));
+        }
+        cx.recorded_list("added").for_each(|key| cx.objects.had(object_name(user, key), named(true)));
+        Ok(())
     }
 }
 

@@ -1,13 +1,15 @@
 use std::ops::Range;
 
-use lectern_sdk::{Input, Json, Problem, Result, json};
+use lectern_sdk::{Input, Json, Result, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::context::{Context, hidden_if};
 use crate::draft::Draft;
 use crate::fields::{OneLine, Path, Pattern, Text, at_most_one, invalid};
-use crate::files::{Document, Place};
+use crate::files::{self, Document, Place};
+use crate::names::{self, Part};
+use crate::objects::named;
 use crate::resource::Resource;
 
 /// Lines of a file between `# BEGIN MARKER` and `# END MARKER`. The rest of the file stays as it is.
@@ -91,20 +93,6 @@ fn shown(cx: &Context, document: &Document, lines: Range<usize>) -> Json {
     json!({"content": hidden_if(document.secret || cx.was_secret(), text)})
 }
 
-/// The block's lines, with its markers.
-fn locate(cx: &Context, document: &Document, markers: &Markers) -> Result<Option<Range<usize>>> {
-    let [begins, ends] = markers.each_ref().map(|marker| document.find(|line| line.trim() == marker));
-    match (&begins[..], &ends[..]) {
-        ([], []) => Ok(None),
-        ([begin], [end]) if begin < end => Ok(Some(*begin..end + 1)),
-        _ => {
-            let message =
-                format!("the markers `{}` and `{}` are not one pair in {}", markers[0], markers[1], document.path);
-            cx.tolerate(Problem::failed(message).hint("repair or remove them by hand")).map(|()| None)
-        }
-    }
-}
-
 impl Resource for Block {
     const NAME: &'static str = "block";
     const SECRET_FIELDS: &'static [&'static str] = &["/content", "/validate"];
@@ -128,25 +116,48 @@ impl Resource for Block {
     }
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
-        let mut document = Document::open(cx, &self.path).await?;
+        let (mut document, file) = Document::open_to_edit(cx, &self.path).await?;
         document.secret = cx.secret(&["/content"]);
-        let (markers, recorded) = (self.markers(cx), Self::recorded_markers(cx));
-        let mut lines = locate(cx, &document, &markers)?;
-        if let Some(recorded) = recorded.as_ref().filter(|_| lines.is_none() && cx.recorded("path") == &*self.path) {
-            lines = locate(cx, &document, recorded)?;
+        let name_of = |markers: &Markers| names::part(&file, &Part::Block(markers.clone()));
+        let (markers, mut object) = (self.markers(cx), named(false));
+        let mut lines = document.block(cx, &markers)?;
+        let in_place = lines.is_none() && cx.recorded("path") == &*self.path;
+        if let Some(recorded) =
+            Self::recorded_markers(cx).filter(|old| in_place && !cx.objects.is_spared(&name_of(old)))
+        {
+            lines = document.block(cx, &recorded)?;
+            if lines.is_some() {
+                cx.objects.take(name_of(&recorded));
+                object.succeeds.push(name_of(&recorded));
+            }
         }
+        // Where its content is ignored, a block stays under the markers that it has.
+        let stays = !object.succeeds.is_empty() && cx.subject.ignores("/content");
+        let markers = Self::recorded_markers(cx).filter(|_| stays).unwrap_or(markers);
+        (object.made, object.secret) = (lines.is_none(), document.secret);
         let mut draft = match self.content.clone().filter(|_| !cx.absent) {
-            Some(content) => self.write(cx, &document, lines, content),
-            None => self.remove(cx, &document, lines),
+            Some(content) => {
+                cx.objects.hold(name_of(&markers), object);
+                self.write(cx, &document, lines, content)
+            }
+            None => {
+                cx.objects.remove(name_of(&markers));
+                self.remove(cx, &document, lines)
+            }
         };
-        if let Some((former, recorded)) = cx.former("path", &self.path).zip(recorded) {
-            let document = Document::open(cx, former).await?;
-            draft.supersede(self.remove(cx, &document, locate(cx, &document, &recorded)?));
-        }
         draft.remember("markers", markers.to_vec());
         draft.remember("secret", document.secret);
         draft.remember("path", &*self.path);
         draft.output("path", &*self.path);
         Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        if let Some((file, made)) = files::earlier_file(cx, &self.path).await? {
+            let (markers, mut object) = (Self::recorded_markers(cx).unwrap_or_else(|| self.markers(cx)), named(made));
+            object.secret = cx.was_secret();
+            cx.objects.had(names::part(&file, &Part::Block(markers)), object);
+        }
+        Ok(())
     }
 }

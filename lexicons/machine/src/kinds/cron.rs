@@ -8,6 +8,7 @@ use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Account, Label, OneLine, invalid, is_word, path_claim};
 use crate::files::{self, Attributes, Content, Detail, NOTICE, WholeFile};
+use crate::names::Form;
 use crate::resource::Resource;
 
 const DIRECTORY: &str = "/etc/cron.d";
@@ -114,6 +115,10 @@ impl Resource for Cron {
         let mut draft = files::own_file(cx, &WholeFile { secret, only_seeds, ..file }).await?;
         draft.output("path", self.path());
         Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        files::had_node(cx, &self.path(), Form::File).await
     }
 }
 

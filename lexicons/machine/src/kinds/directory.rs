@@ -4,8 +4,10 @@ use serde::Deserialize;
 
 use crate::context::Context;
 use crate::draft::Draft;
-use crate::fields::{Account, Mode, Path, path_claim};
-use crate::files::{self, Attributes, DELETE_DIRECTORY, Detail, Node, REMOVE_DIRECTORY};
+use crate::fields::{Account, Mode, Path};
+use crate::files::{self, Attributes, DELETE_DIRECTORY, Detail, Node, REMOVE_DIRECTORY, Stat};
+use crate::names::Form;
+use crate::objects::named;
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
 use crate::script::{Access, Script, shell};
@@ -46,8 +48,8 @@ pub struct Directory {
 }
 
 impl Directory {
-    async fn remove(&self, cx: &Context<'_>, path: &str) -> Result<Draft> {
-        let found = files::stat(cx, path, Detail::default()).await?;
+    /// Removes it with what is in it if that is allowed, and otherwise only if it holds no files.
+    async fn remove(&self, cx: &Context<'_>, path: &str, found: &Stat) -> Result<Draft> {
         if found.exists() && found.node != Node::Directory {
             cx.tolerate(found.in_the_way(path, "directory"))?;
         }
@@ -59,12 +61,6 @@ impl Directory {
         if self.force && (occupied || cx.uncertain) {
             draft.entries[0].loses_data = true;
             draft.effect(DELETE_DIRECTORY.step().text("path", path));
-        } else if occupied && cx.subject.is_deleting() {
-            // The same run may well delete the files first.
-            draft.note("holds files now, and is removed only if they are gone by then");
-        } else if occupied && !cx.absent {
-            cx.subject.warn(&format!("{path} holds files, so it stays where it is"));
-            return Ok(Draft::default());
         } else if occupied {
             let problem = Problem::failed(format!("{path} is not empty"));
             cx.tolerate(problem.hint("set `force: true` to delete it with everything in it"))?;
@@ -117,21 +113,35 @@ impl Resource for Directory {
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let mut draft;
         if cx.absent {
-            draft = self.remove(cx, &self.path).await?;
+            let found = files::stat(cx, &self.path, Detail::default()).await?;
+            cx.objects.remove(found.name_as(Form::Directory));
+            draft = self.remove(cx, &self.path, &found).await?;
         } else {
-            draft =
-                files::make_directory(cx, &self.path, &Attributes::new(&self.owner, &self.group, &self.mode)).await?;
+            let attributes = Attributes::new(&self.owner, &self.group, &self.mode);
+            draft = files::make_directory(cx, &self.path, &attributes, named(false)).await?;
             self.own_contents(cx, &mut draft).await?;
-            let holds_new_path = |former: &&str| self.path.starts_with(&format!("{former}/"));
-            if let Some(former) = cx.former("path", &self.path).filter(|former| !holds_new_path(former)) {
-                let removal = self.remove(cx, former).await?;
-                if !files::is_held(&path_claim(former)) {
-                    draft.supersede(removal);
-                }
-            }
         }
-        draft.remember("path", &*self.path);
+        if cx.predates_tracking() {
+            draft.remember("predates_tracking", true);
+        }
         draft.output("path", &*self.path);
         Ok(draft)
+    }
+
+    /// Without `force`, it goes like any directory that Lectern made: once it is empty.
+    async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
+        let mut draft = Draft::default();
+        for (name, path) in files::released_directories(cx).into_iter().filter(|_| self.force) {
+            let found = files::stat(cx, &path, Detail::default()).await?;
+            if cx.objects.key(&found.name()) == name {
+                cx.objects.mark_handled(&name);
+                draft.supersede(self.remove(cx, &path, &found).await?);
+            }
+        }
+        Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        files::had_node(cx, &self.path, Form::Directory).await
     }
 }

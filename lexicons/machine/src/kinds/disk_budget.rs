@@ -5,7 +5,9 @@ use serde::Deserialize;
 use crate::context::{Context, garbled, sections};
 use crate::draft::Draft;
 use crate::fields::{Label, OneLine, Path, invalid};
-use crate::files::{self, NOTICE, WholeFile};
+use crate::files::{self, Detail, NOTICE, Removal, WholeFile};
+use crate::names::{Form, member};
+use crate::objects::named;
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
 use crate::script::{Access, Script, shell};
@@ -86,11 +88,16 @@ impl Layout {
         }
     }
 
-    async fn remove(&self, cx: &Context<'_>) -> Result<Draft> {
+    fn files(&self) -> [String; 3] {
+        [unit_path(&self.timer), unit_path(&self.service), self.script.clone()]
+    }
+
+    async fn remove(&self, cx: &Context<'_>, removal: Removal) -> Result<Draft> {
         let mut draft = Draft::default();
         Unit::observe(cx, &self.timer).await?.converge(cx, Wanted::OFF, &mut draft);
-        let paths = [unit_path(&self.timer), unit_path(&self.service), self.script.clone(), self.report.clone()];
-        let removals = try_join_all(paths.iter().map(|path| files::remove_file(cx, path))).await?;
+        let files = self.files();
+        let paths = files.iter().map(|path| (path, removal)).chain([(&self.report, Removal::Incidental)]);
+        let removals = try_join_all(paths.map(|(path, removal)| files::remove_file(cx, path, removal))).await?;
         removals.into_iter().for_each(|removal| draft.absorb(removal));
         if !draft.effects.is_empty() {
             draft.effect(reload_units());
@@ -181,8 +188,12 @@ impl DiskBudget {
     }
 }
 
+/// What its objects are called.
+const CLASS: &str = "budgets";
+
 impl Resource for DiskBudget {
     const NAME: &'static str = "disk_budget";
+    const RELEASES_FIRST: bool = true;
 
     fn manifest() -> Json {
         json!({"timeout": "1h", "outputs": {"script": "The path of the cleanup script."}})
@@ -208,16 +219,31 @@ impl Resource for DiskBudget {
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let (name, mut draft) = (self.name(), Draft::default());
         let layout = Layout::of(&name);
-        if let Some(former) = cx.former("name", &name) {
-            draft.supersede(Layout::of(former).remove(cx).await?);
-        }
         if cx.absent {
-            draft.absorb(layout.remove(cx).await?);
+            draft.absorb(layout.remove(cx, Removal::Declared).await?);
         } else {
             self.install(cx, &layout, &mut draft).await?;
         }
-        draft.remember("name", name);
+        cx.declare(member(CLASS, &name), draft.is_new);
         draft.output("script", layout.script);
         Ok(draft)
+    }
+
+    async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
+        let mut draft = Draft::default();
+        for name in cx.objects.released_members(CLASS) {
+            draft.supersede(Layout::of(&name).remove(cx, Removal::Released).await?);
+        }
+        Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        if let Some((name, made)) = cx.earlier("name", &self.name()) {
+            cx.objects.had(member(CLASS, name), named(made));
+            for path in Layout::of(name).files() {
+                cx.objects.had(files::stat(cx, &path, Detail::default()).await?.name_as(Form::File), named(made));
+            }
+        }
+        Ok(())
     }
 }

@@ -1,3 +1,4 @@
+use lectern_sdk::objects::Contents;
 use lectern_sdk::{Input, Json, Result, json, unknown};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -5,7 +6,9 @@ use serde::Deserialize;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Account, Mode, OneLine, Path, invalid};
-use crate::files::{self, Attributes, Detail, Node, SET_ATTRIBUTES};
+use crate::files::{self, Attributes, Detail, Node, Removal, SET_ATTRIBUTES};
+use crate::names::Form;
+use crate::objects::named;
 use crate::resource::Resource;
 use crate::script::Parameter::{Declared, Hidden, Text};
 use crate::script::{Access, Script, shell};
@@ -48,12 +51,18 @@ pub struct Download {
 impl Download {
     async fn fetch(&self, cx: &Context<'_>, url: &Input<OneLine>) -> Result<Draft> {
         let attributes = Attributes::new(&self.owner, &self.group, &self.mode);
-        let found = files::stat(cx, &self.path, Detail { sha256: true, names: attributes.has_accounts() }).await?;
-        let is_file = found.node == Node::File;
+        let mut found = files::reach(cx, &self.path, Detail { sha256: true, names: attributes.has_accounts() }).await?;
+        let (is_file, mut object) = (found.node == Node::File, named(false));
         if matches!(found.node, Node::Directory | Node::Special) {
-            cx.tolerate(found.in_the_way(&self.path, "file"))?;
+            let problem = found.in_the_way(&self.path, "file");
+            files::make_room(cx, &mut found, problem)?;
+        } else if found.exists() && !is_file {
+            files::overwrite(cx, &found, &mut object);
         }
         let attributes = attributes.managed(cx, is_file);
+        (object.made, object.sets) = (!found.exists(), attributes.settings());
+        object.contents = if cx.subject.ignores("/sha256") { Contents::Free } else { Contents::Whole };
+        cx.objects.hold(found.name_as(Form::File), object);
         let declared = self.sha256.clone().map(|sha256| sha256.map(|sha256| sha256.to_lowercase()));
         let secret = cx.secret(&["/url"]);
         let address = url.known().map(|url| if secret { cx.subject.keyed_digest(&**url) } else { url.to_string() });
@@ -130,11 +139,14 @@ impl Resource for Download {
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let mut draft = match self.url.as_ref().filter(|_| !cx.absent) {
             Some(url) => self.fetch(cx, url).await?,
-            None => files::remove_file(cx, &self.path).await?,
+            None => files::remove_file(cx, &self.path, Removal::Declared).await?,
         };
-        files::move_file(cx, &self.path, &mut draft).await?;
         draft.outputs.entry("sha256").or_insert(Json::Null);
         draft.output("path", &*self.path);
         Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        files::had_node(cx, &self.path, Form::File).await
     }
 }

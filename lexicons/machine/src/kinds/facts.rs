@@ -21,6 +21,7 @@ pub struct Facts {}
 
 impl Resource for Facts {
     const NAME: &'static str = "facts";
+    const TRACKS_OBJECTS: bool = false;
 
     fn manifest() -> Json {
         json!({"outputs": {

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Account, Mode, Path, Text, at_most_one};
-use crate::files::{Attributes, Content, WholeFile, move_file, remove_file};
+use crate::files::{self, Attributes, Content, Removal, WholeFile};
+use crate::names::Form;
 use crate::resource::Resource;
 
 /// A regular file, replaced atomically. With no `content`, `source` or `template`, it only has to exist.
@@ -71,7 +72,7 @@ impl Resource for File {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let (mut draft, checksum) = if cx.absent {
-            (remove_file(cx, &self.path).await?, Json::Null)
+            (files::remove_file(cx, &self.path, Removal::Declared).await?, Json::Null)
         } else {
             let attributes = Attributes::new(&self.owner, &self.group, &self.mode);
             let file = WholeFile {
@@ -84,9 +85,12 @@ impl Resource for File {
             draft.remember("secret", file.secret);
             (draft, file.checksum())
         };
-        move_file(cx, &self.path, &mut draft).await?;
         draft.output("path", &*self.path);
         draft.output("sha256", checksum);
         Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        files::had_node(cx, &self.path, Form::File).await
     }
 }

@@ -6,6 +6,7 @@ use crate::context::{Context, sections};
 use crate::draft::Draft;
 use crate::fields::{Account, OneLine, Path, invalid};
 use crate::files::{self, DELETE_DIRECTORY, Detail};
+use crate::names::Form;
 use crate::resource::Resource;
 use crate::script::Parameter::{Declared, Hidden, Text};
 use crate::script::{Access, Script, shell};
@@ -205,16 +206,34 @@ impl Resource for Git {
             Some(repo) => self.converge(cx, repo, &checkout).await?,
             None => self.remove(cx, &checkout)?,
         };
-        if let Some(former) = cx.former("path", &self.path) {
+        let found =
+            files::follow(cx, files::reach(cx, &self.path, Detail::default()).await?, Detail::default()).await?;
+        cx.declare(found.name_as(Form::Directory), draft.is_new);
+        draft.outputs.entry("commit").or_insert(Json::Null);
+        draft.output("path", &*self.path);
+        Ok(draft)
+    }
+
+    async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
+        let (mut draft, declared) = (Draft::default(), files::stat(cx, &self.path, Detail::default()).await?);
+        for (name, path) in files::released_directories(cx) {
+            let found = files::stat(cx, &path, Detail::default()).await?;
+            if cx.objects.key(&found.name()) != name {
+                continue;
+            }
+            cx.objects.mark_handled(&name);
             let mut removal = Draft::default();
-            if removal.compare(cx, former, files::stat(cx, former, Detail::default()).await?.summary(), None) {
-                removal.effect(REMOVE_CHECKOUT.step().text("path", former));
+            if cx.objects.key(&declared.name()) == name {
+                removal = self.remove(cx, &Self::observe(cx).await?)?;
+            } else if removal.compare(cx, &path, found.summary(), None) {
+                removal.effect(REMOVE_CHECKOUT.step().text("path", &path));
             }
             draft.supersede(removal);
         }
-        draft.outputs.entry("commit").or_insert(Json::Null);
-        draft.remember("path", &*self.path);
-        draft.output("path", &*self.path);
         Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        files::had_node(cx, &self.path, Form::Directory).await
     }
 }

@@ -6,7 +6,8 @@ use crate::accounts::Accounts;
 use crate::context::{Context, fields, only_declared};
 use crate::draft::Draft;
 use crate::fields::Account;
-use crate::files::is_held;
+use crate::names::member;
+use crate::objects::named;
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
 use crate::script::{Access, Script, shell};
@@ -46,14 +47,18 @@ fn claim(name: &str) -> String {
 async fn remove(cx: &Context<'_>, name: &str) -> Result<Draft> {
     let before = Accounts::observe(cx, name, false).await?.groups.get(name).map(|group| json!({"gid": group.gid}));
     let mut draft = Draft::default();
-    if (cx.absent || !is_held(&claim(name))) && draft.compare(cx, name, before, None) {
+    if draft.compare(cx, name, before, None) {
         draft.effect(REMOVE_GROUP.step().text("name", name));
     }
     Ok(draft)
 }
 
+/// What its objects are called.
+const CLASS: &str = "groups";
+
 impl Resource for Group {
     const NAME: &'static str = "group";
+    const RELEASES_FIRST: bool = true;
 
     fn manifest() -> Json {
         json!({"outputs": {"name": "The group's name.", "gid": "The group's number."}})
@@ -65,9 +70,6 @@ impl Resource for Group {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let mut draft = Draft::default();
-        if let Some(former) = cx.former("name", &self.name) {
-            draft.supersede(remove(cx, former).await?);
-        }
         if cx.absent {
             draft.absorb(remove(cx, &self.name).await?);
             draft.output("gid", Json::Null);
@@ -83,8 +85,23 @@ impl Resource for Group {
             }
             draft.output("gid", gid.or(found.map(Input::Known)).map_or_else(unknown, |gid| json!(gid)));
         }
-        draft.remember("name", &*self.name);
+        cx.declare(member(CLASS, &self.name), draft.is_new);
         draft.output("name", &*self.name);
         Ok(draft)
+    }
+
+    async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
+        let mut draft = Draft::default();
+        for name in cx.objects.released_members(CLASS) {
+            draft.supersede(remove(cx, &name).await?);
+        }
+        Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        if let Some((name, made)) = cx.earlier("name", &self.name) {
+            cx.objects.had(member(CLASS, name), named(made));
+        }
+        Ok(())
     }
 }

@@ -5,7 +5,9 @@ use serde::Deserialize;
 use crate::context::{Context, hidden_if};
 use crate::draft::Draft;
 use crate::fields::{OneLine, Path, Pattern, at_most_one, invalid};
-use crate::files::{Document, Place};
+use crate::files::{self, Document, Place};
+use crate::names::{self, Part};
+use crate::objects::named;
 use crate::resource::Resource;
 
 /// One line of a file. The rest of the file, its line endings and its attributes stay as they are.
@@ -38,46 +40,88 @@ impl Line {
         self.line.as_ref()?.known().map(|line| &**line)
     }
 
-    /// Where the line that the last apply left still stands.
-    fn recorded_lines(cx: &Context, document: &Document) -> Vec<usize> {
-        let Some(recorded) = cx.recorded("line").as_str() else { return Vec::new() };
-        document.find(|line| if cx.was_secret() { cx.subject.keyed_digest(line) == recorded } else { line == recorded })
+    /// The line that the last apply left.
+    fn recorded(cx: &Context) -> Option<Part> {
+        let text = cx.recorded("line").as_str()?.to_owned();
+        Some(if cx.recorded("secret") == true { Part::SecretLine(text) } else { Part::Line(text) })
     }
 
-    fn remove(&self, cx: &Context, document: &Document, lines: &[usize]) -> Draft {
+    fn remove(&self, cx: &Context, document: &Document, file: &str) -> Draft {
+        let matches = |line: &str| self.pattern.as_ref().is_some_and(|pattern| pattern.0.is_match(line));
+        let lines = document.find(|line| Some(line) == self.text() || matches(line));
+        lines.iter().flat_map(|at| names_of(cx, file, &document.line(*at))).for_each(|name| cx.objects.take(name));
+        self.text().iter().flat_map(|text| names_of(cx, file, text)).for_each(|name| cx.objects.forbid(name));
+
         let mut draft = Draft { turns: 1, ..Draft::default() };
         let text = lines.iter().map(|index| document.line(*index)).collect::<Vec<_>>().join("\n");
         let before = (!lines.is_empty()).then(|| json!({"line": hidden_if(document.secret || cx.was_secret(), text)}));
         if draft.compare(cx, &document.path, before, None) {
-            draft.effect(document.remove(cx, lines).flag("backup", self.backup));
+            draft.effect(document.remove(cx, &lines).flag("backup", self.backup));
         }
         draft
     }
 
-    fn add(&self, cx: &Context, document: &Document, line: &Input<OneLine>) -> Draft {
+    /// A line that Lectern wrote and the host has released, whose place the new one can take.
+    fn released_line(cx: &Context, document: &Document, file: &str) -> Option<usize> {
+        let is_released = |line: &str| names_of(cx, file, line).iter().any(|name| cx.objects.is_released(name));
+        let lines = if cx.objects.custody.release.is_empty() { Vec::new() } else { document.find(is_released) };
+        // Of several, none says more about its place than the others.
+        let [only] = lines[..] else { return None };
+        names_of(cx, file, &document.line(only)).iter().for_each(|name| cx.objects.mark_handled(name));
+        Some(only)
+    }
+
+    fn add(&self, cx: &Context, document: &Document, file: &str, line: &Input<OneLine>) -> Result<Draft> {
         let same = document.find(|found| Some(found) == self.text()).pop();
         let matches_itself =
             self.pattern.as_ref().zip(self.text()).is_some_and(|(pattern, line)| pattern.0.is_match(line));
         // A line that its own pattern does not match has replaced all that it is going to.
-        let matched = document.last_match(&self.pattern).filter(|_| matches_itself || same.is_none());
-        let ours = cx.subject.options().created && cx.former("path", &self.path).is_none();
-        let current = matched.or(same).or_else(|| ours.then(|| Self::recorded_lines(cx, document).pop())?);
+        let found = document.last_match(&self.pattern).filter(|_| matches_itself || same.is_none()).or(same);
+        let ignores = cx.subject.ignores("/line");
+        let current = match (found, Self::recorded(cx)) {
+            (None, Some(recorded)) if ignores => document.lines_of(cx, &recorded)?.pop(),
+            (None, _) if !ignores => Self::released_line(cx, document, file),
+            _ => found,
+        };
         let place = current.map_or_else(|| document.place(&self.before, &self.after), |at| Place::Instead(at..at + 1));
-
         let mut draft = Draft { is_new: current.is_none(), turns: place.turns(), ..Draft::default() };
+
+        let ignored = current.filter(|_| ignores).map(|at| document.line(at));
+        let kept = ignored.as_deref().or(self.text());
+        let mut object = named(found.is_none() && ignored.is_none());
+        if let Some(replaced) = found.map(|at| document.line(at)).filter(|text| Some(text.as_str()) != kept) {
+            object.succeeds = names_of(cx, file, &replaced).into();
+            object.succeeds.iter().for_each(|name| cx.objects.take(name.clone()));
+        }
+        if let Some(kept) = kept {
+            let [plain, digested] = names_of(cx, file, kept);
+            [&plain, &digested].into_iter().for_each(|name| cx.objects.mark_handled(name));
+            let (name, alias) = if document.secret { (digested, None) } else { (plain, Some(digested)) };
+            (object.secret, object.alias) = (document.secret, alias);
+            cx.objects.hold(name, object);
+            draft.remember("line", if document.secret { cx.subject.keyed_digest(kept) } else { kept.into() });
+        }
+        if let Some(pattern) = &self.pattern {
+            cx.objects.hold(names::member(file, &format!("match {}", pattern.0)), named(false));
+        }
+
         let before =
             current.map(|at| json!({"line": hidden_if(document.secret || cx.was_secret(), document.line(at))}));
         let after = json!({"line": hidden_if(document.secret, json!(line))});
-        let ignored = current.is_some() && cx.subject.ignores("/line");
-        if !ignored && draft.compare(cx, &self.path, before, Some(after)) {
+        if ignored.is_none() && draft.compare(cx, &self.path, before, Some(after)) {
             if !document.exists && !cx.uncertain {
                 draft.note("the file is missing, and will be created");
             }
             let text = line.clone().map(|line| format!("{line}\n"));
             draft.effect(document.edit(cx, &place, text).flag("backup", self.backup));
         }
-        draft
+        Ok(draft)
     }
+}
+
+/// The names of a line: by its text, and by its digest for a resource that keeps it secret.
+fn names_of(cx: &Context, file: &str, text: &str) -> [String; 2] {
+    [Part::Line(text.into()), Part::SecretLine(cx.subject.keyed_digest(text))].map(|part| names::part(file, &part))
 }
 
 impl Resource for Line {
@@ -101,31 +145,25 @@ impl Resource for Line {
     }
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
-        let secret = cx.secret(&["/line"]);
-        let mut document = Document::open(cx, &self.path).await?;
-        document.secret = secret;
+        let (mut document, file) = Document::open_to_edit(cx, &self.path).await?;
+        document.secret = cx.secret(&["/line"]);
         let mut draft = match &self.line {
-            Some(line) if !cx.absent => self.add(cx, &document, line),
-            _ => {
-                // Lines that merely match were never Lectern's to delete.
-                let pattern = self.pattern.as_ref().filter(|_| !cx.subject.is_deleting());
-                let mut lines =
-                    document.find(|line| Some(line) == self.text() || pattern.is_some_and(|p| p.0.is_match(line)));
-                if cx.subject.is_deleting() && lines.is_empty() {
-                    lines = Self::recorded_lines(cx, &document);
-                }
-                self.remove(cx, &document, &lines)
-            }
+            Some(line) if !cx.absent => self.add(cx, &document, &file, line)?,
+            _ => self.remove(cx, &document, &file),
         };
-        if let Some(former) = cx.former("path", &self.path) {
-            let document = Document::open(cx, former).await?;
-            draft.supersede(self.remove(cx, &document, &Self::recorded_lines(cx, &document)));
-        }
-        let kept = self.text().filter(|_| !cx.absent);
-        draft.remember("line", kept.map(|line| if secret { cx.subject.keyed_digest(line) } else { line.into() }));
-        draft.remember("secret", secret);
-        draft.remember("path", &*self.path);
+        draft.remember("secret", document.secret);
         draft.output("path", &*self.path);
         Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        let declared = self.text().filter(|_| !cx.has_record() && !cx.secret(&["/line"]));
+        let line = Self::recorded(cx).or(declared.map(|text| Part::Line(text.into())));
+        if let Some(((file, made), line)) = files::earlier_file(cx, &self.path).await?.zip(line) {
+            let mut object = named(made);
+            object.secret = cx.was_secret();
+            cx.objects.had(names::part(&file, &line), object);
+        }
+        Ok(())
     }
 }

@@ -6,6 +6,8 @@ use crate::context::{Context, sections};
 use crate::draft::Draft;
 use crate::fields::{Path, Several, invalid, is_word, yes};
 use crate::files::{Document, Place};
+use crate::names::{self, Form, member};
+use crate::objects::{named, needed};
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
 use crate::script::{Access, Script, shell};
@@ -212,8 +214,12 @@ impl Mount {
     }
 }
 
+/// What its objects are called.
+const CLASS: &str = "mounts";
+
 impl Resource for Mount {
     const NAME: &'static str = "mount";
+    const RELEASES_FIRST: bool = true;
 
     fn manifest() -> Json {
         json!({"outputs": {"path": "The mount point."}})
@@ -232,9 +238,6 @@ impl Resource for Mount {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let mut draft = Draft::default();
-        if let Some(former) = cx.former("path", &self.path) {
-            draft.supersede(remove(cx, former).await?);
-        }
         match self.source.as_deref().filter(|_| !cx.absent) {
             Some(source) => {
                 // Mounting comes first, so that what cannot be mounted never reaches fstab and stops a boot.
@@ -247,6 +250,10 @@ impl Resource for Mount {
             }
             None => draft.absorb(remove(cx, &self.path).await?),
         }
+        cx.declare(member(CLASS, &self.path), draft.is_new);
+        if !cx.absent {
+            cx.objects.need(names::node(self.path.trim_end_matches('/'), Form::Directory), needed(false));
+        }
         draft.remember("path", &*self.path);
         draft.remember("source", self.source.clone());
         draft.remember("fstype", self.fstype());
@@ -254,5 +261,20 @@ impl Resource for Mount {
         draft.remember("persist", self.persist);
         draft.output("path", &*self.path);
         Ok(draft)
+    }
+
+    async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
+        let mut draft = Draft::default();
+        for name in cx.objects.released_members(CLASS) {
+            draft.supersede(remove(cx, &name).await?);
+        }
+        Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        if let Some((name, made)) = cx.earlier("path", &self.path) {
+            cx.objects.had(member(CLASS, name), named(made));
+        }
+        Ok(())
     }
 }

@@ -1,15 +1,16 @@
 use std::collections::BTreeSet;
 
-use lectern_sdk::{Change, Json, Problem, Result, Subject, json};
+use lectern_sdk::{Json, Problem, Result, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::context::{Context, fields, only_declared, sections};
 use crate::draft::Draft;
 use crate::fields::{OneLine, Several, at_most_one, invalid, is_word, yes};
-use crate::files::is_held;
+use crate::names::member;
+use crate::objects::named;
 use crate::packages::{Inventory, LIST_UPGRADES, Manager, inventory};
-use crate::resource::{Resource, record_and_perform};
+use crate::resource::Resource;
 use crate::script::Parameter::{List, Text};
 use crate::script::{Access, Script, Step, shell};
 
@@ -149,6 +150,9 @@ impl Package {
     }
 }
 
+/// What its objects are called.
+const CLASS: &str = "packages";
+
 impl Resource for Package {
     const NAME: &'static str = "package";
 
@@ -182,23 +186,22 @@ impl Resource for Package {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let inventory = inventory(cx, self.manager).await?;
-        let (names, mut ours) = (self.names(), BTreeSet::from_iter(cx.recorded_list("installed")));
-        if cx.absent {
-            let only_ours = cx.subject.is_deleting() && cx.subject.options().created;
-            return Ok(self.remove(cx, &inventory, if only_ours { &ours } else { &names }));
-        }
-        let mut draft = self.install(cx, &inventory).await?;
-        let dropped: BTreeSet<_> = ours.difference(&names).copied().filter(|name| !is_held(&claim(name))).collect();
-        draft.absorb(self.remove(cx, &inventory, &dropped));
-
-        let is_missing = |name: &&str| !inventory.installed.contains_key(*name) && !inventory.provided.contains(*name);
-        ours.retain(|name| names.contains(name) || (!cx.verifying && dropped.contains(name) && !is_missing(name)));
-        ours.extend(names.iter().copied().filter(is_missing));
-        draft.remember("installed", Vec::from_iter(ours));
-        Ok(draft)
+        let names = self.names();
+        let is_missing = |name: &str| !inventory.installed.contains_key(name) && !inventory.provided.contains(name);
+        names.iter().for_each(|name| cx.declare(member(CLASS, name), is_missing(name)));
+        if cx.absent { Ok(self.remove(cx, &inventory, &names)) } else { self.install(cx, &inventory).await }
     }
 
-    async fn perform(&self, subject: &Subject, change: &Change) -> Result<()> {
-        record_and_perform(subject, change).await
+    async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
+        let (inventory, released) = (inventory(cx, self.manager).await?, cx.objects.released_members(CLASS));
+        Ok(self.remove(cx, &inventory, &released.iter().map(String::as_str).collect()))
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        if cx.subject.is_deleting() && cx.subject.desired().json["state"] != "absent" {
+            self.names().into_iter().for_each(|name| cx.objects.had(member(CLASS, name), named(false)));
+        }
+        cx.recorded_list("installed").for_each(|name| cx.objects.had(member(CLASS, name), named(true)));
+        Ok(())
     }
 }

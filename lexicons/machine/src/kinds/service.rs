@@ -5,7 +5,9 @@ use serde::Deserialize;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{invalid, is_word, path_claim};
-use crate::files::{self, Attributes, Content, WholeFile};
+use crate::files::{self, Attributes, Content, Detail, Removal, WholeFile};
+use crate::names::{Form, member};
+use crate::objects::{named, needed};
 use crate::resource::Resource;
 use crate::systemd::{Unit, Wanted, control, reload_units, unit_path};
 
@@ -43,19 +45,15 @@ impl Service {
         }
     }
 
-    async fn remove(cx: &Context<'_>, name: &str, has_file: bool) -> Result<Draft> {
+    async fn remove(cx: &Context<'_>, name: &str, file: Option<Removal>) -> Result<Draft> {
         let mut draft = Draft::default();
         Unit::observe(cx, name).await?.converge(cx, Wanted::OFF, &mut draft);
-        if has_file {
-            draft.absorb(Self::remove_file(cx, name).await?);
-        }
-        Ok(draft)
-    }
-
-    async fn remove_file(cx: &Context<'_>, name: &str) -> Result<Draft> {
-        let mut draft = files::remove_file(cx, &unit_path(name)).await?;
-        if !draft.effects.is_empty() {
-            draft.effect(reload_units());
+        if let Some(removal) = file {
+            let mut file = files::remove_file(cx, &unit_path(name), removal).await?;
+            if !file.effects.is_empty() {
+                file.effect(reload_units());
+            }
+            draft.absorb(file);
         }
         Ok(draft)
     }
@@ -109,8 +107,12 @@ impl Service {
     }
 }
 
+/// What its objects are called.
+const CLASS: &str = "units";
+
 impl Resource for Service {
     const NAME: &'static str = "service";
+    const RELEASES_FIRST: bool = true;
     const SECRET_FIELDS: &'static [&'static str] = &["/unit"];
 
     fn manifest() -> Json {
@@ -132,20 +134,40 @@ impl Resource for Service {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let (name, mut draft) = (self.unit_name(), Draft::default());
-        let had_file = cx.recorded("has_file") == true;
-        let former = cx.former("name", &name);
-        if let Some(former) = former {
-            // First, since the two may need the same port.
-            draft.supersede(Self::remove(cx, former, had_file).await?);
-        }
+        let has_file = self.unit.is_some() || (cx.recorded("has_file") == true && cx.recorded("name") == name.as_str());
         if cx.absent {
-            draft.absorb(Self::remove(cx, &name, self.unit.is_some() || (had_file && former.is_none())).await?);
+            draft.absorb(Self::remove(cx, &name, has_file.then_some(Removal::Declared)).await?);
         } else {
             self.converge(cx, &name, &mut draft).await?;
+            if has_file && self.unit.is_none() {
+                // The unit may have no other definition.
+                let file = files::stat(cx, &unit_path(&name), Detail::default()).await?;
+                cx.objects.need(file.name_as(Form::File), needed(false));
+            }
         }
-        draft.remember("has_file", self.unit.is_some() && !cx.absent);
+        cx.declare(member(CLASS, &name), draft.is_new);
+        draft.remember("has_file", has_file && !cx.absent);
         draft.remember("name", name.as_str());
         draft.output("name", name);
         Ok(draft)
+    }
+
+    async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
+        let mut draft = Draft::default();
+        for name in cx.objects.released_members(CLASS) {
+            draft.supersede(Self::remove(cx, &name, Some(Removal::Released)).await?);
+        }
+        Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        if let Some((name, made)) = cx.earlier("name", &self.unit_name()) {
+            cx.objects.had(member(CLASS, name), named(made));
+            if cx.recorded("has_file") == true || (!cx.has_record() && self.unit.is_some()) {
+                let file = files::stat(cx, &unit_path(name), Detail::default()).await?;
+                cx.objects.had(file.name_as(Form::File), named(made));
+            }
+        }
+        Ok(())
     }
 }

@@ -1,3 +1,4 @@
+use lectern_sdk::objects::{Contents, Object};
 use lectern_sdk::{Input, Json, Result, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -5,7 +6,9 @@ use serde::Deserialize;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Path, invalid};
-use crate::files::{self, Detail, Node};
+use crate::files::{self, Detail, Node, Removal};
+use crate::names::Form;
+use crate::objects::named;
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
 use crate::script::{Access, Script, shell};
@@ -30,20 +33,33 @@ pub struct Symlink {
     force: bool,
 }
 
+/// What is at the path, or will be once there is room for a link.
 async fn observe(cx: &Context<'_>, path: &str, force: bool) -> Result<files::Stat> {
-    let found = files::stat(cx, path, Detail::default()).await?;
+    let mut found = files::reach(cx, path, Detail::default()).await?;
+    let problem = found.in_the_way(path, "symlink");
     match found.node {
-        Node::Directory => cx.tolerate(found.in_the_way(path, "symlink"))?,
+        Node::Directory => files::make_room(cx, &mut found, problem)?,
         Node::File | Node::Special if !force => {
-            cx.tolerate(found.in_the_way(path, "symlink").hint("set `force: true` to give it up"))?;
+            files::make_room(cx, &mut found, problem.hint("set `force: true` to give it up"))?;
         }
         _ => {}
     }
     Ok(found)
 }
 
-pub async fn link(cx: &Context<'_>, path: &str, target: Input<String>, force: bool) -> Result<Draft> {
+pub async fn link(
+    cx: &Context<'_>,
+    path: &str,
+    target: Input<String>,
+    force: bool,
+    mut object: Object,
+) -> Result<Draft> {
     let found = observe(cx, path, force).await?;
+    if force && matches!(found.node, Node::File | Node::Special) {
+        files::overwrite(cx, &found, &mut object);
+    }
+    (object.made, object.redirects, object.contents) = (!found.exists(), true, Contents::Whole);
+    cx.objects.hold(found.name_as(Form::Link), object);
     let mut draft = Draft { is_new: !found.exists(), ..Draft::default() };
     let target = cx.managed("/target", &Some(target), matches!(found.node, Node::Symlink { .. }));
     if target.is_some() && draft.compare(cx, path, found.summary(), Some(json!({"target": target}))) {
@@ -68,15 +84,18 @@ impl Resource for Symlink {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let mut draft = match self.target.clone().filter(|_| !cx.absent) {
-            Some(target) => link(cx, &self.path, target, self.force).await?,
+            Some(target) => link(cx, &self.path, target, self.force, named(false)).await?,
             None => {
-                let removal = files::remove_file(cx, &self.path);
+                let removal = files::remove_file(cx, &self.path, Removal::Declared);
                 let (fits, removal) = lectern_sdk::join(observe(cx, &self.path, self.force), removal).await;
                 fits.and(removal)?
             }
         };
-        files::move_file(cx, &self.path, &mut draft).await?;
         draft.output("path", &*self.path);
         Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        files::had_node(cx, &self.path, Form::Link).await
     }
 }

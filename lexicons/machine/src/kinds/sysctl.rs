@@ -5,7 +5,8 @@ use serde::Deserialize;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{OneLine, invalid, is_word, yes};
-use crate::files::{self, Attributes, Content, Contents, NOTICE, WholeFile};
+use crate::files::{self, Attributes, Content, Contents, NOTICE, Removal, WholeFile};
+use crate::names::Form;
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
 use crate::script::{Access, Script, shell};
@@ -52,6 +53,10 @@ impl Sysctl {
         }
     }
 
+    fn file(&self) -> String {
+        format!("/etc/sysctl.d/90-lectern-{}.conf", self.relative_path().replace('/', "."))
+    }
+
     async fn live_value(&self, cx: &Context<'_>) -> Result<Option<String>> {
         let path = format!("/proc/sys/{}", self.relative_path());
         let problem = match files::read(cx, &path, 4096).await? {
@@ -81,7 +86,7 @@ impl Resource for Sysctl {
     }
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
-        let path = format!("/etc/sysctl.d/90-lectern-{}.conf", self.relative_path().replace('/', "."));
+        let path = self.file();
         let value = self.value.clone().filter(|_| !cx.absent).map(|value| value.map(|value| squeeze(&value)));
         let mut draft = Draft::default();
         // The kernel goes first, so that a value that it refuses is never kept.
@@ -97,11 +102,14 @@ impl Resource for Sysctl {
                 let file = WholeFile::new(&path, content, Attributes::mode(0o644));
                 WholeFile { only_seeds: cx.subject.ignores("/value"), ..file }.assess(cx).await?
             }
-            None => files::remove_file(cx, &path).await?,
+            None => files::remove_file(cx, &path, Removal::Declared).await?,
         };
         draft.is_new = kept.is_new;
         draft.absorb(kept);
-        files::move_file(cx, &path, &mut draft).await?;
         Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        files::had_node(cx, &self.file(), Form::File).await
     }
 }

@@ -115,6 +115,7 @@ async fn guard(cx: &Context<'_>, script: &Script, field: &str) -> Result<bool> {
 
 impl Resource for Task {
     const NAME: &'static str = "task";
+    const TRACKS_OBJECTS: bool = false;
     const SECRET_FIELDS: &'static [&'static str] = &["/command", "/unless", "/onlyif", "/env"];
 
     fn manifest() -> Json {

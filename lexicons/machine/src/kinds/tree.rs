@@ -1,27 +1,19 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use lectern_sdk::{Change, File, FileKind, Input, Json, Result, Subject, json, try_join_all};
+use lectern_sdk::objects::{Contents, Object};
+use lectern_sdk::{File, FileKind, Input, Json, Result, json, try_join_all};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::symlink::link;
-use crate::bytes::escape;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Account, Mode, Path, invalid, path_claim};
-use crate::files::{self, Attributes, Content, Detail, Item, WholeFile};
+use crate::files::{self, Attributes, Content, Detail, Item, Node, Only, WholeFile};
 use crate::glob::Globs;
-use crate::resource::{Resource, record_and_perform};
-use crate::script::Parameter::{Stdin, Text};
-use crate::script::{Access, Script, shell};
-
-pub const REMOVE_PATHS: Script = Script {
-    name: "remove-paths",
-    description: "remove listed files and empty directories from a tree",
-    access: Access::Write,
-    parameters: &[Text("path"), Stdin("listed")],
-    text: shell!("remove-paths"),
-};
+use crate::names::{self, Form};
+use crate::objects::{named, needed};
+use crate::resource::Resource;
 
 /// The files of a larger tree are shown by their checksums.
 const MOST_BYTES_SHOWN: u64 = 1 << 20;
@@ -87,9 +79,12 @@ impl Tree {
             Attributes::new(&self.owner, &self.group, &mode.map(Input::Known))
         };
         match source.kind {
-            FileKind::Directory => files::make_directory(cx, &path, &attributes("/dir_mode", self.dir_mode)).await,
+            FileKind::Directory => {
+                let object = if source.path.is_empty() { top(false) } else { needed(false) };
+                files::make_directory(cx, &path, &attributes("/dir_mode", self.dir_mode), object).await
+            }
             FileKind::Symlink => {
-                link(cx, &path, Input::Known(source.link_target.clone().unwrap_or_default()), true).await
+                link(cx, &path, Input::Known(source.link_target.clone().unwrap_or_default()), true, needed(false)).await
             }
             FileKind::File => {
                 let Mode(bits) = self.file_mode.unwrap_or(Mode(0o644));
@@ -97,43 +92,92 @@ impl Tree {
                 let (sha256, size) = (source.sha256.clone().unwrap_or_default(), source.size);
                 let content = Content::Project { path: join(&self.source, &source.path), sha256, size, shown };
                 let file = WholeFile::new(path, content, attributes("/file_mode", Some(mode)));
-                WholeFile { secret: cx.secret(&[]), only_seeds: cx.subject.ignores("/source"), ..file }.assess(cx).await
+                let (secret, only_seeds) = (cx.secret(&[]), cx.subject.ignores("/source"));
+                WholeFile { secret, only_seeds, is_entry: true, ..file }.assess(cx).await
             }
         }
     }
 
-    /// Removes what `doomed` picks, but nothing that another resource holds and no directory with a survivor in it.
-    async fn sweep(&self, cx: &Context<'_>, top: &str, doomed: impl Fn(&str) -> bool) -> Result<Draft> {
-        let found = files::stat(cx, top, Detail::default()).await?;
-        let mut items = Vec::new();
-        if found.is_directory() {
-            items.push(Item { path: String::new(), is_directory: true });
-            items.extend(files::list_directory(cx, top).await?);
+    /// What is under the top now, with the top itself if that is no link. A link at the top is followed.
+    async fn list(&self, cx: &Context<'_>) -> Result<Listing> {
+        let found = files::reach(cx, &self.path, Detail::default()).await?;
+        let is_link = found.node != Node::Directory;
+        if !found.is_directory() || cx.objects.is_released(&found.name()) {
+            cx.objects.sweep(found.name_as(Form::Directory));
+            return Ok(Listing::default());
         }
+        let top = files::follow(cx, found, Detail::default()).await?.path;
+        cx.objects.sweep(names::node(&top, Form::Directory));
+        let own = (!is_link).then(|| Item { path: String::new(), form: Form::Directory });
+        Ok(Listing { top, items: own.into_iter().chain(files::list_directory(cx, &self.path).await?).collect() })
+    }
+
+    /// Those that `doomed` picks, but nothing that another resource holds and no directory with a survivor in it.
+    fn sweep<'l>(&self, cx: &Context, listing: &'l Listing, doomed: impl Fn(&str) -> bool) -> Vec<&'l Item> {
         let others = cx.subject.options().nested_claims.iter();
         let others: BTreeSet<_> = others.map(|claim| claim.split("//").next().unwrap_or(claim)).collect();
-        let is_others = |path: &str| {
-            let claim = path_claim(&join(top, path));
-            !path.is_empty() && (others.contains(claim.as_str()) || files::is_held(&claim))
-        };
+        let is_others = |path: &str| !path.is_empty() && others.contains(path_claim(&join(&self.path, path)).as_str());
         let survives = |item: &&Item| {
-            let is_link_to_top = item.path.is_empty() && found.node != files::Node::Directory;
-            is_link_to_top || !doomed(&item.path) || with_parents(&item.path).any(is_others)
+            !doomed(&item.path) || with_parents(&item.path).any(is_others) || cx.objects.is_nested(&listing.name(item))
         };
-        let kept: BTreeSet<_> = items.iter().filter(survives).flat_map(|item| with_parents(&item.path)).collect();
-        let gone: Vec<_> = items.iter().filter(|item| !kept.contains(&item.path[..])).collect();
-
-        let name = |item: &&Item| join(top, &item.path) + if item.is_directory { "/" } else { "" };
-        let before = (!gone.is_empty()).then(|| json!({"paths": gone.iter().map(name).collect::<Vec<_>>()}));
-        let mut draft = Draft::default();
-        if draft.compare(cx, &format!("under {top}"), before, None) {
-            let listed: String = gone.iter().rev().map(|item| escape(&item.path) + "\n").collect();
-            draft.effect(
-                REMOVE_PATHS.step().text("path", top).bytes("listed", listed).unknown_if(cx.uncertain, &["listed"]),
-            );
-        }
-        Ok(draft)
+        let kept: BTreeSet<_> = listing.items.iter().filter(survives).flat_map(|it| with_parents(&it.path)).collect();
+        let gone: Vec<_> = listing.items.iter().filter(|item| !kept.contains(&item.path[..])).collect();
+        gone.iter().for_each(|item| cx.objects.take(listing.name(item)));
+        gone
     }
+
+    fn remove(&self, cx: &Context, title: &str, gone: &[&Item]) -> Draft {
+        let paths: Vec<_> =
+            gone.iter().map(|item| (item.form == Form::Directory, join(&self.path, &item.path))).collect();
+        let shown = |(is_directory, path): &(bool, String)| format!("{path}{}", if *is_directory { "/" } else { "" });
+        let before = (!gone.is_empty()).then(|| json!({"paths": paths.iter().map(shown).collect::<Vec<_>>()}));
+        let mut draft = Draft::default();
+        if draft.compare(cx, &format!("{title} {}", self.path), before, None) {
+            let only = |is_directory| if is_directory { Only::EmptyDirectory } else { Only::NonDirectory };
+            draft.effect(files::remove_paths(cx, paths.iter().rev().map(|(is, path)| (only(*is), path.as_str()))));
+        }
+        draft
+    }
+
+    /// The removals before and after the copy: what has the wrong type, and what the source does not have.
+    async fn purge(&self, cx: &Context<'_>, sources: &[File], excluded: &Globs) -> Result<(Draft, Draft)> {
+        let listing = self.list(cx).await?;
+        let wants_directory: BTreeMap<_, _> =
+            sources.iter().map(|source| (source.path.as_str(), source.kind == FileKind::Directory)).collect();
+        // A link where a directory belongs may lead to one, and is judged when it is copied.
+        let misfits = |item: &&Item| {
+            let wanted = wants_directory.get(item.path.as_str());
+            item.form != Form::Link && wanted.is_some_and(|wanted| *wanted != (item.form == Form::Directory))
+        };
+        let misfits: BTreeSet<_> = listing.items.iter().filter(misfits).map(|item| item.path.as_str()).collect();
+        let doomed =
+            |path: &str| misfits.contains(path) || !(wants_directory.contains_key(path) || excluded.cover(path));
+        let is_in_the_way = |item: &&Item| with_parents(&item.path).any(|path| misfits.contains(path));
+        let (first, last): (Vec<_>, Vec<_>) = self.sweep(cx, &listing, doomed).into_iter().partition(is_in_the_way);
+        first.iter().for_each(|item| cx.objects.purge_first(listing.name(item)));
+        let first = if first.is_empty() { Draft::default() } else { self.remove(cx, "in the way under", &first) };
+        Ok((first, self.remove(cx, "under", &last)))
+    }
+}
+
+#[derive(Default)]
+struct Listing {
+    /// The path of the directory, without any symlink.
+    top: String,
+    items: Vec<Item>,
+}
+
+impl Listing {
+    fn name(&self, item: &Item) -> String {
+        names::node(format!("{}/{}", self.top, item.path).trim_end_matches('/'), item.form)
+    }
+}
+
+/// What the tree copied stays with it, even after it has left the source.
+fn top(made: bool) -> Object {
+    let mut top = named(made);
+    top.contents = Contents::Kept;
+    top
 }
 
 impl Resource for Tree {
@@ -153,51 +197,56 @@ impl Resource for Tree {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let excluded = self.excluded()?;
-        let is_excluded = |path: &str| !path.is_empty() && excluded.cover(path);
-        let recorded: BTreeSet<_> = cx.recorded_list("made").collect();
-        let mut made: BTreeSet<_> = cx.recorded_list("made").filter(|_| cx.recorded("path") == &*self.path).collect();
-        if cx.subject.is_deleting() && cx.subject.options().created {
-            return self.sweep(cx, &self.path, |path| recorded.contains(path)).await;
-        }
         let sources = self.sources(cx, &excluded)?;
-        let copied: BTreeSet<_> = sources.iter().map(|source| source.path.as_str()).collect();
-
         let mut draft = Draft::default();
         if cx.absent {
+            let (listing, copied) =
+                (self.list(cx).await?, BTreeSet::from_iter(sources.iter().map(|it| it.path.as_str())));
             let doomed =
-                |path: &str| (self.purge && !is_excluded(path)) || copied.contains(path) || recorded.contains(path);
-            draft = self.sweep(cx, &self.path, doomed).await?;
-            made.clear();
+                |path: &str| (self.purge && (path.is_empty() || !excluded.cover(path))) || copied.contains(path);
+            draft = self.remove(cx, "under", &self.sweep(cx, &listing, doomed));
         } else {
+            let (first, last) =
+                if self.purge { self.purge(cx, &sources, &excluded).await? } else { Default::default() };
+            draft.absorb(first);
             let shown =
                 sources.iter().filter(|source| source.kind == FileKind::File).map(|file| file.size).sum::<u64>()
                     <= MOST_BYTES_SHOWN;
             let parts = try_join_all(sources.iter().map(|source| self.copy(cx, source, shown))).await?;
             for (source, part) in sources.iter().zip(parts) {
-                if part.is_new {
-                    draft.is_new |= source.path.is_empty() || !cx.has_record();
-                    made.insert(&source.path);
-                }
+                draft.is_new |= part.is_new && (source.path.is_empty() || !cx.has_record());
                 draft.absorb(part);
             }
-            if self.purge {
-                draft.absorb(self.sweep(cx, &self.path, |path| !copied.contains(path) && !is_excluded(path)).await?);
-            }
+            draft.absorb(last);
         }
-        if let Some(former) = cx.former("path", &self.path) {
-            // Whatever the new tree holds stays, wherever the two overlap.
-            let current: BTreeSet<_> = sources.iter().map(|source| join(&self.path, &source.path)).collect();
-            let doomed = |path: &str| recorded.contains(path) && !current.contains(&join(former, path));
-            draft.supersede(self.sweep(cx, former, doomed).await?);
-        }
-        draft.remember("made", Vec::from_iter(made));
         draft.remember("secret", cx.secret(&[]));
-        draft.remember("path", &*self.path);
         draft.output("path", &*self.path);
         Ok(draft)
     }
 
-    async fn perform(&self, subject: &Subject, change: &Change) -> Result<()> {
-        record_and_perform(subject, change).await
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        let Some((path, _)) = cx.earlier("path", &self.path) else { return Ok(()) };
+        let made: BTreeSet<_> = cx.recorded_list("made").collect();
+        // Only `on_remove: delete` takes what it found, and the source is all that says what that was.
+        let sources = if cx.subject.is_deleting() { self.sources(cx, &self.excluded()?) } else { Ok(Vec::new()) };
+        let sources = sources.unwrap_or_default();
+        let entries: BTreeSet<_> = made.iter().copied().chain(sources.iter().map(|it| &*it.path)).chain([""]).collect();
+        let observe = async |entry: &str| {
+            let found = files::stat(cx, &join(path, entry), Detail::default()).await?;
+            let mut object = if entry.is_empty() { top(false) } else { needed(false) };
+            (object.made, object.secret) = (made.contains(entry), cx.was_secret() && found.node == Node::File);
+            if found.node != Node::Directory && !entry.is_empty() {
+                object.contents = Contents::Whole;
+            }
+            let is_link_at_top = entry.is_empty() && found.node != Node::Directory;
+            if is_link_at_top && found.is_directory() {
+                let behind = files::stat(cx, &format!("{path}/."), Detail::default()).await?;
+                cx.objects.had(behind.name_as(Form::Directory), top(false));
+            } else if found.exists() && !is_link_at_top {
+                cx.objects.had(found.name(), object);
+            }
+            Ok(())
+        };
+        try_join_all(entries.into_iter().map(observe)).await.map(drop)
     }
 }

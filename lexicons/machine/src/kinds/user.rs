@@ -6,7 +6,9 @@ use crate::accounts::{self, Accounts};
 use crate::context::{Context, fields, only_declared};
 use crate::draft::Draft;
 use crate::fields::{Account, OneLine, Path, invalid, yes};
-use crate::files::{is_held, unreadable};
+use crate::files::unreadable;
+use crate::names::member;
+use crate::objects::named;
 use crate::resource::Resource;
 use crate::script::Parameter::{Declared, Text};
 use crate::script::{Access, Script, shell};
@@ -83,7 +85,7 @@ async fn remove(cx: &Context<'_>, name: &str) -> Result<Draft> {
     let accounts = Accounts::observe(cx, name, false).await?;
     let before = accounts.users.get(name).map(|user| json!({"uid": user.uid, "home": user.home}));
     let mut draft = Draft::default();
-    if (cx.absent || !is_held(&claim(name))) && draft.compare(cx, name, before, None) {
+    if draft.compare(cx, name, before, None) {
         draft.effect(REMOVE_USER.step().text("name", name));
     }
     Ok(draft)
@@ -171,8 +173,12 @@ impl User {
     }
 }
 
+/// What its objects are called.
+const CLASS: &str = "users";
+
 impl Resource for User {
     const NAME: &'static str = "user";
+    const RELEASES_FIRST: bool = true;
     const SECRET_FIELDS: &'static [&'static str] = &["/password_hash"];
 
     fn manifest() -> Json {
@@ -200,9 +206,6 @@ impl Resource for User {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let mut draft = Draft::default();
-        if let Some(former) = cx.former("name", &self.name) {
-            draft.supersede(remove(cx, former).await?);
-        }
         if cx.absent {
             draft.absorb(remove(cx, &self.name).await?);
             ["uid", "gid", "home"].into_iter().for_each(|name| draft.output(name, Json::Null));
@@ -213,8 +216,23 @@ impl Resource for User {
             // After any groups of the same batch.
             draft.turns = 1;
         }
-        draft.remember("name", &*self.name);
+        cx.declare(member(CLASS, &self.name), draft.is_new);
         draft.output("name", &*self.name);
         Ok(draft)
+    }
+
+    async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
+        let mut draft = Draft::default();
+        for name in cx.objects.released_members(CLASS) {
+            draft.supersede(remove(cx, &name).await?);
+        }
+        Ok(draft)
+    }
+
+    async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
+        if let Some((name, made)) = cx.earlier("name", &self.name) {
+            cx.objects.had(member(CLASS, name), named(made));
+        }
+        Ok(())
     }
 }
