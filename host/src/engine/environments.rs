@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::proposal::Proposal;
 use super::workspace::Workspace;
-use crate::model::{Action, Problem, Record, Result};
+use crate::model::{Action, Problem, Result, Stored};
 use crate::store::Database;
 
 /// A warning for each environment, other than `current`, that has records but is not among the `declared`.
@@ -46,7 +46,7 @@ impl Workspace {
 
     /// The environment that took over from an undeclared one usually manages the same objects.
     async fn refuse_shared_deletions(&self, proposal: &mut Proposal) -> Result<()> {
-        let (current, elsewhere) = (&self.project.environment, self.store.other_environments().await?);
+        let (current, elsewhere) = (&self.project.environment, self.database.records_elsewhere().await?);
         let mut holders = BTreeMap::new();
         for (environment, address, record) in &elsewhere {
             holders.extend(objects(record).map(|object| (object, (environment, address))));
@@ -71,10 +71,17 @@ impl Workspace {
 
 /// A name for each thing that a record holds. It ends in `/`, so that it starts the names of all that lies inside.
 /// Without claims, only the declaration tells what that is.
-fn objects(record: &Record) -> impl Iterator<Item = String> {
+fn objects(record: &Stored) -> impl Iterator<Item = String> {
     let lexicon = record.kind.split('.').next().unwrap_or_default();
     let unclaimed = record.claims.is_empty().then(|| format!("{} {}", record.kind, record.declaration.json));
-    record.claims.iter().cloned().chain(unclaimed).map(move |name| format!("{lexicon}\0{}\0{name}/", record.machine))
+    let managed = record.supplement.objects.iter().flat_map(super::ownership::managed_names);
+    record
+        .claims
+        .iter()
+        .cloned()
+        .chain(unclaimed)
+        .chain(managed)
+        .map(move |name| format!("{lexicon}\0{}\0{name}/", record.machine))
 }
 
 /// The holder of this object, of one inside it, or of one around it.

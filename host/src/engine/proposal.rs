@@ -107,7 +107,8 @@ impl Workspace {
         if request.destroy && state.records.values().any(|record| record.machine != LOCAL) {
             purpose.wanted.extend(self.project.machine_reads());
         }
-        let mut planner = self.planner(state.clone(), purpose);
+        let mut planner = self.planner(state, purpose);
+        let state = planner.state.clone();
         planner.walk().await;
         for walks in 1.. {
             let mut departures =

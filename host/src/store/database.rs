@@ -155,7 +155,8 @@ impl Store for Database {
     }
 
     async fn other_environments(&self) -> Result<Vec<(String, String, Record)>> {
-        self.with("read", records::of_other_environments).await
+        let elsewhere = self.records_elsewhere().await?.into_iter();
+        Ok(elsewhere.map(|(environment, address, stored)| (environment, address, stored.record)).collect())
     }
 
     async fn begin(&self, run: &Run) -> Result<()> {

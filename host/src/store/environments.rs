@@ -15,6 +15,11 @@ pub(crate) struct Relocation {
 }
 
 impl Database {
+    /// The environment, address and record of all that the stack keeps outside this environment.
+    pub(crate) async fn records_elsewhere(&self) -> Result<Vec<(String, String, crate::model::Stored)>> {
+        self.with("read", super::records::of_other_environments).await
+    }
+
     /// How many records each environment has, for all that ever had one.
     pub(crate) async fn environments(&self) -> Result<BTreeMap<String, usize>> {
         self.with("read", |Link { db, scope, .. }| {

@@ -27,12 +27,12 @@ pub fn select(db: &mut dyn Connection, scope: &Scope) -> Attempt<Snapshot> {
     Ok(state)
 }
 
-pub fn of_other_environments(link: &mut Link) -> Attempt<Vec<(String, String, Record)>> {
+pub fn of_other_environments(link: &mut Link) -> Attempt<Vec<(String, String, Stored)>> {
     let sql = "SELECT environment, address, record FROM lectern_records WHERE stack = $1 AND environment <> $2";
     let (mut rows, mut found) = (link.db.rows(sql, &[&link.scope.stack, &link.scope.environment])?, Vec::new());
     rows.sort();
     for [environment, address, record] in rows {
-        found.extend(parse(&address, &record)?.map(|record| (environment, address, record.record)));
+        found.extend(parse(&address, &record)?.map(|record| (environment, address, record)));
     }
     Ok(found)
 }

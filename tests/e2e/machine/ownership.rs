@@ -217,6 +217,19 @@ fn the_heir_of_a_secret_file_does_not_show_it() {
 }
 
 #[test]
+fn destroying_a_former_environment_spares_what_its_successor_spells_differently() {
+    let project = applied(&["f file path: m/a, content: x"]);
+    declare(&project, &["f file path: via/a, content: x"]).edit(
+        "lectern.yaml",
+        "resources:",
+        "environments: { prod: {} }\nresources:",
+    );
+    project.ok("apply --yes --env prod");
+    project.run("destroy --yes --env default").exits(1).says("environment `prod`");
+    assert_eq!(project.read("m/a"), "x");
+}
+
+#[test]
 fn a_moved_project_still_knows_what_it_made() {
     let project = applied(&["f file path: m/out/a, content: x"]);
     let moved = Project::empty();

@@ -35,6 +35,17 @@ fn approved_effects_are_shown_and_then_performed_as_shown() {
 }
 
 #[test]
+fn an_intent_stays_once_an_effect_has_run_whatever_the_lexicon_says() {
+    for (steps, log, records) in [(json!([]), "", 0), (json!([{"perform": 0}]), "0", 1)] {
+        let (rogue, mut with) = (Rogue::new(), two_appends(steps));
+        with["disowns"] = true.into();
+        rogue.project.write("log", "");
+        rogue.declare(with).apply().exits(1).says("nothing changed");
+        assert_eq!((rogue.project.read("log").as_str(), crate::state::recorded(&rogue.project).len()), (log, records));
+    }
+}
+
+#[test]
 fn a_plan_cannot_write() {
     let rogue = Rogue::new();
     for step in [json!({"query": post()}), json!({"query": append("x")}), json!({"stream": append("x")})] {

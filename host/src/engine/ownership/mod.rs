@@ -52,6 +52,12 @@ pub(super) fn read_report(ask: &Ask, change: &Change) -> Result<Option<ObjectRep
     Ok(Some(report))
 }
 
+/// The absolute names of the objects that a record manages.
+pub(super) fn managed_names(inventory: &Inventory) -> impl Iterator<Item = String> {
+    let managed = inventory.objects.iter().filter(|(_, object)| object.is_managed());
+    managed.map(|(name, _)| names::absolute(name, inventory.base.as_deref()).into_owned())
+}
+
 /// What one walk's settlement leaves for the next, and for the apply.
 #[derive(Default)]
 pub(super) struct Ownership {

@@ -9,7 +9,7 @@ mod calls;
 mod copies;
 mod steps;
 
-use lectern_sdk::{Action, Change, Entry, Json, Kind, Lexicon, Outcome, Plan, Result, Subject, json};
+use lectern_sdk::{Action, Change, Entry, Json, Kind, Lexicon, Outcome, Plan, Problem, Result, Subject, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -38,6 +38,8 @@ struct Act {
     copy: Option<CopyTo>,
     /// The name of its one entry.
     title: String,
+    /// Ends its apply by saying that the declaration is invalid and nothing changed.
+    disowns: bool,
 }
 
 impl Kind for Act {
@@ -64,6 +66,9 @@ impl Kind for Act {
         }
         let each_once: Vec<_> = (0..change.effects.len() as u32).map(Step::Perform).collect();
         steps::take(subject, self.apply.as_ref().unwrap_or(&each_once)).await;
+        if self.disowns {
+            return Err(Problem::invalid("nothing changed"));
+        }
         Ok(change.expected)
     }
 }
