@@ -71,6 +71,17 @@ fn one_failure_in_a_set_stops_all_that_wait_for_it() {
 }
 
 #[test]
+fn deletions_do_not_wait_for_a_set_that_waits_for_them() {
+    let reload = "  reload: { kind: machine.task, triggers: [a], with: { command: 'true' } }\n";
+    let declare = |count| files("a", count, "") + reload + &files("b", 20, "depends_on: [a, reload],");
+    let project = with_resources(&declare(20));
+    project.apply();
+    project.write("lectern.yaml", super::yaml(&declare(1).replace("content: b", "content: c")));
+    assert_order(&project.ok("apply --yes --json").events(), "a[", "b[");
+    assert!(!project.exists("a/19") && project.read("b/19") == "c");
+}
+
+#[test]
 fn an_ordinary_plan_lists_every_address() {
     let plan = with_resources(&(files("a", WIDE, "") + &files("b", 2, "depends_on: [a],"))).plan();
     assert_eq!((&plan["format"], plan["changes"][WIDE]["after"].as_array().unwrap().len()), (&json!(1), WIDE));

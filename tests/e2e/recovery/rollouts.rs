@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::state::{Background, await_children, recorded};
-use crate::support::Project;
+use crate::support::{Project, with_root};
 
 const BAD: &str = "apply --yes --var release=bad";
 
@@ -168,6 +168,18 @@ fn a_failure_that_changed_nothing_halts_it_too() {
     }
     project.write("m1.release", "foreign").ok("destroy --yes");
     assert_eq!((releases(&project), recorded(&project)), ("foreign - - -".into(), Vec::new()));
+}
+
+#[test]
+fn a_check_that_is_deferred_keeps_the_rest_waiting_for_the_next_round() {
+    for (release, code, expected) in [("good", 0, "good good good good"), ("bad", 1, "bad - - -")] {
+        let Some(project) = with_root(fleet("{ serial: 1 }"), "infra") else { return };
+        add(&project, "root: { kind: terraform.root, with: { dir: infra } }");
+        add(&project, "late: { kind: machine.task, for_each: '${{ root.keys }}', with: { command: 'true' } }");
+        project.edit("lectern.yaml", "    triggers:", "    depends_on: [late]\n    triggers:");
+        project.run(&format!("apply --yes --var release={release}")).exits(code);
+        assert_eq!(releases(&project), expected);
+    }
 }
 
 #[test]
