@@ -9,20 +9,20 @@ use tokio::task::JoinSet;
 
 use super::ask::Ask;
 use super::calls::Observed;
+use super::finished::FinishedGraph;
 use super::graph::{NodeIndex, Status};
 use super::journal::Journal;
 use super::lanes::Lanes;
 use super::order::{Edges, Vertex};
 use super::perform::{Applied, Ending, Performer, STOPPED, Work};
-use super::planner::{KnownOutputs, Planner};
-use super::proposal::Proposal;
+use super::planner::KnownOutputs;
 use super::recording::{Links, Recorder};
 use super::rollout::{Consequences, Rollouts};
 use super::rollout_marks::{MarkingJournal, observed_change};
-use super::triggers::{TriggerMemory, is_owed, note_debts, trigger_tokens};
+use super::rollout_plan::RolloutPlan;
+use super::triggers::{is_owed, note_debts};
 use crate::model::{
-    Action, ApplySummary, Event, PlanChange, Problem, ProblemKind, Problems, Result, RolloutMark, Stored,
-    SubjectOptions,
+    Action, ApplySummary, Event, Plan, PlanChange, Problem, ProblemKind, Problems, Result, RolloutMark, SubjectOptions,
 };
 use crate::store::{Edit, Step};
 
@@ -47,7 +47,7 @@ pub(super) enum Stopped {
 }
 
 pub(super) struct Applier {
-    planner: Planner,
+    graph: FinishedGraph,
     performer: Arc<Performer>,
     endings: mpsc::UnboundedReceiver<(NodeIndex, Ending)>,
     /// The changes that have not started yet.
@@ -57,14 +57,8 @@ pub(super) struct Applier {
     dependents: Vec<Vec<Vertex>>,
     waits_left: Vec<usize>,
     stopped: Vec<Option<Stopped>>,
-    /// The ids that each declaration triggers.
-    notifies: Vec<Vec<String>>,
-    /// The records of triggers, as this run has left them.
-    records: HashMap<NodeIndex, Option<Arc<Stored>>>,
-    trigger_memory: TriggerMemory,
-    debtors: BTreeSet<String>,
     rollouts: Rollouts,
-    /// As in the [`RolloutPlan`](super::rollout_plan::RolloutPlan).
+    /// As in the [`RolloutPlan`].
     abandoned: Vec<String>,
     unrolled: Vec<NodeIndex>,
     /// Writes that the journal has queued and no change waits for.
@@ -77,20 +71,20 @@ pub(super) struct Applier {
 
 impl Applier {
     /// `approval` is the digest that was approved: the plan's own, or that of the plan that it is a part of.
-    pub fn new(proposal: Proposal, journal: Journal, run: &str, approval: &str) -> Self {
-        let Proposal { planner, plan, rollouts: mut planned, .. } = proposal;
-        let workspace = planner.workspace.clone();
+    pub fn new(
+        graph: FinishedGraph,
+        plan: Plan,
+        mut planned: RolloutPlan,
+        journal: Journal,
+        run: &str,
+        approval: &str,
+    ) -> Self {
+        let workspace = graph.workspace.clone();
         let (sender, endings) = mpsc::unbounded_channel();
-        let declarations = &workspace.project.declarations;
-        let mut notifies = vec![Vec::new(); declarations.len()];
-        for declaration in declarations {
-            declaration.triggers.iter().for_each(|&source| notifies[source].push(declaration.id.clone()));
-        }
-        let debtors = planner.debtors();
-        let (nodes, journal) = (&planner.nodes, MarkingJournal::new(journal));
+        let (nodes, journal) = (&graph.nodes, MarkingJournal::new(journal));
         let rollouts = Rollouts::new(planned.rollouts, &planned.marks, nodes, &workspace);
         for node in rollouts.members().chain(planned.unrolled.iter().copied()) {
-            journal.watch(&nodes[node].resource, planned.marks.remove(&node), &planner.state, &debtors);
+            journal.watch(&nodes[node].resource, planned.marks.remove(&node), &graph.state, &graph.debtors);
         }
         let edges = Edges::of(nodes);
         let mut waits_left: Vec<_> = edges.waits.iter().map(Vec::len).collect();
@@ -110,19 +104,15 @@ impl Applier {
             approved: plan.changes.into_iter().map(|change| (change.address.clone(), change)).collect(),
             dependents: edges.dependents(),
             stopped: vec![None; edges.waits.len()],
-            trigger_memory: TriggerMemory::new(&planner),
-            records: HashMap::new(),
             ready: ready.into(),
             lanes: Lanes::default(),
             running: JoinSet::new(),
             round: Round::default(),
-            planner,
+            graph,
             endings,
             waits_left,
-            notifies,
             rollouts,
             side_writes: Vec::new(),
-            debtors,
             abandoned: planned.abandoned,
             unrolled: planned.unrolled,
         }
@@ -132,14 +122,15 @@ impl Applier {
     pub async fn apply(mut self, stamp_unchanged: bool) -> Result<Round> {
         let dropped = self.abandoned.drain(..).map(|address| Edit { address, step: Step::Bookkeeping, record: None });
         let mut writes: Vec<_> = dropped.collect();
+        writes.append(&mut self.graph.rearranged);
         writes.extend(self.bookkeeping(stamp_unchanged));
-        note_debts(&self.debtors, &self.planner.state, &mut writes);
+        note_debts(&self.graph.debtors, &self.graph.state, &mut writes);
         self.performer.journal.write(writes).await?;
         let marks = self.unrolled.drain(..).map(|node| (node, None)).collect();
         self.follow_rollouts(Consequences { marks, ..Consequences::default() });
         loop {
             while let Some(vertex) = self.ready.pop_front() {
-                match vertex < self.planner.nodes.len() {
+                match vertex < self.graph.nodes.len() {
                     true => self.start(vertex),
                     false => self.lift_waits_for(vertex, self.stopped[vertex].clone()),
                 }
@@ -169,21 +160,16 @@ impl Applier {
         }
         self.round.problems.0.extend(try_join_all(std::mem::take(&mut self.side_writes)).await.err());
         self.round.problems.0.append(&mut self.performer.late_refusals.lock().expect("no holder panics"));
-        Ok(Round { outputs: self.planner.outputs_by_address, ..self.round })
+        Ok(Round { outputs: self.graph.outputs_by_address, ..self.round })
     }
 
     /// Brings the records of unchanged resources up to date, and notes triggers that deletions will owe.
     fn bookkeeping(&self, stamp: bool) -> Vec<Edit> {
-        let rearrange = |(address, record): (&String, Option<&Stored>)| Edit {
-            address: address.clone(),
-            step: Step::Bookkeeping,
-            record: record.cloned(),
-        };
-        let mut writes: Vec<_> = self.planner.rearranged().into_iter().map(rearrange).collect();
-        for (index, node) in self.planner.nodes.iter().enumerate() {
+        let mut writes = Vec::new();
+        for (index, node) in self.graph.nodes.iter().enumerate() {
             let Some(observed) = node.observed() else { continue };
-            let links = self.links(index);
-            let recorder = Recorder { workspace: &self.planner.workspace, observed, links: &links };
+            let links = self.graph.links(index);
+            let recorder = Recorder { workspace: &self.graph.workspace, observed, links: &links };
             let mut record = match recorder.prior() {
                 prior if !node.is_step() => recorder.settled(prior, &observed.change.expected),
                 Some(mut prior) if node.loses_trigger && node.resource.moved_from.is_none() => {
@@ -196,38 +182,15 @@ impl Applier {
             if let Some(record) = record.as_mut().filter(|_| stamp && (!node.is_step() || node.loses_trigger)) {
                 record.approval = self.performer.approval.clone();
             }
-            if record.as_ref() != self.planner.state.records.get(node.address()).map(Arc::as_ref) {
+            if record.as_ref() != self.graph.state.records.get(node.address()).map(Arc::as_ref) {
                 writes.extend(recorder.writes(Step::Bookkeeping, record));
             }
         }
         writes
     }
 
-    fn links(&self, index: NodeIndex) -> Links {
-        let (planner, node) = (&self.planner, &self.planner.nodes[index]);
-        let stored = planner.state.records.contains_key(node.address());
-        let declarations = &planner.workspace.project.declarations;
-        let Some(declaration) = declarations.get(node.rank.0) else {
-            // Should its deletion fail, the next run must still find whom it triggers.
-            let notifies = node.resource.record.iter().flat_map(|record| record.notifies.keys().cloned()).collect();
-            return Links { stored, notifies, ..Links::default() };
-        };
-        let upstream: BTreeSet<_> =
-            declaration.upstream.iter().chain(&planner.declarations[node.rank.0].follows).collect();
-        let record =
-            |source: &NodeIndex| self.records.get(source).unwrap_or(&planner.nodes[*source].resource.record).as_deref();
-        Links {
-            upstream: upstream.into_iter().map(|&index| declarations[index].id.clone()).collect(),
-            notifies: self.notifies[node.rank.0].clone(),
-            seen: trigger_tokens(&node.resource, node.triggers.iter().filter_map(record)),
-            stored,
-            owed: node.loses_trigger,
-            triggers: self.trigger_memory.of(node, declarations),
-        }
-    }
-
     fn start(&mut self, index: NodeIndex) {
-        let node = &self.planner.nodes[index];
+        let node = &self.graph.nodes[index];
         let ending = match (&node.status, &self.stopped[index]) {
             (Status::Unplanned(_), _) if node.obstacle.is_none() => {
                 self.round.summary.failed.push(node.address().into());
@@ -239,7 +202,7 @@ impl Applier {
             (_, stopped) if !node.is_step() => return self.pass_on(index, stopped.clone()),
             (_, Some(Stopped::ForGood(reason))) => Ending::NotAttempted(reason.clone()),
             (_, Some(Stopped::ForNow(reason))) => Ending::Deferred(reason.clone()),
-            _ if self.planner.workspace.settings.stop.is_cancelled() => Ending::NotAttempted(STOPPED.into()),
+            _ if self.graph.workspace.settings.stop.is_cancelled() => Ending::NotAttempted(STOPPED.into()),
             (Status::Forget(_), _) => return self.forget(index),
             _ => match self.prepare(index) {
                 Ok(work) => return self.lanes.push(work),
@@ -250,7 +213,7 @@ impl Applier {
     }
 
     fn forget(&mut self, index: NodeIndex) {
-        let address = self.planner.nodes[index].address().to_owned();
+        let address = self.graph.nodes[index].address().to_owned();
         let written = self.performer.journal.write(vec![Edit { address, step: Step::Applied, record: None }]);
         let endings = self.performer.endings.clone();
         self.running.spawn(async move {
@@ -267,22 +230,21 @@ impl Applier {
     }
 
     fn prepare(&mut self, index: NodeIndex) -> Result<Work, Ending> {
-        let links = self.links(index);
-        let Status::Observed(observed) = std::mem::replace(&mut self.planner.nodes[index].status, Status::Untouched)
+        let links = self.graph.links(index);
+        let Status::Observed(observed) = std::mem::replace(&mut self.graph.nodes[index].status, Status::Untouched)
         else {
             unreachable!("every other step was handled");
         };
         let replan = self.ask_again(index, &observed, &links)?;
         let desired = &replan.as_ref().unwrap_or(observed.ask()).desired;
-        if let Some(mark) =
-            self.rollouts.starting(index, || observed_change(&observed, desired, &self.planner.workspace))
+        if let Some(mark) = self.rollouts.starting(index, || observed_change(&observed, desired, &self.graph.workspace))
         {
-            self.performer.journal.mark_next_write(self.planner.nodes[index].address(), mark);
+            self.performer.journal.mark_next_write(self.graph.nodes[index].address(), mark);
         }
-        let approved = self.approved.remove(self.planner.nodes[index].address());
+        let approved = self.approved.remove(self.graph.nodes[index].address());
         Ok(Work {
             node: index,
-            approved: approved.unwrap_or_else(|| observed.describe(&self.planner.workspace)),
+            approved: approved.unwrap_or_else(|| observed.describe(&self.graph.workspace)),
             observed,
             replan,
             links,
@@ -291,13 +253,13 @@ impl Applier {
 
     /// The question to plan it with afresh, if what its upstreams did may have changed the answer.
     fn ask_again(&self, index: NodeIndex, observed: &Observed, links: &Links) -> Result<Option<Ask>, Ending> {
-        let (node, ask) = (&self.planner.nodes[index], observed.ask());
+        let (node, ask) = (&self.graph.nodes[index], observed.ask());
         if (node.waits.is_empty() && !observed.needs_replanning()) || ask.options.operation.is_some() {
             return Ok(None);
         }
         let desired = match &node.resource.instance {
             None => ask.desired.clone(),
-            Some(instance) => match self.planner.workspace.project.resolve(instance, &self.planner.outputs) {
+            Some(instance) => match self.graph.workspace.project.resolve(instance, &self.graph.outputs) {
                 Ok(desired) if desired.is_known() => desired.into(),
                 Ok(_) => return Err(Ending::Deferred("it needs an output that is still not known".into())),
                 Err(mut problems) => return Err(Ending::Failed(problems.0.remove(0))),
@@ -328,12 +290,11 @@ impl Applier {
     }
 
     fn end(&mut self, index: NodeIndex, ending: Ending) {
-        let workspace = self.planner.workspace.clone();
-        let resource = self.planner.nodes[index].resource.clone();
+        let workspace = self.graph.workspace.clone();
+        let resource = self.graph.nodes[index].resource.clone();
         let (address, summary) = (resource.address.clone(), &mut self.round.summary);
         // One that was only to be checked again is no part of the plan, unless that goes wrong.
-        let is_shown =
-            self.shown.contains(&address) || matches!(self.planner.nodes[index].status, Status::Unplanned(_));
+        let is_shown = self.shown.contains(&address) || matches!(self.graph.nodes[index].status, Status::Unplanned(_));
         let (event, stopped) = match ending {
             Ending::Applied(applied) => {
                 let Applied { action, drift, outputs, record, milliseconds } = *applied;
@@ -341,10 +302,7 @@ impl Applier {
                     summary.applied.push(address.clone());
                     summary.repaired.extend(drift.then(|| address.clone()));
                 }
-                self.planner.set_outputs(index, outputs);
-                if self.notifies.get(self.planner.nodes[index].rank.0).is_some_and(|ids| !ids.is_empty()) {
-                    self.records.insert(index, record.map(Arc::new));
-                }
+                self.graph.applied(index, outputs, record);
                 (is_shown.then_some(Event::Applied { address, action, drift, milliseconds }), None)
             }
             Ending::Failed(problem) => {
@@ -387,10 +345,10 @@ impl Applier {
     /// Tells a node's dependents, and any rollout that counts it, how it ended.
     fn pass_on(&mut self, index: NodeIndex, stopped: Option<Stopped>) {
         if stopped.is_some() {
-            self.planner.outputs_by_address.remove(self.planner.nodes[index].address());
+            self.graph.outputs_by_address.remove(self.graph.nodes[index].address());
         }
-        let is_interrupted = self.planner.workspace.settings.stop.is_cancelled();
-        let next = self.rollouts.ended(index, &self.planner.nodes[index], stopped.as_ref(), is_interrupted);
+        let is_interrupted = self.graph.workspace.settings.stop.is_cancelled();
+        let next = self.rollouts.ended(index, &self.graph.nodes[index], stopped.as_ref(), is_interrupted);
         self.follow_rollouts(next);
         self.lift_waits_for(index, stopped);
     }
@@ -398,7 +356,7 @@ impl Applier {
     fn follow_rollouts(&mut self, Consequences { released, marks, problems }: Consequences) {
         if !marks.is_empty() {
             let by_address =
-                |(node, mark): (NodeIndex, Option<RolloutMark>)| (self.planner.nodes[node].address().to_owned(), mark);
+                |(node, mark): (NodeIndex, Option<RolloutMark>)| (self.graph.nodes[node].address().to_owned(), mark);
             let written = self.performer.journal.write_marks(marks.into_iter().map(by_address).collect());
             self.side_writes.push(written.boxed());
         }

@@ -142,7 +142,9 @@ impl Workspace {
             }
             let digest = approval.map(|approval| approval.digest).unwrap_or_default();
             let is_part = matches!(consent, Consent::Part(..));
-            let mut round = Applier::new(proposal, journal.clone(), &run.id, &digest).apply(is_part).await?;
+            let Proposal { planner, plan, rollouts, .. } = proposal;
+            let applier = Applier::new(planner.into(), plan, rollouts, journal.clone(), &run.id, &digest);
+            let mut round = applier.apply(is_part).await?;
             let may_go_on = !round.summary.applied.is_empty() && !self.settings.stop.is_cancelled() && !is_part;
             report.add(&mut round);
             // An approved digest is a promise that nothing else happens, so there a moved plan ends the run.

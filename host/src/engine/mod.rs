@@ -17,6 +17,7 @@ mod document;
 mod edges;
 mod environments;
 mod execute;
+mod finished;
 mod former;
 mod git;
 mod graph;
