@@ -9,13 +9,25 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::Definition;
-use super::former::DeclaredSecrets;
-use super::vault::Vault;
+use super::Execution;
+use super::Proposal;
+use super::Report;
+use super::Reviewer;
+use super::apply::execute;
+use super::invoke::calls;
+use super::invoke::former_secrets::DeclaredSecrets;
+use super::invoke::sealing::Vault;
+use super::invoke::unknown_inputs;
+use super::plan::operation;
+use super::plan::proposal;
+use super::select::changed_since;
 use crate::broker::{Authority, Broker, BrokerSetup, describe_access};
 use crate::catalog::{Catalog, Lexicon};
 use crate::model::{
     AccessLine, CallRecord, Event, Events, Key, Kind, OrFailed, Problem, Problems, Result, Value, did_you_mean, sha256,
 };
+use crate::model::{Cone, Conversion, Plan, PlanRequest, Selection};
+use crate::project::LoadOptions;
 use crate::project::Project;
 use crate::sandbox::Invocation;
 use crate::store::{Database, Store};
@@ -49,7 +61,7 @@ pub struct Workspace {
     /// The names of the lexicons that the project mentions.
     pub(super) declared_lexicons: Vec<String>,
     catalog: Catalog,
-    bound: Mutex<BTreeMap<String, Arc<Bound>>>,
+    bound: Mutex<BTreeMap<String, Arc<BoundLexicon>>>,
     turns: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<()>>>>,
     calls: Arc<Mutex<Vec<CallRecord>>>,
     /// Holds exports that only policies read.
@@ -57,14 +69,14 @@ pub struct Workspace {
 }
 
 /// A lexicon with its grant and settings in force.
-pub(super) struct Bound {
+pub(crate) struct BoundLexicon {
     pub lexicon: Arc<Lexicon>,
     pub authority: Arc<Authority>,
     pub invocation: Arc<Invocation>,
     shown_grant: OnceLock<(String, Vec<AccessLine>)>,
 }
 
-impl Bound {
+impl BoundLexicon {
     pub fn name(&self) -> &str {
         &self.invocation.lexicon
     }
@@ -129,6 +141,57 @@ impl Workspace {
         Ok(Arc::new(workspace))
     }
 
+    /// Turns another tool's configuration into declarations. `path` is from the project's root.
+    pub async fn convert(&self, lexicon: &str, path: &str) -> Result<Conversion, Problems> {
+        calls::convert(self, lexicon, path).await
+    }
+
+    /// `options` are those that this workspace's project was loaded with.
+    pub async fn cone(self: &Arc<Self>, revision: &str, options: &LoadOptions) -> Result<Cone, Problems> {
+        changed_since::cone(self, revision, options).await
+    }
+
+    pub async fn execute(self: &Arc<Self>, execution: &Execution, reviewer: &dyn Reviewer) -> Report {
+        execute::execute(self, execution, reviewer).await
+    }
+
+    /// `name` may be left out when the kind has one operation. Files among `args` are found from `dir`.
+    pub fn operation_request(
+        &self,
+        address: &str,
+        name: Option<&str>,
+        args: &[(String, String)],
+        dir: &Path,
+    ) -> Result<PlanRequest, Problems> {
+        operation::operation_request(self, address, name, args, dir)
+    }
+
+    /// Plans without locking or writing anything.
+    pub async fn plan(self: &Arc<Self>, request: &PlanRequest) -> Result<Proposal, Problems> {
+        proposal::plan(self, request).await
+    }
+
+    /// A plan of only the resources that drifted.
+    pub async fn drift(self: &Arc<Self>, selection: Selection) -> Result<Proposal, Problems> {
+        proposal::drift(self, selection).await
+    }
+
+    /// The project's outputs as they are now, from state; sensitive ones are read live.
+    pub async fn outputs(self: &Arc<Self>) -> Result<BTreeMap<String, Value>, Problems> {
+        proposal::outputs(self).await
+    }
+
+    /// Keeps a plan that was shown for review, so that a later `--approve` can say what moved.
+    pub fn remember(&self, plan: &Plan) {
+        proposal::remember(self, plan)
+    }
+
+    /// Plans one lexicon's resources again with each part of their fields unknown in turn.
+    /// Returns what went wrong.
+    pub async fn try_unknowns(&self, proposal: &Proposal, lexicon: &str) -> Vec<Problem> {
+        unknown_inputs::try_unknowns(self, proposal, lexicon).await
+    }
+
     /// Closes connections and deletes temporary files.
     pub async fn close(&self) {
         self.broker.close().await;
@@ -141,7 +204,7 @@ impl Workspace {
     }
 
     /// Loads a lexicon that the project does not mention, such as that of a removed resource.
-    pub(super) async fn load_lexicon(&self, name: &str) -> Result<Arc<Bound>, Problems> {
+    pub(super) async fn load_lexicon(&self, name: &str) -> Result<Arc<BoundLexicon>, Problems> {
         if let Some(bound) = self.bound(name) {
             return Ok(bound);
         }
@@ -154,11 +217,11 @@ impl Workspace {
         self.bind(name, lexicon)
     }
 
-    pub(super) fn bound(&self, name: &str) -> Option<Arc<Bound>> {
+    pub(super) fn bound(&self, name: &str) -> Option<Arc<BoundLexicon>> {
         self.bound.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
     }
 
-    fn bind(&self, name: &str, lexicon: Arc<Lexicon>) -> Result<Arc<Bound>, Problems> {
+    fn bind(&self, name: &str, lexicon: Arc<Lexicon>) -> Result<Arc<BoundLexicon>, Problems> {
         let setting = self.project.lexicon_setting(name)?;
         let authority =
             self.broker.authorize(name, &lexicon.sha256, &lexicon.manifest.access, &lexicon.grant, setting)?;
@@ -171,7 +234,7 @@ impl Workspace {
             key: self.key.clone(),
             events: self.events.clone(),
         });
-        let bound = Arc::new(Bound { lexicon, authority, invocation, shown_grant: OnceLock::new() });
+        let bound = Arc::new(BoundLexicon { lexicon, authority, invocation, shown_grant: OnceLock::new() });
         self.bound.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), bound.clone());
         // The plan needs it only at the end, so it is made while the run waits for other things.
         let waiting = bound.clone();
@@ -180,7 +243,7 @@ impl Workspace {
     }
 
     /// Lets one reading batch run on a machine at a time. More would only queue on its connection, each holding an instance.
-    pub(super) async fn turn_on(&self, machine: &str) -> tokio::sync::OwnedMutexGuard<()> {
+    pub(super) async fn lock_machine(&self, machine: &str) -> tokio::sync::OwnedMutexGuard<()> {
         let turn = self.turns.lock().unwrap_or_else(PoisonError::into_inner).entry(machine.into()).or_default().clone();
         turn.lock_owned().await
     }

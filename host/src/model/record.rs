@@ -74,6 +74,13 @@ pub struct Record {
     pub owed: bool,
 }
 
+impl Record {
+    /// Whether any apply of it has succeeded.
+    pub(crate) fn was_applied(&self) -> bool {
+        !self.declaration_hash.is_empty()
+    }
+}
+
 /// A journalled intent whose outcome is not a success, or not known.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pending {

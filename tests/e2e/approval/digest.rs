@@ -92,7 +92,7 @@ fn an_approval_cannot_be_replayed_even_once_the_world_is_as_it_was() {
     project.ok(&approve);
     project.run(&approve).exits(4);
     project.ok("destroy --yes");
-    std::fs::remove_dir(project.path("out")).unwrap();
+    assert!(!project.exists("out"));
     project.run(&approve).exits(4).says("only once");
     assert!(!project.exists("out/note"));
 }

@@ -99,6 +99,11 @@ impl Ownership {
             (Origin::Foreign, None) if written_whole => Origin::Foreign,
             (Origin::Foreign, Some(Origin::Made)) if written_whole => Origin::Unsure,
             (_, None | Some(Origin::Made)) if written_whole => Origin::Content,
+            // A file that passes to a line or block keeps the lines that no declaration names.
+            (_, Some(Origin::Content)) if !wanted.files.contains_key(path) && !wanted.objects.contains_key(object) => {
+                let is_edited = wanted.objects.contains_key(&Object::File(path.into()));
+                if is_edited { Origin::Unsure } else { Origin::Content }
+            }
             (_, Some(Origin::Foreign)) if self.whole.contains(path) && self.goes_whole(path) => Origin::Unsure,
             _ => former.unwrap_or(Origin::Made),
         }

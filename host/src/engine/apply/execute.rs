@@ -1,0 +1,221 @@
+//! A run that writes: lock, plan, approve, apply, and again while holes open up.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+use super::applier::{AppliedRound, Applier};
+use super::journal::Journal;
+use crate::engine::approve::approval;
+use crate::engine::approve::approval::{Consent, Reviewer};
+use crate::engine::approve::waves::Waves;
+use crate::engine::invoke::deadline::interrupted;
+use crate::engine::invoke::logins;
+use crate::engine::plan::after::honour_listed_digest;
+use crate::engine::plan::outputs::KnownOutputs;
+use crate::engine::plan::planner::{Purpose, expand_statically};
+use crate::engine::plan::proposal;
+use crate::engine::plan::proposal::{Proposal, selector};
+use crate::engine::select::selector::{Candidate, Selector};
+use crate::engine::workspace::Workspace;
+use crate::model::{ApplySummary, PLAN_FORMAT, PlanRequest, Problem, ProblemKind, Problems, Result, name_some};
+use crate::store::Run;
+
+pub struct Execution {
+    /// For history: `apply`, `destroy` or `run`.
+    pub command: String,
+    pub request: PlanRequest,
+    pub consent: Consent,
+    /// Addresses or globs.
+    pub allow_data_loss: Vec<String>,
+    /// The digest of a plan that may be applied although a policy holds it.
+    pub approve_hold: Option<String>,
+}
+
+impl Execution {
+    fn selector(&self) -> Result<Selector> {
+        let mut selector = selector(&self.request)?;
+        if let Consent::Part(plan, part) = &self.consent {
+            selector.only = Some(Waves::of(plan).addresses(part)?);
+        }
+        Ok(selector)
+    }
+}
+
+/// How a run went.
+#[derive(Default)]
+pub struct Report {
+    /// None if it ended before any change was approved.
+    pub summary: Option<ApplySummary>,
+    pub problems: Problems,
+    /// As they are after the run.
+    outputs: KnownOutputs,
+}
+
+pub(crate) async fn execute(workspace: &Arc<Workspace>, execution: &Execution, reviewer: &dyn Reviewer) -> Report {
+    let (run, mut report) = (Run::new(&execution.command), Report::default());
+    if let Some(selector) = execution.selector().ok().filter(|_| !execution.request.destroy) {
+        logins::log_in_early(workspace, &selector);
+    }
+    if let Err(problem) = workspace.store.begin(&run).await {
+        return Report { problems: problem.into(), ..report };
+    }
+    let (lost, stop) = (workspace.store.lost(), workspace.settings.stop.clone());
+    let watch = tokio::spawn(async move {
+        lost.cancelled().await;
+        stop.cancel();
+    });
+    let ended = CancellationToken::new();
+    let rounds = rounds(workspace, &run, execution, reviewer, &mut report).inspect(|_| ended.cancel());
+    let (result, calls) = tokio::join!(rounds, record_calls_until(workspace, &ended));
+    if let Err(problems) = result {
+        report.problems.0.extend(problems.0);
+    }
+    report.problems.0.extend(workspace.vault.take_failures());
+    watch.abort();
+    if workspace.store.lost().is_cancelled() {
+        let hint = "run it again; what was under way is observed first";
+        report.problems.0.push(
+            Problem::failed("the run lost its connection to the state or its locks, so it stopped writing").hint(hint),
+        );
+    } else if workspace.settings.stop.is_cancelled() && report.problems.0.is_empty() {
+        report.problems.0.push(interrupted());
+    }
+    if let Some(ApplySummary { applied, repaired, failed, not_attempted, deferred, .. }) = &mut report.summary {
+        [applied, repaired, failed, not_attempted, deferred].into_iter().for_each(|addresses| addresses.sort());
+    }
+    let summary =
+        ApplySummary { exit_code: report.problems.exit().code(), ..report.summary.clone().unwrap_or_default() };
+    if let Err(problem) = calls.and(workspace.store.finish(&summary).await) {
+        workspace.warn(format!("this run's history is incomplete: {problem}"));
+    }
+    report
+}
+
+/// Saves brokered calls as the run goes, so that history has them even if it is killed.
+async fn record_calls_until(workspace: &Workspace, ended: &CancellationToken) -> Result<()> {
+    const INTERVAL: Duration = Duration::from_millis(100);
+    let mut result = Ok(());
+    loop {
+        let is_last = tokio::time::timeout(INTERVAL, ended.cancelled()).await.is_ok();
+        result = result.and(workspace.store.record_calls(workspace.take_calls()).await);
+        if is_last {
+            return result;
+        }
+    }
+}
+
+async fn rounds(
+    workspace: &Arc<Workspace>,
+    run: &Run,
+    execution: &Execution,
+    reviewer: &dyn Reviewer,
+    report: &mut Report,
+) -> Result<(), Problems> {
+    let journal = Journal::start(workspace.database.clone(), workspace.settings.stop.clone());
+    let mut consent = execution.consent.clone();
+    let mut selector = execution.selector()?;
+    let mut locked = BTreeSet::new();
+    loop {
+        let purpose =
+            Purpose { selector: selector.clone(), known: std::mem::take(&mut report.outputs), ..Purpose::default() };
+        let mut proposal = plan_locked(workspace, &execution.request, purpose, &mut locked).await?;
+        if !proposal.is_sound() {
+            return Err(proposal.problems);
+        }
+        proposal::judge(workspace, &mut proposal).await;
+        let listed = match &consent {
+            Consent::Digest(digest) => Some(digest),
+            Consent::Saved(saved) if saved.format == PLAN_FORMAT => Some(&saved.digest),
+            _ => None,
+        };
+        listed.inspect(|digest| honour_listed_digest(&mut proposal.plan, &proposal.graph.nodes, digest));
+        report.problems.0.append(&mut proposal.problems.0);
+        let approval = approval::approve(workspace, &proposal, &consent, execution, reviewer).await?;
+        if let Some(approval) = &approval {
+            workspace.store.record_approval(approval).await?;
+        }
+        let digest = approval.map(|approval| approval.digest).unwrap_or_default();
+        let is_part = matches!(consent, Consent::Part(..));
+        let mut round = Applier::new(proposal, journal.clone(), &run.id, &digest).apply(is_part).await?;
+        let may_go_on = !round.summary.applied.is_empty() && !workspace.settings.stop.is_cancelled() && !is_part;
+        report.add(&mut round);
+        // An approved digest is a promise that nothing else happens, so there a moved plan ends the run.
+        let may_ask = reviewer.is_present() && (matches!(consent, Consent::Ask) || round.moved.is_empty());
+        consent = match consent {
+            _ if round.leftover.is_empty() => return Ok(()),
+            Consent::Yes if may_go_on => Consent::Yes,
+            _ if may_go_on && may_ask => Consent::Ask,
+            _ => return Err(Problems([round.moved, vec![still_deferred(&round.leftover)]].concat())),
+        };
+        selector.only = Some(round.leftover);
+    }
+}
+
+/// Plans under locks on all that the plan may write.
+async fn plan_locked(
+    workspace: &Arc<Workspace>,
+    request: &PlanRequest,
+    purpose: Purpose,
+    locked: &mut BTreeSet<String>,
+) -> Result<Proposal, Problems> {
+    lock(workspace, selected_statically(workspace, &purpose.selector), locked).await?;
+    let proposal = proposal::propose(workspace, request, purpose, workspace.database.snapshot().await?).await?;
+    let marked = proposal.rollouts.addresses(&proposal.graph.nodes);
+    // These were known only through planning, so another run may have written them meanwhile.
+    let late = lock(workspace, proposal.graph.written().cloned().chain(marked).collect(), locked).await?;
+    if !late.is_empty() {
+        let now = workspace.database.snapshot().await?;
+        if let Some(address) = late.iter().find(|address| now.serial(address) != proposal.graph.state.serial(address)) {
+            let problem = Problem::new(ProblemKind::Moved, "another run changed it while this one was planning");
+            return Err(problem.about(address).hint("run this again").into());
+        }
+    }
+    Ok(proposal)
+}
+
+fn selected_statically(workspace: &Workspace, selector: &Selector) -> Vec<String> {
+    let mut addresses = Vec::new();
+    for (index, declaration) in workspace.project.declarations.iter().enumerate() {
+        let (id, tags) = (declaration.id.as_str(), declaration.tags.as_slice());
+        for instance in expand_statically(&workspace.project, index).into_iter().flatten() {
+            if selector.selects(Candidate { address: &instance.address, id, tags, machine: &instance.machine }) {
+                addresses.push(instance.address);
+            }
+        }
+    }
+    addresses
+}
+
+/// Returns those that were not locked yet.
+async fn lock(workspace: &Workspace, mut addresses: Vec<String>, locked: &mut BTreeSet<String>) -> Result<Vec<String>> {
+    addresses.retain(|address| locked.insert(address.clone()));
+    if !addresses.is_empty() {
+        workspace.store.lock(&addresses).await?.into_iter().for_each(|recovered| workspace.warn(recovered));
+        workspace.broker.check_survivors(&addresses)?;
+    }
+    Ok(addresses)
+}
+
+impl Report {
+    fn add(&mut self, round: &mut AppliedRound) {
+        let (total, part) = (self.summary.get_or_insert_default(), &mut round.summary);
+        total.applied.append(&mut part.applied);
+        total.repaired.append(&mut part.repaired);
+        total.failed.append(&mut part.failed);
+        total.not_attempted.append(&mut part.not_attempted);
+        total.deferred = std::mem::take(&mut part.deferred);
+        self.problems.0.append(&mut round.problems.0);
+        self.outputs = std::mem::take(&mut round.outputs);
+    }
+}
+
+fn still_deferred(addresses: &BTreeSet<String>) -> Problem {
+    const MOST_NAMED: usize = 5;
+    let named = name_some(addresses, addresses.len(), MOST_NAMED);
+    Problem::new(ProblemKind::AwaitingApproval, format!("deferred until another approval: {named}"))
+        .hint("`lectern plan` shows what can be planned now")
+}

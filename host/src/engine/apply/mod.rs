@@ -1,0 +1,10 @@
+//! Performs an approved plan, and records each step.
+
+pub(super) mod applier;
+pub(super) mod execute;
+pub(super) mod journal;
+pub(super) mod machine_queues;
+pub(super) mod perform;
+pub(super) mod recording;
+pub(super) mod rollout;
+pub(super) mod rollout_marks;

@@ -1,0 +1,8 @@
+//! Decides whether a plan may be applied.
+
+pub(super) mod approval;
+pub(super) mod compare;
+pub(super) mod policy;
+pub(super) mod saved;
+pub(super) mod waves;
+pub(super) mod within_approval;

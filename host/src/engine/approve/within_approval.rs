@@ -1,0 +1,182 @@
+//! Whether an approval of a previewed or conditional change covers the change as planned again.
+
+use std::collections::HashMap;
+
+use crate::model::{Action, Json, Key, PlanChange, Value, child_pointer, is_keyed_digest};
+
+/// Fails with the first thing that `fresh` does beyond `approved`.
+pub(crate) fn check(approved: &PlanChange, fresh: &PlanChange, key: &Key) -> Result<(), String> {
+    if fresh.action == Action::Keep {
+        return Ok(());
+    }
+    if !action_within(approved.action, fresh.action) || approved.action == Action::Keep {
+        return Err(format!("it was approved as {}, and is now {}", approved.action.name(), fresh.action.name()));
+    }
+    if fresh.loses_data && !approved.loses_data {
+        return Err("it now loses data".into());
+    }
+    if let Some(at) = first_difference(&approved.desired, &fresh.desired, key) {
+        return Err(format!("its field {} is not as approved", leaf(&at)));
+    }
+    if let Some((path, _)) = approved.files.iter().find(|(path, digest)| fresh.files.get(*path) != Some(digest)) {
+        return Err(format!("{path} changed"));
+    }
+    if !approved.fingerprint.is_empty() && approved.fingerprint != fresh.fingerprint {
+        return Err("its fingerprint changed: a file or setting that decides it is not as approved".into());
+    }
+    check_entries(approved, fresh, key)?;
+    let mut unused = approved.effects.iter();
+    for effect in &fresh.effects {
+        let nearest = unused.clone().find(|other| other.summary == effect.summary);
+        if !unused.any(|other| first_difference(&other.call, &effect.call, key).is_none()) {
+            return Err(match nearest.and_then(|other| first_difference(&other.call, &effect.call, key)) {
+                Some(at) => format!("the effect `{}` differs at {}", effect.summary, leaf(&at)),
+                None => format!("it adds the effect `{}`", effect.summary),
+            });
+        }
+    }
+    Ok(())
+}
+
+fn check_entries(approved: &PlanChange, fresh: &PlanChange, key: &Key) -> Result<(), String> {
+    let shown: HashMap<_, _> = approved.entries.iter().map(|entry| (&entry.name, entry)).collect();
+    for entry in fresh.entries.iter().filter(|entry| entry.action != Action::Keep) {
+        let (name, action) = (&entry.name, entry.action.name());
+        let Some(other) = shown.get(name).filter(|other| other.action != Action::Keep) else {
+            return Err(format!("it adds an entry: {action} {name}"));
+        };
+        if !action_within(other.action, entry.action) || (entry.loses_data && !other.loses_data) {
+            return Err(format!("{name} was approved as {}, and is now {action}", other.action.name()));
+        }
+        let difference = match (&other.after, &entry.after) {
+            (Some(approved), Some(fresh)) => first_difference(approved, fresh, key),
+            (None, None) => None,
+            _ => Some(String::new()),
+        };
+        if let Some(at) = difference {
+            return Err(format!("{name} differs at {}", leaf(&at)));
+        }
+    }
+    Ok(())
+}
+
+fn action_within(approved: Action, fresh: Action) -> bool {
+    approved == fresh || !matches!(fresh, Action::Replace | Action::Delete | Action::Forget | Action::Adopt)
+}
+
+fn leaf(pointer: &str) -> String {
+    if pointer.is_empty() { "its whole value".into() } else { format!("`{}`", pointer[1..].replace('/', ".")) }
+}
+
+/// The first place where `fresh` departs from the known parts of `approved`.
+pub(crate) fn first_difference(approved: &Value, fresh: &Value, key: &Key) -> Option<String> {
+    Comparison { approved, fresh, key }.at("", Some(&approved.json), Some(&fresh.json))
+}
+
+struct Comparison<'a> {
+    approved: &'a Value,
+    fresh: &'a Value,
+    key: &'a Key,
+}
+
+impl Comparison<'_> {
+    fn at(&self, at: &str, approved: Option<&Json>, fresh: Option<&Json>) -> Option<String> {
+        if self.approved.unknown.contains(at) {
+            return None;
+        }
+        let (Some(approved), Some(fresh), false) = (approved, fresh, self.fresh.unknown.contains(at)) else {
+            return Some(at.into());
+        };
+        // A secret learnt between the two plans leaves only one side digested.
+        let is_digest_of = |digest: &Json, plain: &Json| digest.as_str() == Some(&self.key.digest_json(plain));
+        match (approved, fresh) {
+            (Json::Object(approved), Json::Object(fresh)) => {
+                let mut names = approved.keys().chain(fresh.keys().filter(|name| !approved.contains_key(*name)));
+                names.find_map(|name| self.at(&child_pointer(at, name), approved.get(name), fresh.get(name)))
+            }
+            (Json::Array(approved), Json::Array(fresh)) => (0..approved.len().max(fresh.len()))
+                .find_map(|i| self.at(&format!("{at}/{i}"), approved.get(i), fresh.get(i))),
+            _ => {
+                let is_same = match (self.approved.sensitive.contains(at), self.fresh.sensitive.contains(at)) {
+                    (true, false) => is_digest_of(approved, fresh),
+                    (false, true) => is_digest_of(fresh, approved),
+                    _ => false,
+                };
+                // A digest is not the text that spells it.
+                let is_digested =
+                    |value: &Value| value.sensitive.contains(at) && approved.as_str().is_some_and(is_keyed_digest);
+                let is_equal = approved == fresh && is_digested(self.approved) == is_digested(self.fresh);
+                (!is_same && !is_equal).then(|| at.into())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn change(edit: impl FnOnce(&mut Json)) -> PlanChange {
+        let value =
+            json!({"value": {"id": null, "tags": {"team": "web", "zone": null}}, "unknown": ["/id", "/tags/zone"]});
+        let mut change = json!({
+            "address": "api", "kind": "x.y", "machine": "local", "action": "update", "drift": false,
+            "entries": [{"name": "api", "action": "update", "before": null, "after": value}],
+            "effects": [{"summary": "PUT", "call": value}, {"summary": "POST", "call": {"value": "deploy"}}],
+            "desired": value, "outputs": {"value": {}}, "fingerprint": "f", "serial": 1,
+        });
+        edit(&mut change);
+        serde_json::from_value(change).unwrap()
+    }
+
+    fn verdict(edit: impl FnOnce(&mut Json)) -> Result<(), String> {
+        let fresh = change(|fresh| {
+            let known = json!({"value": {"id": 7, "tags": {"team": "web", "zone": "a"}}});
+            for place in ["/desired", "/entries/0/after", "/effects/0/call"] {
+                *fresh.pointer_mut(place).unwrap() = known.clone();
+            }
+            edit(fresh);
+        });
+        check(&change(|_| {}), &fresh, &Key::new(b"key"))
+    }
+
+    #[test]
+    fn filling_unknowns_and_shrinking_are_covered() {
+        assert_eq!(verdict(|_| {}), Ok(()));
+        assert_eq!(verdict(|c| _ = c["effects"].as_array_mut().unwrap().remove(0)), Ok(()));
+        assert_eq!(verdict(|c| c["entries"] = json!([])), Ok(()));
+    }
+
+    #[test]
+    fn anything_beyond_the_approval_is_named() {
+        let refusal = |place: &str, value: Json| verdict(|c| *c.pointer_mut(place).unwrap() = value).unwrap_err();
+        assert_eq!(refusal("/desired/value/tags/team", json!("db")), "its field `tags.team` is not as approved");
+        assert_eq!(
+            refusal("/entries/0/after/value/tags", json!({"team": "web", "new": 1})),
+            "api differs at `tags.new`"
+        );
+        assert_eq!(refusal("/effects/0/call/value/tags/team", json!("db")), "the effect `PUT` differs at `tags.team`");
+        assert_eq!(refusal("/entries/0/action", json!("replace")), "api was approved as update, and is now replace");
+        assert_eq!(refusal("/entries/0/name", json!("db")), "it adds an entry: update db");
+        assert_eq!(refusal("/action", json!("delete")), "it was approved as update, and is now delete");
+        assert!(refusal("/fingerprint", json!("g")).contains("fingerprint"));
+    }
+
+    #[test]
+    fn a_digest_covers_its_value_and_not_its_own_text() {
+        let key = Key::new(b"key");
+        let approved = Value::secret(json!("token")).sealed(&key);
+        assert_eq!(first_difference(&approved, &approved, &key), None);
+        assert_eq!(first_difference(&approved, &json!("token").into(), &key), None);
+        assert_eq!(first_difference(&approved, &approved.json.clone().into(), &key), Some(String::new()));
+    }
+
+    #[test]
+    fn an_effect_is_covered_once_and_in_order() {
+        let repeated = verdict(|c| c["effects"][0] = c["effects"][1].clone());
+        assert_eq!(repeated, Err("it adds the effect `POST`".into()));
+        assert!(verdict(|c| c["effects"].as_array_mut().unwrap().reverse()).is_err());
+    }
+}

@@ -1,0 +1,12 @@
+//! Asks lexicons about resources, in batches and under deadlines.
+
+pub(super) mod calls;
+pub(super) mod deadline;
+pub(super) mod former_secrets;
+pub(super) mod logins;
+pub(super) mod observed;
+pub(super) mod originals;
+pub(super) mod question;
+pub(super) mod resource;
+pub(super) mod sealing;
+pub(super) mod unknown_inputs;

@@ -1,0 +1,229 @@
+//! A question for a lexicon about one resource, and how questions are grouped into calls.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::deadline::Deadline;
+use super::originals::Originals;
+use super::resource::Resource;
+use crate::broker::SeatSetup;
+use crate::engine::plan::ownership::Transfer;
+use crate::engine::workspace::{BoundLexicon, Workspace};
+use crate::model::{
+    Custody, Intent, Json, Key, Kind, Machine, MachineOptions, PathRole, Result, SubjectOptions, Value, digest_json,
+    is_marked, matching_pointers, tracks_objects, walk_json,
+};
+use crate::sandbox::Subject;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// With [`BATCH_BYTES`], keeps one call well inside the default caps on handles and messages.
+const BATCH_SUBJECTS: usize = 1000;
+const BATCH_BYTES: usize = 4 << 20;
+
+/// What a lexicon is asked about one resource.
+#[derive(Clone)]
+pub(crate) struct Question {
+    pub resource: Arc<Resource>,
+    pub lexicon: Arc<BoundLexicon>,
+    pub desired: Arc<Value>,
+    /// Only the parts that follow from the graph; [`Question::prepare`] adds the rest.
+    pub options: SubjectOptions,
+    /// What it may remove, for a kind that tracks objects.
+    pub custody: Arc<Custody>,
+    /// What becomes of the objects in its record. The lexicon is not told.
+    pub transfer: Arc<Transfer>,
+}
+
+/// A [`Question`] with its seat at the broker.
+pub(crate) struct PreparedQuestion {
+    pub question: Question,
+    pub subject: Arc<Subject>,
+    pub originals: Originals,
+    pub expired: CancellationToken,
+    /// The digest of each project path whose bytes count.
+    pub files: BTreeMap<String, String>,
+    pub declaration_hash: String,
+}
+
+impl PreparedQuestion {
+    pub fn is_preview(&self) -> bool {
+        self.subject.intent == Intent::Converge && !self.question.desired.is_known()
+    }
+
+    pub fn deadline(&self) -> Deadline {
+        Deadline { limit: self.question.timeout(), expired: self.expired.clone(), seat: self.subject.seat.clone() }
+    }
+}
+
+/// Questions with equal keys can share a call.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct BatchKey {
+    lexicon: String,
+    machine: String,
+    /// The address, for a resource that gets a call of its own.
+    solo: Option<String>,
+}
+
+impl Question {
+    pub fn new(resource: Arc<Resource>, lexicon: Arc<BoundLexicon>, desired: Value) -> Self {
+        let (options, custody, transfer) = Default::default();
+        Self { resource, lexicon, desired: desired.into(), options, custody, transfer }
+    }
+
+    pub fn kind(&self) -> Option<&Kind> {
+        self.lexicon.kind(&self.resource.kind).ok()
+    }
+
+    pub fn on_machine(&self) -> bool {
+        self.kind().is_some_and(|kind| kind.on_machine)
+    }
+
+    /// Another machine's commands share one connection, so separate calls would gain nothing there.
+    pub fn is_solo(&self) -> bool {
+        self.resource.machine.is_local() && self.kind().is_some_and(|kind| kind.solo)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        let of_kind = || humantime::parse_duration(self.kind()?.timeout.as_deref()?).ok();
+        self.resource.timeout.or_else(of_kind).unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    pub fn batch_key(&self) -> BatchKey {
+        let Resource { lexicon, machine, address, timeout, .. } = &*self.resource;
+        let solo = (self.is_solo() || timeout.is_some()).then(|| address.clone());
+        BatchKey { lexicon: lexicon.clone(), machine: machine.name.clone(), solo }
+    }
+
+    pub async fn prepare(self, workspace: &Workspace) -> Result<PreparedQuestion> {
+        let (resource, kind) = (&self.resource, self.lexicon.kind(&self.resource.kind)?);
+        workspace.events.redactor().add_value(&self.desired);
+        let mut hashed = self.paths(kind, PathRole::Content);
+        let args = self.options.operation.as_ref().map_or_else(|| json!({}), |call| call.args.clone());
+        if let Some(operation) = self.options.operation.as_ref().and_then(|call| kind.operations.get(&call.name)) {
+            hashed.extend(operation.files.iter().filter_map(|name| args[name].as_str().map(str::to_owned)));
+        }
+        let expired = workspace.store.lost().child_token();
+        let seat = self.lexicon.authority.seat(SeatSetup {
+            address: resource.address.clone(),
+            machine: resource.machine.clone(),
+            with: self.desired.clone(),
+            is_preview: resource.intent == Intent::Converge && !self.desired.is_known(),
+            args: args.into(),
+            base: resource.base.clone(),
+            readable: [self.paths(kind, PathRole::Location), hashed.clone()].concat(),
+            expired: expired.clone(),
+        });
+        // A deletion does not depend on source files, which may be gone already.
+        let needs_files = resource.intent == Intent::Converge && !hashed.is_empty();
+        let files = if needs_files { seat.hash_paths(&hashed).await? } else { BTreeMap::new() };
+        let declaration_hash = declaration_hash(&self.desired, &files, &workspace.key);
+        let record = resource.record.as_ref();
+        if tracks_objects(kind) {
+            let untracked = record.is_some_and(|record| record.supplement.objects.is_none());
+            _ = seat.custody.set(Custody { untracked, ..Custody::clone(&self.custody) });
+        }
+        let options = SubjectOptions {
+            adopt: resource.lifecycle.adopt,
+            ignore: resource.lifecycle.ignore.clone(),
+            created: record.is_some_and(|record| record.created),
+            declaration_changed: record.is_none_or(|record| record.declaration_hash != declaration_hash),
+            interrupted: record.is_some_and(|record| record.pending.is_some()),
+            exporting: workspace.settings.export_dir.is_some(),
+            machine: machine_options(&resource.machine),
+            ..self.options.clone()
+        };
+        let mut subject = Subject {
+            address: resource.address.clone(),
+            kind: resource.kind.clone(),
+            intent: resource.intent,
+            desired: withhold(&self.desired, &kind.withheld, &workspace.key),
+            recorded: record.and_then(|record| record.recorded.clone()),
+            options,
+            seat,
+        };
+        let originals = Originals::recover(&self, &mut subject, workspace)?;
+        Ok(PreparedQuestion { question: self, subject: subject.into(), originals, expired, files, declaration_hash })
+    }
+
+    /// The known paths in the fields that have this role.
+    pub fn paths(&self, kind: &Kind, role: PathRole) -> Vec<String> {
+        let patterns = kind.paths.iter().filter(|(_, given)| **given == role);
+        let pointers = patterns.flat_map(|(pattern, _)| matching_pointers(&self.desired.json, pattern));
+        pointers.filter_map(|at| self.desired.json.pointer(&at)?.as_str().map(str::to_owned)).collect()
+    }
+
+    fn weight(&self) -> usize {
+        let mut bytes = 0;
+        walk_json(&self.desired.json, "", &mut |at, part| {
+            bytes += at.len() + part.as_str().map_or(0, str::len);
+            true
+        });
+        bytes
+    }
+}
+
+pub(crate) fn machine_options(machine: &Machine) -> MachineOptions {
+    MachineOptions { name: machine.name.clone(), local: machine.is_local(), sudo: machine.sudo }
+}
+
+/// With the lexicon's fingerprint, this is the desired-state hash.
+fn declaration_hash(desired: &Value, files: &BTreeMap<String, String>, key: &Key) -> String {
+    let sealed = desired.sealed(key);
+    digest_json("lectern declaration 1", &json!({"with": sealed.json, "unknown": sealed.unknown, "files": files}))
+}
+
+/// Digests the sensitive leaves of the fields that only commands need.
+fn withhold(desired: &Arc<Value>, withheld: &[String], key: &Key) -> Arc<Value> {
+    if withheld.is_empty() || desired.sensitive.is_empty() {
+        return desired.clone();
+    }
+    let mut shown = Value::clone(desired);
+    let fields = withheld.iter().flat_map(|pattern| matching_pointers(&desired.json, pattern)).collect();
+    walk_json(&desired.json, "", &mut |at, part| {
+        let is_leaf = !matches!(part, Json::Null | Json::Array(_) | Json::Object(_));
+        if is_leaf
+            && is_marked(&fields, at)
+            && desired.is_sensitive_at(at)
+            && let Some(place) = shown.json.pointer_mut(at)
+        {
+            *place = key.digest_json(part).into();
+        }
+        true
+    });
+    shown.into()
+}
+
+/// Groups items into calls, keeping their order within each.
+pub(crate) fn batches<T>(items: impl IntoIterator<Item = T>, question: impl Fn(&T) -> &Question) -> Vec<Vec<T>> {
+    let mut open: BTreeMap<BatchKey, (usize, usize)> = BTreeMap::new();
+    let mut batches: Vec<Vec<T>> = Vec::new();
+    for item in items {
+        let weight = question(&item).weight();
+        let (position, bytes) = open.entry(question(&item).batch_key()).or_insert((usize::MAX, 0));
+        if batches.get(*position).is_none_or(|batch| batch.len() >= BATCH_SUBJECTS || *bytes + weight > BATCH_BYTES) {
+            (*position, *bytes) = (batches.len(), 0);
+            batches.push(Vec::new());
+        }
+        *bytes += weight;
+        batches[*position].push(item);
+    }
+    batches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_sensitive_leaves_of_withheld_fields_are_hidden() {
+        let env = Value::object([("TOKEN", Value::secret(json!("t0ken"))), ("REGION", json!("eu").into())]);
+        let desired = Value::object([("env", env), ("password", Value::secret(json!("pw")))]);
+        let key = Key::new(b"key");
+        let shown = withhold(&desired.into(), &["/env".into()], &key);
+        assert_eq!(shown.json, json!({"env": {"TOKEN": key.digest(b"t0ken"), "REGION": "eu"}, "password": "pw"}));
+    }
+}

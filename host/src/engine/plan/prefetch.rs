@@ -1,0 +1,92 @@
+//! Observes a machine's resources in one round trip, however long the chains between them.
+//!
+//! A resource that only follows others, reading nothing from them, is planned ahead on the guess
+//! that none of them will change. The walk uses the answer where the guess holds.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::node::{Node, Status};
+use super::planner::Planner;
+use crate::engine::invoke::calls;
+use crate::engine::invoke::calls::in_batches;
+use crate::engine::invoke::observed::Observation;
+use crate::engine::invoke::question::Question;
+use crate::engine::invoke::resource::Resource;
+use crate::engine::select::selector::Candidate;
+use crate::model::{ProblemKind, Result, SubjectOptions};
+use crate::project::Instance;
+
+/// Answers that are at hand before the walk asks, by address.
+#[derive(Default)]
+pub(crate) struct Prefetched(HashMap<String, Result<Observation>>);
+
+impl Prefetched {
+    /// The answers of an earlier walk.
+    pub fn of(nodes: Vec<Node>) -> Self {
+        let answer = |node: Node| match node.status {
+            Status::Observed(observed) => Some((node.resource.address.clone(), Ok(Observation::Change(observed)))),
+            _ => None,
+        };
+        Self(nodes.into_iter().filter_map(answer).collect())
+    }
+
+    /// The answer to `question`, if the same question was asked before.
+    pub fn take(&mut self, question: &Question) -> Option<Result<Observation>> {
+        let as_guessed =
+            || question.options == SubjectOptions::default() && question.resource.former_address().is_none();
+        self.0.remove(&question.resource.address).filter(|answer| match answer {
+            Ok(Observation::Change(observed)) => is_same(observed.question(), question),
+            Err(problem) if problem.kind == ProblemKind::Denied => true,
+            _ => as_guessed(),
+        })
+    }
+}
+
+fn is_same(one: &Question, other: &Question) -> bool {
+    let record = |question: &Question| question.resource.record.as_ref().map(Arc::as_ptr);
+    (&one.options, &one.custody, record(one), &one.desired)
+        == (&other.options, &other.custody, record(other), &other.desired)
+}
+
+pub(crate) async fn prefetch(planner: &Planner) -> Prefetched {
+    let declarations = &planner.workspace.project.declarations;
+    let independent =
+        declarations.iter().zip(&planner.declarations).filter(|(declaration, _)| declaration.reads.is_empty());
+    let instances = independent.flat_map(|(_, walked)| walked.instances.iter().flatten());
+    let likely: Vec<_> = instances.filter(|instance| is_likely_unchanged(planner, instance)).collect();
+    if likely.iter().all(|instance| declarations[instance.declaration].upstream.is_empty()) {
+        return Prefetched::default();
+    }
+    let questions: Vec<_> = likely.into_iter().filter_map(|instance| prefetch_question(planner, instance)).collect();
+    let addresses: Vec<_> = questions.iter().map(|question| question.resource.address.clone()).collect();
+    Prefetched(
+        addresses
+            .into_iter()
+            .zip(in_batches(questions, |batch| calls::observe(&planner.workspace, batch)).await)
+            .collect(),
+    )
+}
+
+fn is_likely_unchanged(planner: &Planner, instance: &Instance) -> bool {
+    let declaration = &planner.workspace.project.declarations[instance.declaration];
+    let candidate = Candidate {
+        address: &instance.address,
+        id: &declaration.id,
+        tags: &declaration.tags,
+        machine: &instance.machine,
+    };
+    planner.purpose.operation.is_none()
+        && planner.state.records.get(&instance.address).is_some_and(|record| record.pending.is_none())
+        && planner.purpose.selector.selects(candidate)
+}
+
+fn prefetch_question(planner: &Planner, instance: &Instance) -> Option<Question> {
+    let project = &planner.workspace.project;
+    let resource = Resource::declared(project, instance.clone(), planner.state.records.get(&instance.address));
+    resource.record.as_ref().filter(|record| record.kind == resource.full_kind())?;
+    let lexicon = planner.workspace.bound(&resource.lexicon)?;
+    // Elsewhere a wrong guess costs more than a round trip saves.
+    lexicon.kind(&resource.kind).ok().filter(|kind| kind.on_machine && !kind.solo)?;
+    Some(Question::new(Arc::new(resource), lexicon, project.resolve(instance, &planner.outputs.by_instance).ok()?))
+}

@@ -1,0 +1,132 @@
+//! What the instances of one declaration mean for those that follow them, worked out once for all followers.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::node::{Node, NodeIndex, Obstacle};
+use super::waits::Waits;
+use crate::model::LOCAL;
+
+/// Nodes of one declaration, which an edge joins by machine where it can.
+#[derive(Default)]
+pub(crate) struct Siblings {
+    pub all: Vec<NodeIndex>,
+    by_machine: HashMap<String, Vec<NodeIndex>>,
+    upstreams: HashMap<Joined, Arc<Upstream>>,
+    unknowns: HashMap<Joined, Arc<Unknown>>,
+}
+
+/// Which siblings an edge ends at.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Joined {
+    All,
+    On(String),
+}
+
+/// The planned siblings at one end of an edge.
+pub(crate) struct Upstream {
+    pub nodes: Vec<NodeIndex>,
+    /// The steps among them, and what the others wait for.
+    pub waits: Waits,
+    pub obstacle: Option<Obstacle>,
+    pub changing_machines: MachineSet,
+    /// They are all of the siblings, and some are not local.
+    pub spans_machines: bool,
+}
+
+/// The siblings whose outputs are not known yet.
+pub(crate) struct Unknown {
+    pub nodes: Vec<NodeIndex>,
+    pub steps: Waits,
+}
+
+impl Siblings {
+    pub fn add(&mut self, node: NodeIndex, machine: &str) {
+        self.all.push(node);
+        self.by_machine.entry(machine.into()).or_default().push(node);
+    }
+
+    /// Those on `machine`, or all if none is there or the other end lives on no machine.
+    pub fn joined_with(&self, machine: Option<&str>) -> Joined {
+        machine.filter(|name| self.by_machine.contains_key(*name)).map_or(Joined::All, |name| Joined::On(name.into()))
+    }
+
+    pub fn nodes(&self, joined: &Joined) -> &[NodeIndex] {
+        match joined {
+            Joined::All => &self.all,
+            Joined::On(machine) => self.by_machine.get(machine).map_or(&[], Vec::as_slice),
+        }
+    }
+
+    /// Only for siblings that are all planned, since the answer is kept.
+    pub fn upstream(&mut self, joined: Joined, nodes: &[Node]) -> Arc<Upstream> {
+        if let Some(known) = self.upstreams.get(&joined) {
+            return known.clone();
+        }
+        let (mut waits, mut obstacle) = (Waits::default(), None);
+        let (mut changing_machines, mut written) = (MachineSet::default(), BTreeSet::new());
+        for &index in self.nodes(&joined) {
+            let node = &nodes[index];
+            if node.is_step() {
+                waits.push(index);
+            } else {
+                waits.include(&node.waits);
+            }
+            obstacle = obstacle.max(node.obstacle_for_dependents());
+            changing_machines.include(&node.changing_machines);
+            let machine = &node.resource.machine.name;
+            let writes_there =
+                node.writes() && node.observed().is_some_and(|observed| observed.question().on_machine());
+            if writes_there && !node.changing_machines.contains(machine) {
+                written.insert(machine.clone());
+            }
+        }
+        let upstream = Arc::new(Upstream {
+            nodes: self.nodes(&joined).to_vec(),
+            waits: waits.into_shared(),
+            obstacle,
+            changing_machines: changing_machines.with(written),
+            spans_machines: joined == Joined::All && self.by_machine.keys().any(|machine| machine != LOCAL),
+        });
+        self.upstreams.insert(joined, upstream.clone());
+        upstream
+    }
+
+    /// Kept like [`Siblings::upstream`].
+    pub fn unknown(&mut self, joined: Joined, nodes: &[Node], is_known: impl Fn(&Node) -> bool) -> Arc<Unknown> {
+        if let Some(known) = self.unknowns.get(&joined) {
+            return known.clone();
+        }
+        let unknown: Vec<_> = self.nodes(&joined).iter().copied().filter(|&node| !is_known(&nodes[node])).collect();
+        let steps: Waits = unknown.iter().copied().filter(|&node| nodes[node].is_step()).collect();
+        let unknown = Arc::new(Unknown { nodes: unknown, steps: steps.into_shared() });
+        self.unknowns.insert(joined, unknown.clone());
+        unknown
+    }
+}
+
+/// Machine names, as a union of sets that many nodes share.
+#[derive(Clone, Default)]
+pub(crate) struct MachineSet(Vec<Arc<BTreeSet<String>>>);
+
+impl MachineSet {
+    const MOST_PARTS: usize = 8;
+
+    pub fn contains(&self, machine: &str) -> bool {
+        self.0.iter().any(|part| part.contains(machine))
+    }
+
+    pub fn include(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    fn with(mut self, more: BTreeSet<String>) -> Self {
+        self.0.extend((!more.is_empty()).then(|| Arc::new(more)));
+        self.0.sort_unstable_by_key(Arc::as_ptr);
+        self.0.dedup_by_key(|part| Arc::as_ptr(part));
+        if self.0.len() <= Self::MOST_PARTS {
+            return self;
+        }
+        Self(vec![Arc::new(self.0.iter().flat_map(|part| part.iter().cloned()).collect())])
+    }
+}

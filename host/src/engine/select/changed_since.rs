@@ -1,0 +1,111 @@
+//! Finds what changed since a git revision. Where that cannot be told, a declaration counts as changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::git::Difference;
+use crate::engine::invoke::calls;
+use crate::engine::invoke::calls::in_batches;
+use crate::engine::invoke::question::Question;
+use crate::engine::invoke::resource::Resource;
+use crate::engine::workspace::Workspace;
+use crate::model::{Cone, OrFailed, PathRole, Problems, matching_pointers};
+use crate::project::{self, DeclarationIndex, Draft, LoadOptions};
+
+type Outlines = BTreeMap<String, String>;
+
+pub(crate) async fn cone(workspace: &Arc<Workspace>, revision: &str, options: &LoadOptions) -> Result<Cone, Problems> {
+    let (project, difference) = (&workspace.project, Difference::since(revision, &workspace.project.root)?);
+    if difference.is_empty() {
+        return Ok(Cone { commit: difference.commit, ids: BTreeSet::new() });
+    }
+    let mut ids = BTreeSet::new();
+    let earlier = match earlier_outlines(workspace, &difference, options).await {
+        Ok(outlines) => outlines,
+        Err(problems) => {
+            let reason = problems.0.first().map(ToString::to_string).unwrap_or_default();
+            workspace
+                .warn(format!("the project cannot be read as of `{revision}` ({reason}), so all of it is planned"));
+            ids.extend(workspace.store.load().await?.records.into_values().map(|record| record.id.clone()));
+            Outlines::new()
+        }
+    };
+    let outlines = project.fingerprints();
+    ids.extend(earlier.keys().filter(|id| !outlines.contains_key(id.as_str())).cloned());
+    let lexicons_changed = difference.touches(&project.root.join("lectern.lock"));
+    let differs = |id: &String| lexicons_changed || earlier.get(id) != outlines.get(id.as_str());
+    let mut changed: Vec<_> = project.declarations.iter().map(|declaration| differs(&declaration.id)).collect();
+    let unchanged = (0..changed.len()).filter(|index| !changed[*index]).collect();
+    for index in with_changed_files(workspace, unchanged, &difference).await? {
+        changed[index] = true;
+    }
+    for (index, declaration) in project.declarations.iter().enumerate() {
+        changed[index] |= declaration.upstream.iter().any(|upstream| changed[*upstream]);
+        ids.extend(changed[index].then(|| declaration.id.clone()));
+    }
+    Ok(Cone { commit: difference.commit, ids })
+}
+
+async fn earlier_outlines(
+    workspace: &Workspace,
+    difference: &Difference,
+    options: &LoadOptions,
+) -> Result<Outlines, Problems> {
+    let scratch = tempfile::tempdir().or_failed(|| "cannot make a temporary folder".into())?;
+    let dir = difference.earlier_tree(&workspace.project.root, scratch.path())?;
+    if project::project_file(&dir)?.is_none() {
+        return Ok(Outlines::new());
+    }
+    let draft = Draft::read(&LoadOptions { dir, without_secrets: true, ..options.clone() })?;
+    let mut manifests = BTreeMap::new();
+    for source in draft.lexicons() {
+        let manifest = workspace.load_lexicon(&source.name).await?.lexicon.manifest.clone();
+        manifests.insert(source.name, manifest);
+    }
+    let earlier = draft.link(&manifests, &[])?;
+    Ok(earlier.fingerprints().into_iter().map(|(id, outline)| (id.into(), outline)).collect())
+}
+
+/// Those whose named files changed, or the further ones that their lexicon says decide them.
+async fn with_changed_files(
+    workspace: &Workspace,
+    candidates: Vec<DeclarationIndex>,
+    difference: &Difference,
+) -> Result<Vec<DeclarationIndex>, Problems> {
+    let touched = |path: &String| difference.touches(&workspace.project.root.join(path));
+    let (mut changed, mut asked, mut questions) = (Vec::new(), Vec::new(), Vec::new());
+    for index in candidates {
+        let declaration = &workspace.project.declarations[index];
+        let lexicon = workspace.load_lexicon(&declaration.lexicon).await?;
+        let kind = lexicon.kind(&declaration.kind)?;
+        for (instance, desired) in workspace.project.static_instances(index) {
+            let roles = [PathRole::Content, PathRole::Location];
+            let patterns = kind.paths.iter().filter(|(_, role)| roles.contains(role)).map(|(pattern, _)| pattern);
+            let is_unknown = |pattern: &String| {
+                let mut pointers = matching_pointers(&desired.json, pattern).into_iter();
+                let fixed_part = pattern.split("/*").next().unwrap_or_default();
+                desired.is_unknown_at(fixed_part) || pointers.any(|pointer| desired.is_unknown_at(&pointer))
+            };
+            let has_unknown_path = patterns.into_iter().any(is_unknown);
+            let question = Question::new(
+                Arc::new(Resource::declared(&workspace.project, instance, None)),
+                lexicon.clone(),
+                desired,
+            );
+            if has_unknown_path || roles.iter().flat_map(|role| question.paths(kind, *role)).any(|path| touched(&path))
+            {
+                changed.push(index);
+                break;
+            }
+            asked.push(index);
+            questions.push(question);
+        }
+    }
+    for (index, inspection) in
+        asked.into_iter().zip(in_batches(questions, |batch| calls::inspect(workspace, batch)).await)
+    {
+        let is_unchanged = inspection.is_ok_and(|found| !found.sources.iter().any(touched));
+        changed.extend((!is_unchanged).then_some(index));
+    }
+    Ok(changed)
+}
