@@ -8,11 +8,6 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::Definition;
-use super::Execution;
-use super::Proposal;
-use super::Report;
-use super::Reviewer;
 use super::apply::execute;
 use super::invoke::calls;
 use super::invoke::former_secrets::DeclaredSecrets;
@@ -21,14 +16,14 @@ use super::invoke::unknown_inputs;
 use super::plan::operation;
 use super::plan::proposal;
 use super::select::changed_since;
+use super::{Definition, Execution, Proposal, Report, Reviewer};
 use crate::broker::{Authority, Broker, BrokerSetup, describe_access};
 use crate::catalog::{Catalog, Lexicon};
 use crate::model::{
-    AccessLine, CallRecord, Event, Events, Key, Kind, OrFailed, Problem, Problems, Result, Value, did_you_mean, sha256,
+    AccessLine, CallRecord, Cone, Conversion, Event, Events, Key, Kind, OrFailed, Plan, PlanRequest, Problem, Problems,
+    Result, Selection, Value, did_you_mean, sha256,
 };
-use crate::model::{Cone, Conversion, Plan, PlanRequest, Selection};
-use crate::project::LoadOptions;
-use crate::project::Project;
+use crate::project::{LoadOptions, Project};
 use crate::sandbox::Invocation;
 use crate::store::{Database, Store};
 

@@ -7,10 +7,14 @@ use serde_json::Value as Json;
 use super::{Backend, SECRET, on_both_stores, recorded, sqlite, unfinished};
 use crate::support::{Project, repository};
 
-on_both_stores!(a_version_1_export_imports);
+on_both_stores!(a_version_1_export_imports, a_version_2_export_imports);
 
 fn fixture(name: &str) -> String {
     fs::read_to_string(repository().join("tests/fixtures/v1/state").join(name)).unwrap()
+}
+
+fn fixture_2(name: &str) -> String {
+    fs::read_to_string(repository().join("tests/fixtures/v2/state").join(name)).unwrap()
 }
 
 /// The fixtures come from applying this project, changing `conf`, and applying with a failing `reload`.
@@ -45,4 +49,32 @@ fn a_version_1_export_imports(backend: &Backend) {
     let project = project(backend);
     project.write("export.json", fixture("export.json")).ok("state import export.json").never_says("another key");
     assert_carries_on(&project);
+}
+
+/// The fixtures come from applying this project, in another folder, where `found` and `hosts` were there already.
+fn project_2(backend: &Backend) -> Project {
+    let project = backend.project(&fixture_2("lectern.yaml")).env("FIXTURE_TOKEN", "not-a-real-token");
+    project.write("out/deep/made", "not-a-real-token").write("found", "ours").write("hosts", "theirs\n10.0.0.1 db\n");
+    project
+}
+
+fn assert_knows_what_it_made(project: &Project) {
+    project.assert_converged();
+    project.ok("destroy --yes").never_says("not-a-real-token");
+    assert!(!project.exists("out"));
+    assert_eq!((project.read("found"), project.read("hosts")), ("ours".into(), "theirs\n".into()));
+}
+
+#[test]
+fn a_version_2_file_opens() {
+    let project = project_2(&Backend::Sqlite);
+    project.write(".lectern/state.db", "");
+    sqlite(&project).execute_batch(&fixture_2("state.sql")).unwrap();
+    assert_knows_what_it_made(&project);
+}
+
+fn a_version_2_export_imports(backend: &Backend) {
+    let project = project_2(backend);
+    project.write("export.json", fixture_2("export.json")).ok("state import export.json");
+    assert_knows_what_it_made(&project);
 }
