@@ -16,6 +16,7 @@ mod render;
 mod review;
 mod sandbox;
 mod secrets;
+mod snapshots;
 mod state;
 mod team;
 mod terraform;

@@ -2,7 +2,7 @@
 
 mod cache;
 mod consent;
-mod fixture;
+pub mod fixture;
 mod lock;
 mod names;
 mod protocol;
