@@ -50,7 +50,8 @@ impl YamlNode {
 
     /// Whether it is text with an expression whose fault has been reported.
     pub fn is_broken(&self) -> bool {
-        matches!(&self.content, YamlContent::Text(text) if text.parts.iter().any(|part| matches!(part, TextPart::Broken)))
+        let YamlContent::Text(text) = &self.content else { return false };
+        text.parts.iter().any(|part| matches!(part, TextPart::Broken))
     }
 
     pub fn is_null(&self) -> bool {
