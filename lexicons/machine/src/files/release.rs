@@ -164,6 +164,10 @@ pub async fn release(cx: &Context<'_>) -> Result<Removals> {
     for (key, node) in nodes.iter().rev().filter(|(_, node)| node.release.is_some()) {
         let (path, is_named) = (shown(&node.path), node.release.is_some_and(|release| release.managed));
         match node.obstruction(cx, &gone)? {
+            // An heir may lack the rights of the resource that made it, and could then never be removed itself.
+            None if cx.verifying && !is_named && node.found.is_some() && node.has_duty(Duty::Remove) => {
+                cx.subject.warn(&format!("{path} is empty, but could not be removed"));
+            }
             None => _ = gone.insert(key.as_str()),
             Some(other) if is_obstacle(key) => {
                 let problem =

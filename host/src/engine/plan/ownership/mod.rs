@@ -97,11 +97,14 @@ struct Group<'a> {
 pub(crate) async fn settle(planner: &mut Planner, departures: &mut [Departure], destroy: bool) -> Settling {
     let mut unplanned_reports = std::mem::take(&mut planner.ownership.unplanned_reports);
     unplanned_reports.complete_departures(planner, departures).await;
-    let groups = group(planner, departures, &unplanned_reports, destroy);
-    let busy: Vec<_> =
-        groups.iter().filter(|(_, group)| group.removes()).map(|(&(a, b), _)| (a.into(), b.into())).collect();
-    drop(groups);
-    unplanned_reports.look_at_unselected(planner, departures, &busy, destroy).await;
+    if planner.nodes.iter().any(|node| matches!(node.status, Status::Untouched)) {
+        let groups = group(planner, departures, &unplanned_reports, destroy).into_iter();
+        let busy: Vec<_> = groups
+            .filter(|(_, group)| group.removes())
+            .map(|((lexicon, machine), _)| (lexicon.into(), machine.into()))
+            .collect();
+        unplanned_reports.look_at_unselected(planner, departures, &busy, destroy).await;
+    }
 
     let (mut nodes, mut leaving, mut heirs) = (Vec::new(), Vec::new(), BTreeMap::new());
     for ((lexicon, machine), group) in group(planner, departures, &unplanned_reports, destroy) {
