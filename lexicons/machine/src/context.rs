@@ -4,6 +4,7 @@ use std::thread::LocalKey;
 
 use lectern_sdk::{Command, Gather, Input, Json, Problem, Result, Subject, Value, sensitive};
 
+use crate::names::member;
 use crate::objects::{Objects, named};
 
 pub struct Context<'a> {
@@ -52,6 +53,13 @@ impl<'a> Context<'a> {
         let name = self.recorded(key).as_str().or(deleting.then_some(declared))?;
         // After an interrupted move, `created` may be about either object.
         Some((name, options.created && !(options.interrupted && name != declared)))
+    }
+
+    /// Tells the host of the one object of an untracked record, whose name it has under `key`.
+    pub fn had_member(&self, class: &str, key: &str, declared: &str) {
+        if let Some((name, made)) = self.earlier(key, declared) {
+            self.objects.had(member(class, name), named(made));
+        }
     }
 
     /// Tells the host of an object that the declaration is about, whether it wants it there or gone.

@@ -125,7 +125,7 @@ impl Recorder<'_> {
             upstream: self.links.upstream.clone(),
             base: resource.base.clone(),
             declaration: question.desired.without_secrets(),
-            recipe: project.recipe(instance, &question.desired),
+            recipe: project.derivation(instance, &question.desired),
             claims: change.claims.clone(),
             created: makes_it || (record.created && !other_object),
             ..record

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::{Intent, Lifecycle, Machine, Problem, ProblemKind, Stored};
-use crate::project::{Declaration, Instance, Project};
+use crate::project::{Declaration, Project, ResourceInstance};
 
 /// One address, declared or only recorded.
 #[derive(Clone)]
@@ -15,7 +15,7 @@ pub(crate) struct Resource {
     pub kind: String,
     pub machine: Arc<Machine>,
     /// None for one that is being deleted, or is not expanded.
-    pub instance: Option<Instance>,
+    pub instance: Option<ResourceInstance>,
     pub intent: Intent,
     pub lifecycle: Lifecycle,
     pub base: String,
@@ -28,7 +28,7 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
-    pub fn declared(project: &Project, instance: Instance, record: Option<&Arc<Stored>>) -> Self {
+    pub fn declared(project: &Project, instance: ResourceInstance, record: Option<&Arc<Stored>>) -> Self {
         let whole = Self::unexpanded(&project.declarations[instance.declaration]);
         Self {
             address: instance.address.clone(),

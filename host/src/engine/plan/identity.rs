@@ -7,7 +7,7 @@ use super::node::{Node, NodeIndex};
 use super::planner::{Planner, WalkedDeclaration};
 use crate::engine::invoke::resource::Resource;
 use crate::model::{Intent, Problem, Record, Result, Snapshot, tracks_objects};
-use crate::project::{Instance, Pending, Project};
+use crate::project::{MaybeKnown, Project, ResourceInstance};
 
 /// Tracks records that no declaration has any more, and the newcomers that take them over.
 pub(crate) struct Moves {
@@ -41,7 +41,7 @@ impl Moves {
         }
     }
 
-    pub fn expanded(&mut self, id: &str, instances: &[Instance]) {
+    pub fn expanded(&mut self, id: &str, instances: &[ResourceInstance]) {
         self.declared.insert(id.into(), Some(addresses(instances)));
     }
 
@@ -66,7 +66,7 @@ impl Moves {
     }
 }
 
-fn addresses(instances: &[Instance]) -> HashSet<String> {
+fn addresses(instances: &[ResourceInstance]) -> HashSet<String> {
     instances.iter().map(|instance| instance.address.clone()).collect()
 }
 
@@ -137,7 +137,7 @@ fn inherit(planner: &mut Planner, node: NodeIndex, earlier: BTreeSet<String>) ->
     let record = &planner.state.records[old];
     check_kind(resource, old, record)?;
     let is_gone = |name| {
-        matches!(planner.workspace.project.machine(name, &planner.outputs.by_instance), Ok(Pending::Known(None)))
+        matches!(planner.workspace.project.machine(name, &planner.outputs.by_instance), Ok(MaybeKnown::Known(None)))
     };
     if record.machine != resource.machine.name && !is_gone(&record.machine) {
         let message = format!("{old} is on machine {}, so it cannot move to {}", record.machine, resource.machine.name);

@@ -9,7 +9,7 @@ use crate::engine::invoke::calls;
 use crate::engine::invoke::calls::in_batches;
 use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
-use crate::project::{Instance, Outputs};
+use crate::project::{Outputs, ResourceInstance};
 
 /// For each lexicon and machine, the holders of each claim.
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl ClaimIndex {
                 claim_index.add(lexicon, &record.machine, address, &record.claims);
             }
         }
-        let question = |instance: &Instance| {
+        let question = |instance: &ResourceInstance| {
             let resource = Arc::new(Resource::declared(&workspace.project, instance.clone(), None));
             let desired = workspace.project.resolve(instance, &Outputs::default()).ok()?;
             Some(Question::new(resource.clone(), workspace.bound(&resource.lexicon)?, desired))

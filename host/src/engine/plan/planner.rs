@@ -28,7 +28,7 @@ use crate::engine::workspace::Workspace;
 use crate::model::{
     Inspection, Machine, OperationCall, Problem, Problems, Result, Snapshot, Stored, SubjectOptions, Value,
 };
-use crate::project::{DeclarationIndex, Instance, Outputs, Pending, Project};
+use crate::project::{DeclarationIndex, MaybeKnown, Outputs, Project, ResourceInstance};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum WalkMode {
@@ -82,7 +82,7 @@ pub(crate) struct Planner {
 #[derive(Default)]
 pub(crate) struct WalkedDeclaration {
     /// None until it is expanded, and for good if it cannot be.
-    pub instances: Option<Vec<Instance>>,
+    pub instances: Option<Vec<ResourceInstance>>,
     pub nodes: Siblings,
     /// Its upstream, with each declaration that has no nodes replaced by that one's own.
     pub follows: Vec<DeclarationIndex>,
@@ -236,13 +236,13 @@ impl Planner {
         let follows: BTreeSet<_> = declaration.upstream.iter().flat_map(passed_through).collect();
         self.declarations[index].follows = follows.into_iter().collect();
         let expansion = match self.declarations[index].instances.clone() {
-            Some(instances) => Ok(Pending::Known(instances)),
+            Some(instances) => Ok(MaybeKnown::Known(instances)),
             None => workspace.project.expand(index, &self.outputs.by_instance),
         };
         // Held until all of its jobs are queued.
         self.declarations[index].jobs_left = 1;
         match expansion {
-            Ok(Pending::Known(instances)) => {
+            Ok(MaybeKnown::Known(instances)) => {
                 self.outputs.by_instance.expanded(index, &instances);
                 self.moves.expanded(&declaration.id, &instances);
                 self.declarations[index].instances = Some(instances.clone());
@@ -257,8 +257,8 @@ impl Planner {
                 let node = edges::add_node(self, index, Resource::unexpanded(declaration), None);
                 match unexpanded {
                     Err(problems) => self.fail(node, problems),
-                    Ok(Pending::Unknown(reason)) => self.defer(node, reason),
-                    Ok(Pending::Known(_)) => unreachable!("handled above"),
+                    Ok(MaybeKnown::Unknown(reason)) => self.defer(node, reason),
+                    Ok(MaybeKnown::Known(_)) => unreachable!("handled above"),
                 }
             }
         }
@@ -266,15 +266,16 @@ impl Planner {
     }
 
     /// Gives each instance its own record, and returns the fields that were resolved to tell.
-    async fn realign(&mut self, index: DeclarationIndex, instances: &[Instance]) -> HashMap<String, Value> {
+    async fn realign(&mut self, index: DeclarationIndex, instances: &[ResourceInstance]) -> HashMap<String, Value> {
         let project = &self.workspace.project;
         let (declaration, mut resolved) = (&project.declarations[index], HashMap::new());
         if !self.purpose.selector.may_select(&declaration.id, &declaration.tags) || self.purpose.operation.is_some() {
             return resolved;
         }
         if realign::is_positional(self, &declaration.id, instances) {
-            let resolve =
-                |one: &Instance| Some((one.address.clone(), project.resolve(one, &self.outputs.by_instance).ok()?));
+            let resolve = |one: &ResourceInstance| {
+                Some((one.address.clone(), project.resolve(one, &self.outputs.by_instance).ok()?))
+            };
             resolved.extend(instances.iter().filter_map(resolve));
         }
         let shifts = realign::find(self, index, instances, &resolved).await;
@@ -290,7 +291,7 @@ impl Planner {
         resolved
     }
 
-    fn start_instance(&mut self, instance: Instance, resolved: Option<Value>) {
+    fn start_instance(&mut self, instance: ResourceInstance, resolved: Option<Value>) {
         let workspace = self.workspace.clone();
         let declaration = &workspace.project.declarations[instance.declaration];
         let lexicon = workspace.bound(&declaration.lexicon).expect("a valid project's lexicons are bound");
@@ -476,12 +477,12 @@ fn by_id(state: &Snapshot) -> HashMap<String, Vec<String>> {
 }
 
 /// A declaration's instances, if they depend on no output. The walk reports any problem.
-pub(crate) fn expand_statically(project: &Project, index: DeclarationIndex) -> Option<Vec<Instance>> {
+pub(crate) fn expand_statically(project: &Project, index: DeclarationIndex) -> Option<Vec<ResourceInstance>> {
     if !project.declarations[index].expansion_reads.is_empty() {
         return None;
     }
     match project.expand(index, &Outputs::default()) {
-        Ok(Pending::Known(instances)) => Some(instances),
+        Ok(MaybeKnown::Known(instances)) => Some(instances),
         _ => None,
     }
 }

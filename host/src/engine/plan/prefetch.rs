@@ -15,7 +15,7 @@ use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::engine::select::selector::Candidate;
 use crate::model::{ProblemKind, Result, SubjectOptions};
-use crate::project::Instance;
+use crate::project::ResourceInstance;
 
 /// Answers that are at hand before the walk asks, by address.
 #[derive(Default)]
@@ -68,7 +68,7 @@ pub(crate) async fn prefetch(planner: &Planner) -> Prefetched {
     )
 }
 
-fn is_likely_unchanged(planner: &Planner, instance: &Instance) -> bool {
+fn is_likely_unchanged(planner: &Planner, instance: &ResourceInstance) -> bool {
     let declaration = &planner.workspace.project.declarations[instance.declaration];
     let candidate = Candidate {
         address: &instance.address,
@@ -81,7 +81,7 @@ fn is_likely_unchanged(planner: &Planner, instance: &Instance) -> bool {
         && planner.purpose.selector.selects(candidate)
 }
 
-fn prefetch_question(planner: &Planner, instance: &Instance) -> Option<Question> {
+fn prefetch_question(planner: &Planner, instance: &ResourceInstance) -> Option<Question> {
     let project = &planner.workspace.project;
     let resource = Resource::declared(project, instance.clone(), planner.state.records.get(&instance.address));
     resource.record.as_ref().filter(|record| record.kind == resource.full_kind())?;

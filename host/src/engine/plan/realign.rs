@@ -11,13 +11,13 @@ use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::engine::select::selector::{Candidate, Selector};
 use crate::model::{LOCAL, Stored, Value, tracks_objects};
-use crate::project::{DeclarationIndex, Instance};
+use crate::project::{DeclarationIndex, ResourceInstance};
 
 /// For each address that gets another's record, the address that the record is stored under.
 pub(crate) type Shifts = BTreeMap<String, String>;
 
 /// Whether [`find`] needs the declaration's resolved fields.
-pub(crate) fn is_positional(planner: &Planner, id: &str, instances: &[Instance]) -> bool {
+pub(crate) fn is_positional(planner: &Planner, id: &str, instances: &[ResourceInstance]) -> bool {
     let recorded = planner.recorded_by_id.get(id).into_iter().flatten();
     let mut addresses = recorded.clone().chain(instances.iter().map(|instance| &instance.address));
     recorded.count() > 0 && addresses.any(|address| has_position(id, address))
@@ -32,7 +32,7 @@ fn has_position(id: &str, address: &str) -> bool {
 pub(crate) async fn find(
     planner: &Planner,
     index: DeclarationIndex,
-    instances: &[Instance],
+    instances: &[ResourceInstance],
     desired: &HashMap<String, Value>,
 ) -> Shifts {
     let (workspace, records) = (&planner.workspace, &planner.state.records);
@@ -46,7 +46,7 @@ pub(crate) async fn find(
         let mut pairing = Pairing { planner, id: &declaration.id, free: free.collect(), shifts };
         let open = pairing.by_declaration(instances, desired);
         if pairing.may_match_claims(&open) {
-            let question = |instance: &&Instance| {
+            let question = |instance: &&ResourceInstance| {
                 let resource = Resource::declared(&workspace.project, (*instance).clone(), None);
                 Question::new(Arc::new(resource), lexicon.clone(), desired[&instance.address].clone())
             };
@@ -64,7 +64,7 @@ pub(crate) async fn find(
         record.kind != kind && tracks(&declaration.kind) && former.is_some_and(|(_, kind)| tracks(kind))
     };
     let moved: BTreeSet<_> = shifts.values().cloned().collect();
-    for Instance { address, .. } in instances.iter().filter(|instance| !moved.contains(&instance.address)) {
+    for ResourceInstance { address, .. } in instances.iter().filter(|instance| !moved.contains(&instance.address)) {
         let Some(record) = records.get(address) else { continue };
         if shifts.contains_key(address) || hands_over(record) {
             let is_free = |spare: &String| !records.contains_key(spare);
@@ -76,7 +76,7 @@ pub(crate) async fn find(
     let (id, tags, selector) = (&declaration.id, &declaration.tags, &planner.purpose.selector);
     let whole = Selector { only: None, ..selector.clone() };
     let involved: BTreeSet<_> = shifts.iter().flat_map(|(new, old)| [new, old]).collect();
-    let is_selected = |Instance { address, machine, .. }: &Instance| {
+    let is_selected = |ResourceInstance { address, machine, .. }: &ResourceInstance| {
         involved.contains(address) && whole.selects(Candidate { address, id, tags, machine })
     };
     if !shifts.is_empty() && instances.iter().any(is_selected) { shifts } else { Shifts::new() }
@@ -103,7 +103,7 @@ impl<'a> Pairing<'a> {
         &self.planner.state.records[address]
     }
 
-    fn pair(&mut self, instance: &Instance, address: &String) -> bool {
+    fn pair(&mut self, instance: &ResourceInstance, address: &String) -> bool {
         let (record, machine) = (self.record(address), &instance.machine);
         let fits = record.machine == machine.name
             && record.machine_identity == machine.identity
@@ -118,7 +118,11 @@ impl<'a> Pairing<'a> {
     }
 
     /// Pairs the items that did not change, and gives the others.
-    fn by_declaration<'i>(&mut self, instances: &'i [Instance], desired: &HashMap<String, Value>) -> Vec<&'i Instance> {
+    fn by_declaration<'i>(
+        &mut self,
+        instances: &'i [ResourceInstance],
+        desired: &HashMap<String, Value>,
+    ) -> Vec<&'i ResourceInstance> {
         let mut open: Vec<_> = instances.iter().filter(|instance| desired.contains_key(&instance.address)).collect();
         open.retain(|instance| {
             let (own, desired) = (&instance.address, &desired[&instance.address]);
@@ -140,12 +144,12 @@ impl<'a> Pairing<'a> {
         open
     }
 
-    fn may_match_claims(&self, open: &[&Instance]) -> bool {
+    fn may_match_claims(&self, open: &[&ResourceInstance]) -> bool {
         let is_foreign = |address: &&String| open.len() > 1 || open.iter().any(|one| one.address != **address);
         self.free.iter().any(|address| is_foreign(address) && !self.record(address).claims.is_empty())
     }
 
-    fn by_claims(&mut self, mut open: Vec<(&Instance, Vec<String>)>) {
+    fn by_claims(&mut self, mut open: Vec<(&ResourceInstance, Vec<String>)>) {
         open.retain(|(instance, claims)| {
             let own = &instance.address;
             let holds_one = || self.record(own).claims.iter().any(|claim| claims.contains(claim));

@@ -16,7 +16,7 @@ use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::engine::select::selector::{Candidate, Selector, names};
 use crate::model::{Action, Custody, Intent, Machine, OnRemove, Problem, Problems, Record, Stored, SubjectOptions};
-use crate::project::{Instance, Pending};
+use crate::project::{MaybeKnown, ResourceInstance};
 
 pub(crate) fn is_deleted_on_removal(record: &Stored) -> bool {
     let mut objects = record.supplement.objects.iter().flat_map(|inventory| inventory.objects.values());
@@ -98,7 +98,7 @@ fn removals<'a>(
     let claims = identity::planned_claims(planner);
 
     let mut machines: BTreeMap<_, _> =
-        planner.machines_in_use().into_iter().map(|(name, m)| (name, Pending::Known(Some(m)))).collect();
+        planner.machines_in_use().into_iter().map(|(name, m)| (name, MaybeKnown::Known(Some(m)))).collect();
     // Until these are planned, any of them could turn out to be a removed resource under a new id.
     let undecided = planner.nodes.iter().filter(|node| node.resource.record.is_none());
     let undecided = undecided.filter(|node| matches!(node.status, Status::Deferred(_) | Status::Unplanned(_)));
@@ -116,11 +116,11 @@ fn removals<'a>(
             return None;
         }
         let found = machines.entry(record.machine.clone()).or_insert_with(|| {
-            let unusable = |problems: Problems| Pending::Unknown(problems.0.iter().map(|p| p.to_string()).collect());
+            let unusable = |problems: Problems| MaybeKnown::Unknown(problems.0.iter().map(|p| p.to_string()).collect());
             project.machine(&record.machine, &planner.outputs.by_instance).unwrap_or_else(unusable)
         });
         let machine = match found {
-            Pending::Known(Some(machine)) => machine.clone(),
+            MaybeKnown::Known(Some(machine)) => machine.clone(),
             _ => Arc::new(Machine { name: record.machine.clone(), ..Machine::local() }),
         };
         let record = &as_declared_now(planner, record);
@@ -135,8 +135,8 @@ fn removals<'a>(
         let heir = heir.filter(|_| !(is_deleted_on_removal(record) && identity::tracks(planner, &record.kind)));
         let rival = first_undecided.get(&record.kind);
         let status = match (found, heir, rival) {
-            (Pending::Known(None), ..) => Status::Forget("its machine is no longer in the project".into()),
-            (Pending::Unknown(reason), ..) => Status::Deferred(format!("its machine is not known yet: {reason}")),
+            (MaybeKnown::Known(None), ..) => Status::Forget("its machine is no longer in the project".into()),
+            (MaybeKnown::Unknown(reason), ..) => Status::Deferred(format!("its machine is not known yet: {reason}")),
             _ if record.machine_identity != machine.identity => Status::Forget("its machine has a new identity".into()),
             (_, Some(heir), _) => Status::Forget(format!("{heir} manages it now")),
             (.., Some(node)) if !record.claims.is_empty() => {
@@ -199,7 +199,8 @@ async fn prefer_declarations(
     questions: &mut [(NodeIndex, Question)],
     declared: &HashMap<String, Arc<Resource>>,
 ) {
-    let resolve = |instance: &Instance| planner.workspace.project.resolve(instance, &planner.outputs.by_instance).ok();
+    let resolve =
+        |instance: &ResourceInstance| planner.workspace.project.resolve(instance, &planner.outputs.by_instance).ok();
     let mut current = Vec::new();
     for (position, (_, question)) in questions.iter().enumerate() {
         let same_kind =

@@ -7,7 +7,6 @@ use crate::context::{Context, fields, only_declared};
 use crate::draft::Draft;
 use crate::fields::Account;
 use crate::names::member;
-use crate::objects::named;
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
 use crate::script::{Access, Script, shell};
@@ -99,9 +98,7 @@ impl Resource for Group {
     }
 
     async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
-        if let Some((name, made)) = cx.earlier("name", &self.name) {
-            cx.objects.had(member(CLASS, name), named(made));
-        }
+        cx.had_member(CLASS, "name", &self.name);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use crate::draft::Draft;
 use crate::fields::{Path, Several, invalid, is_word, yes};
 use crate::files::{Document, Place};
 use crate::names::{self, Form, member};
-use crate::objects::{named, needed};
+use crate::objects::needed;
 use crate::resource::Resource;
 use crate::script::Parameter::Text;
 use crate::script::{Access, Script, shell};
@@ -272,9 +272,7 @@ impl Resource for Mount {
     }
 
     async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
-        if let Some((name, made)) = cx.earlier("path", &self.path) {
-            cx.objects.had(member(CLASS, name), named(made));
-        }
+        cx.had_member(CLASS, "path", &self.path);
         Ok(())
     }
 }

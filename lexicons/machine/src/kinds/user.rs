@@ -8,7 +8,6 @@ use crate::draft::Draft;
 use crate::fields::{Account, OneLine, Path, invalid, yes};
 use crate::files::unreadable;
 use crate::names::member;
-use crate::objects::named;
 use crate::resource::Resource;
 use crate::script::Parameter::{Declared, Text};
 use crate::script::{Access, Script, shell};
@@ -230,9 +229,7 @@ impl Resource for User {
     }
 
     async fn earlier(&self, cx: &Context<'_>) -> Result<()> {
-        if let Some((name, made)) = cx.earlier("name", &self.name) {
-            cx.objects.had(member(CLASS, name), named(made));
-        }
+        cx.had_member(CLASS, "name", &self.name);
         Ok(())
     }
 }
