@@ -1,40 +1,39 @@
-//! Enforces grants: HTTP, processes, files and transports.
+//! Enforces grants.
 //!
-//! A [`Broker`] serves one run, an [`Authority`] one lexicon in it, and a [`Seat`] one resource.
+//! A [`Broker`] serves one run, a [`BoundGrant`] one lexicon in it, and a [`ResourceSession`] one resource.
+//! Each capability (`http`, `command`, `files`) binds its own part of a grant, checks calls against it and carries
+//! them out. `effects` holds writes back until they are approved, and `dispatch` takes calls to their capability.
 
-mod authority;
+mod call;
+mod cancellation;
 mod command;
 mod dispatch;
+mod effects;
+mod environment;
 mod files;
-mod gaps;
 mod grant;
 mod http;
-mod ledger;
-mod names;
 mod output;
 mod parts;
-mod reach;
-mod review;
 mod run;
 mod scrub;
-mod seat;
-mod shell;
-mod survivors;
+mod session;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use authority::Authority;
 pub use command::Child;
+pub(crate) use command::check_orphans;
 pub use dispatch::{perform, query};
-pub use grant::{check_access, describe_access};
+pub use effects::Reviewed;
+pub(crate) use effects::UpstreamState;
+pub use files::normalize;
+pub use grant::{BoundGrant, check_access, describe_access};
 pub(crate) use parts::parts;
-pub use reach::normalize;
-pub use review::Reviewed;
-pub(crate) use review::Upstream;
 pub use run::{Broker, BrokerSetup};
 pub(crate) use scrub::Exposure;
-pub use seat::{Seat, SeatSetup};
-pub(crate) use survivors::check_survivors;
+pub use session::{ResourceSession, SessionSetup};
+// Former names, which users of the crate rely on.
+pub use {BoundGrant as Authority, ResourceSession as Seat, SessionSetup as SeatSetup};
 
 use crate::model::{OrFailed, Problem, ProblemKind, Result};
 

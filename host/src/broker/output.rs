@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::scrub::{Filter, Scrubber};
-use crate::model::{Problem, Result};
+use crate::model::{Mode, Problem, Result};
 
 /// Of standard error, only this much of the end is kept.
 pub const MOST_STDERR: usize = 1 << 20;
@@ -37,16 +37,16 @@ impl Budget {
     }
 
     /// A read's output must be whole. A write has happened anyway, so it answers with the end of its output.
-    pub fn take_output(&self, (bytes, was_cut): (Vec<u8>, bool), is_write: bool) -> Result<Vec<u8>> {
-        match (is_write, was_cut) {
-            (true, _) => Ok(self.take_end(bytes, was_cut)),
-            (false, true) => Err(self.exceeded()),
-            (false, false) => self.take(bytes.len()).map(|()| bytes),
+    pub fn take_output(&self, output: Captured, mode: Mode) -> Result<Vec<u8>> {
+        match mode {
+            Mode::Write => Ok(self.take_end(output)),
+            Mode::Read if output.was_cut => Err(self.exceeded()),
+            Mode::Read => self.take(output.bytes.len()).map(|()| output.bytes),
         }
     }
 
     /// As much of the end of `bytes` as half of what is left can hold, which leaves room for later replies.
-    pub fn take_end(&self, mut bytes: Vec<u8>, was_cut: bool) -> Vec<u8> {
+    pub fn take_end(&self, Captured { mut bytes, was_cut }: Captured) -> Vec<u8> {
         let room = self.left() / 2;
         if was_cut || bytes.len() > room {
             bytes = [CUT, &bytes[bytes.len().saturating_sub(room.saturating_sub(CUT.len()))..]].concat();
@@ -81,12 +81,17 @@ impl Capture {
         self.cut |= excess > 0;
     }
 
-    /// The bytes, and whether earlier ones were left out.
-    pub fn finish(mut self) -> (Vec<u8>, bool) {
+    pub fn finish(mut self) -> Captured {
         self.bytes.extend(self.scrubber.finish());
         self.trim();
-        (self.bytes, self.cut)
+        Captured { bytes: self.bytes, was_cut: self.cut }
     }
+}
+
+pub struct Captured {
+    pub bytes: Vec<u8>,
+    /// Earlier bytes were left out.
+    pub was_cut: bool,
 }
 
 /// The last few lines of a failed call's output, for a message.
@@ -111,8 +116,8 @@ mod tests {
             capture.push(b"hunter2-hunter2 end");
             capture.finish()
         };
-        let kept = Budget::new(200).take_output(captured(), true).unwrap();
+        let kept = Budget::new(200).take_output(captured(), Mode::Write).unwrap();
         assert!(kept.len() <= 200 && kept.starts_with(CUT) && kept.ends_with(b"(sensitive) end"));
-        assert!(Budget::new(200).take_output(captured(), false).is_err());
+        assert!(Budget::new(200).take_output(captured(), Mode::Read).is_err());
     }
 }

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use crate::model::{Argument, Body, Call, Json, child_pointer, walk_json};
 
-pub(crate) struct Part<'a> {
+pub(crate) struct CallPart<'a> {
     pub at: String,
     pub text: Cow<'a, str>,
     /// It may become an argument of a process.
     pub is_word: bool,
 }
 
-pub(crate) fn parts(call: &Call) -> Vec<Part<'_>> {
+pub(crate) fn parts(call: &Call) -> Vec<CallPart<'_>> {
     let mut parts = Vec::new();
     match call {
         Call::Http(request) => {
@@ -40,18 +40,18 @@ pub(crate) fn parts(call: &Call) -> Vec<Part<'_>> {
     parts
 }
 
-fn data(at: String, text: &str) -> Part<'_> {
-    Part { at, text: text.into(), is_word: false }
+fn data(at: String, text: &str) -> CallPart<'_> {
+    CallPart { at, text: text.into(), is_word: false }
 }
 
-fn word(at: String, text: &str) -> Part<'_> {
-    Part { is_word: true, ..data(at, text) }
+fn word(at: String, text: &str) -> CallPart<'_> {
+    CallPart { is_word: true, ..data(at, text) }
 }
 
-fn add_body<'a>(parts: &mut Vec<Part<'a>>, at: String, body: &'a Body) {
+fn add_body<'a>(parts: &mut Vec<CallPart<'a>>, at: String, body: &'a Body) {
     match body {
         Body::Empty => {}
-        Body::Bytes(bytes) => parts.push(Part { at, text: String::from_utf8_lossy(bytes), is_word: false }),
+        Body::Bytes(bytes) => parts.push(CallPart { at, text: String::from_utf8_lossy(bytes), is_word: false }),
         Body::Json(document) => walk_json(&document.json, &at, &mut |at, part| {
             match part {
                 Json::String(text) => parts.push(data(at.into(), text)),

@@ -8,21 +8,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::survivors::Notes;
-use super::{http, lock, shell};
-use crate::model::{Events, Mode, OrFailed, Result};
+use super::command::Processes;
+use super::{BoundGrant, http, lock};
+use crate::model::{Access, Events, LexiconSetting, OrFailed, Result};
 
 pub(super) const SCRATCH_PREFIX: &str = "lectern-run-";
-/// Writes mostly wait on something else, so many more of them run at once than there are cores.
-const WRITING_PROCESSES: usize = 64;
 
 pub struct BrokerSetup {
     /// The project's root: absolute, with links resolved.
     pub root: PathBuf,
-    /// A directory under `.lectern/` for this environment's workdirs and notes on children.
+    /// A directory under `.lectern/` for this environment's workdirs and logs of processes.
     pub state_dir: PathBuf,
     /// The user's private cache directory.
     pub cache_dir: PathBuf,
@@ -42,10 +39,7 @@ pub struct BrokerSetup {
 pub struct Broker {
     pub(super) setup: BrokerSetup,
     pub(super) network: http::Network,
-    pub(super) shells: shell::Shells,
-    pub(super) notes: Notes,
-    readers: Arc<Semaphore>,
-    writers: Arc<Semaphore>,
+    pub(super) processes: Processes,
     scratch: Mutex<Option<TempDir>>,
     serial: AtomicU64,
 }
@@ -53,33 +47,43 @@ pub struct Broker {
 impl Broker {
     /// Opens nothing yet.
     pub fn new(setup: BrokerSetup) -> Arc<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new(Self {
             network: http::Network::default(),
-            shells: shell::Shells::default(),
-            notes: Notes::new(&setup.state_dir),
-            readers: Arc::new(Semaphore::new((cores * 2).clamp(8, 64))),
-            writers: Arc::new(Semaphore::new(WRITING_PROCESSES)),
+            processes: Processes::new(&setup.state_dir),
             scratch: Mutex::default(),
             serial: AtomicU64::new(0),
             setup,
         })
     }
 
+    /// Binds a grant to the project's settings and the environment. `sha256` is the component's;
+    /// `asked` is the manifest's request, so that a refusal can say what was not granted. A missing
+    /// credential is an error only when a call needs it.
+    pub fn authorize(
+        self: &Arc<Self>,
+        lexicon: &str,
+        sha256: &str,
+        asked: &Arc<Access>,
+        grant: &Arc<Access>,
+        setting: LexiconSetting,
+    ) -> Result<Arc<BoundGrant>> {
+        BoundGrant::new(self, lexicon, sha256, asked, grant, setting).map(Arc::new)
+    }
+
     /// Fails as `Locked` if a child of an earlier, killed run still works on one of these addresses.
+    pub fn check_orphans(&self, addresses: &[String]) -> Result<()> {
+        self.processes.check_orphans(addresses)
+    }
+
+    /// The former name of [`Broker::check_orphans`].
     pub fn check_survivors(&self, addresses: &[String]) -> Result<()> {
-        self.notes.check(addresses)
+        self.check_orphans(addresses)
     }
 
     /// Closes connections and deletes artifacts and temporary files.
     pub async fn close(&self) {
-        self.shells.close().await;
-        self.notes.close();
+        self.processes.close().await;
         lock(&self.scratch).take();
-    }
-
-    pub(super) fn processes(&self, mode: Mode) -> Arc<Semaphore> {
-        if mode == Mode::Read { &self.readers } else { &self.writers }.clone()
     }
 
     /// A number that this run has not used yet.

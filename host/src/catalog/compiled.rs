@@ -20,56 +20,54 @@ use crate::sandbox::{self, Guest};
 const FOLDER: &str = "compiled-v1";
 const KEPT_UNUSED: Duration = Duration::from_secs(60 * 24 * 60 * 60);
 
-impl Catalog {
-    /// The lexicon, granted all that it asks for. `component` is awaited only if the cache lacks
-    /// it, and must give bytes with this digest.
-    pub(super) async fn prepare(
-        &self,
-        name: &str,
-        sha256: &str,
-        limits: Limits,
-        component: impl Future<Output = Result<Vec<u8>>>,
-    ) -> Result<Lexicon> {
-        let entry = Entry(self.cache.dir().join(FOLDER).join(format!("{sha256}-{:016x}", sandbox::compatibility()?)));
-        let (guest, manifest) = match entry.read() {
-            Some(cached) => cached,
-            None => self.fill(&entry, name, limits, component.await?).await?,
-        };
-        Ok(Lexicon { sha256: sha256.into(), grant: manifest.access.clone(), manifest, guest })
+/// The lexicon, granted all that it asks for. `component` is awaited only if the cache lacks
+/// it, and must give bytes with this digest.
+pub async fn prepare(
+    catalog: &Catalog,
+    name: &str,
+    sha256: &str,
+    limits: Limits,
+    component: impl Future<Output = Result<Vec<u8>>>,
+) -> Result<Lexicon> {
+    let entry =
+        CacheEntry(catalog.cache.dir().join(FOLDER).join(format!("{sha256}-{:016x}", sandbox::compatibility()?)));
+    let (guest, manifest) = match entry.read() {
+        Some(cached) => cached,
+        None => fill(catalog, &entry, name, limits, component.await?).await?,
+    };
+    Ok(Lexicon { sha256: sha256.into(), grant: manifest.access.clone(), manifest, guest })
+}
+
+async fn fill(
+    catalog: &Catalog,
+    entry: &CacheEntry,
+    name: &str,
+    limits: Limits,
+    component: Vec<u8>,
+) -> Result<(Guest, Arc<Manifest>)> {
+    sandbox::check_header(&component)?;
+    catalog.events.emit(Event::Status { message: format!("compiling lexicon `{name}` for this machine") });
+    // Without a lock the work may be done twice, which is harmless.
+    let (folder, lock) = (catalog.cache.folder(FOLDER), entry.file("lock"));
+    let _lock = spawn_blocking(move || folder.and_then(|_| take_lock(&lock))).await;
+    if let Some(compiled_meanwhile) = entry.read() {
+        return Ok(compiled_meanwhile);
     }
 
-    async fn fill(
-        &self,
-        entry: &Entry,
-        name: &str,
-        limits: Limits,
-        component: Vec<u8>,
-    ) -> Result<(Guest, Arc<Manifest>)> {
-        sandbox::check_header(&component)?;
-        self.events.emit(Event::Status { message: format!("compiling lexicon `{name}` for this machine") });
-        // Without a lock the work may be done twice, which is harmless.
-        let (folder, lock) = (self.cache.folder(FOLDER), entry.file("lock"));
-        let _turn = spawn_blocking(move || folder.and_then(|_| take_turn(&lock))).await;
-        if let Some(compiled_meanwhile) = entry.read() {
-            return Ok(compiled_meanwhile);
-        }
-
-        let started = Instant::now();
-        let guest =
-            spawn_blocking(move || Guest::compile(&component)).await.or_failed(|| "cannot compile it".into())??;
-        tracing::debug!("{name}: compiled in {:.1?}", started.elapsed());
-        let manifest = Arc::new(manifest::parse(&guest.describe(name, limits, &self.events).await?)?);
-        if let Err(error) = entry.write(&guest, &manifest) {
-            let message = format!("cannot keep compiled code in {}: {error:#}", self.cache.dir().display());
-            self.events.emit(Event::Warning { address: None, message });
-        }
-        _ = remove_unused(&self.cache.dir().join(FOLDER));
-        Ok((guest, manifest))
+    let started = Instant::now();
+    let guest = spawn_blocking(move || Guest::compile(&component)).await.or_failed(|| "cannot compile it".into())??;
+    tracing::debug!("{name}: compiled in {:.1?}", started.elapsed());
+    let manifest = Arc::new(manifest::parse(&guest.describe(name, limits, &catalog.events).await?)?);
+    if let Err(error) = entry.write(&guest, &manifest) {
+        let message = format!("cannot keep compiled code in {}: {error:#}", catalog.cache.dir().display());
+        catalog.events.emit(Event::Warning { address: None, message });
     }
+    _ = remove_unused(&catalog.cache.dir().join(FOLDER));
+    Ok((guest, manifest))
 }
 
 /// The path of one component's files, without their extensions.
-struct Entry(PathBuf);
+struct CacheEntry(PathBuf);
 
 /// Written after the code, so that it vouches for a whole file.
 #[derive(Serialize, Deserialize)]
@@ -81,7 +79,7 @@ struct Receipt {
     manifest: Box<RawValue>,
 }
 
-impl Entry {
+impl CacheEntry {
     fn file(&self, extension: &str) -> PathBuf {
         self.0.with_extension(extension)
     }
@@ -121,7 +119,7 @@ impl Entry {
     }
 }
 
-fn take_turn(lock: &Path) -> io::Result<File> {
+fn take_lock(lock: &Path) -> io::Result<File> {
     let file = File::create(lock)?;
     file.lock()?;
     Ok(file)

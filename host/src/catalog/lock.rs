@@ -40,6 +40,18 @@ pub struct Pin {
     pub grant: Access,
 }
 
+impl Pin {
+    pub fn check_digest(&self, name: &str, found: &str) -> Result<()> {
+        if found == self.sha256 {
+            return Ok(());
+        }
+        let message =
+            format!("{} has changed: its SHA-256 is {found}, but {LOCK_FILE} pins {}", self.source, self.sha256);
+        Err(Problem::invalid(message)
+            .hint(format!("if you expected that, review it with `lectern lexicon update {name}`")))
+    }
+}
+
 pub fn read(root: &Path) -> Result<BTreeMap<String, Pin>> {
     match fs::read_to_string(root.join(LOCK_FILE)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(BTreeMap::new()),
@@ -77,7 +89,7 @@ fn parse(text: &str) -> Result<BTreeMap<String, Pin>> {
 /// Sets or removes one entry, keeping what other runs wrote meanwhile. Returns all entries.
 pub fn update(root: &Path, name: &str, pin: Option<Pin>) -> Result<BTreeMap<String, Pin>> {
     // The file itself is replaced, so runs take turns on its folder. Not every file system allows that.
-    let _turn = File::open(root).and_then(|folder| folder.lock().map(|()| folder));
+    let _lock = File::open(root).and_then(|folder| folder.lock().map(|()| folder));
     let mut lock = Lock { format: FORMAT, lexicons: read(root)? };
     match pin {
         Some(pin) => lock.lexicons.insert(name.into(), pin),

@@ -19,11 +19,14 @@ use std::sync::Arc;
 
 pub use self::built_in::BuiltIn;
 use self::cache::Cache;
+use self::grant::Restrictions;
 pub use self::install::Candidate;
 pub use self::lock::{LOCK_FILE, Pin};
 pub use self::manifest::{NAME_RULE, is_name};
-pub use self::source::{Place, Source};
-use crate::model::{Access, Events, LexiconSource, Manifest, Problem, Result};
+pub use self::source::{ComponentLocation, ComponentSource};
+// Former names, which users of the crate rely on.
+pub use self::source::{ComponentLocation as Place, ComponentSource as Source};
+use crate::model::{Access, Events, LexiconSource, Limits, Manifest, OrFailed, Problem, Result};
 use crate::sandbox::Guest;
 
 /// A lexicon that is ready to run.
@@ -78,9 +81,12 @@ impl Catalog {
     pub async fn load(&self, wanted: &LexiconSource) -> Result<Option<Arc<Lexicon>>> {
         let loaded = match self.resolve(wanted)? {
             None => return Ok(None),
-            Some(Resolved::Pinned(pin)) => self.load_pinned(wanted, pin).await,
+            Some(Resolved::Pinned(pin)) => pinned::load(self, wanted, pin).await,
             Some(Resolved::BuiltIn(built_in)) => {
-                self.prepare(&wanted.name, built_in.sha256, wanted.limits, async { Ok(built_in.bytes.to_vec()) }).await
+                compiled::prepare(self, &wanted.name, built_in.sha256, wanted.limits, async {
+                    Ok(built_in.bytes.to_vec())
+                })
+                .await
             }
         };
         Ok(Some(Arc::new(loaded.map_err(while_doing(format!("cannot load lexicon `{}`", wanted.name)))?)))
@@ -126,8 +132,44 @@ impl Catalog {
     }
 
     /// A source as the project file or the lock file writes it.
-    pub fn source(&self, text: &str) -> Result<Source> {
-        Source::parse(text, &self.root, &self.root)
+    pub fn source(&self, text: &str) -> Result<ComponentSource> {
+        ComponentSource::parse(text, &self.root, &self.root)
+    }
+
+    /// The pinned bytes: from the cache, or else from their source.
+    pub async fn obtain(&self, name: &str, pin: &Pin) -> Result<Vec<u8>> {
+        pinned::obtain(self, name, pin).await
+    }
+
+    /// Checks that the source still gives the pinned bytes. When it cannot be reached but the cache
+    /// has them, the answer is why it could not.
+    pub async fn verify(&self, name: &str, pin: &Pin) -> Result<Option<Problem>> {
+        pinned::verify(self, name, pin).await
+    }
+
+    /// Fetches, checks, compiles and describes what a source holds now. With a `signer`, nothing
+    /// that it did not sign is even compiled. A refusal speaks of the component as "it".
+    pub async fn examine(&self, source: &ComponentSource, signer: Option<&str>, limits: Limits) -> Result<Candidate> {
+        install::examine(self, source, signer, limits).await
+    }
+
+    /// Loads any component file, whether installed or not.
+    pub async fn examine_file(&self, path: &Path) -> Result<Candidate> {
+        let here = std::env::current_dir().or_failed(|| "cannot find the working directory".into())?;
+        let source = ComponentSource::file(path, &here, &here);
+        self.examine(&source, None, Limits::default()).await.map_err(while_doing(format!("cannot use {source}")))
+    }
+
+    /// Keeps the bytes, then writes the lock file in one step.
+    pub fn install(&mut self, name: &str, candidate: &Candidate, restrictions: Restrictions) -> Result<()> {
+        pinned::store(self, &candidate.lexicon.sha256, &candidate.bytes)?;
+        self.pins = lock::update(&self.root, name, Some(candidate.pin(restrictions)))?;
+        Ok(())
+    }
+
+    pub fn remove(&mut self, name: &str) -> Result<()> {
+        self.pins = lock::update(&self.root, name, None)?;
+        Ok(())
     }
 }
 

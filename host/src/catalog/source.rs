@@ -13,20 +13,20 @@ use crate::model::{Problem, Result};
 const FORMS: &str = "a source is a file, https://HOST/PATH or oci://REGISTRY/REPOSITORY:TAG";
 
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct ComponentSource {
     /// As the lock file records it: a relative path starts at the project's root.
     text: String,
-    pub place: Place,
+    pub place: ComponentLocation,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Place {
+pub enum ComponentLocation {
     File(PathBuf),
     Web(Url),
     Registry(Reference),
 }
 
-impl Source {
+impl ComponentSource {
     /// A relative path in `text` starts at `base`. Both folders are absolute, with links resolved.
     pub fn parse(text: &str, base: &Path, root: &Path) -> Result<Self> {
         let invalid = |why: &dyn fmt::Display| Problem::invalid(format!("{text} is not a source: {why}")).hint(FORMS);
@@ -47,14 +47,14 @@ impl Source {
                 if !reference.starts_with(parsed.registry()) {
                     return Err(invalid(&"it names no registry"));
                 }
-                Place::Registry(parsed)
+                ComponentLocation::Registry(parsed)
             }
             Some(("https" | "http", _)) => {
                 let url = Url::parse(text).map_err(|error| invalid(&error))?;
                 if url.scheme() == "http" && !is_loopback(&url) {
                     return Err(invalid(&"plain HTTP is allowed only on loopback"));
                 }
-                Place::Web(url)
+                ComponentLocation::Web(url)
             }
             Some((scheme, _)) => return Err(invalid(&format!("the scheme `{scheme}` is not supported"))),
         };
@@ -68,13 +68,13 @@ impl Source {
             Some((up, rest)) if up == 0 || path.is_relative() => format!("{}{}", "../".repeat(up), rest.display()),
             _ => file.display().to_string(),
         };
-        Self { text, place: Place::File(file) }
+        Self { text, place: ComponentLocation::File(file) }
     }
 
     /// Whether one is plainly another release of the other.
     pub fn shares_origin(&self, other: &Self) -> bool {
         match (&self.place, &other.place) {
-            (Place::Registry(a), Place::Registry(b)) => {
+            (ComponentLocation::Registry(a), ComponentLocation::Registry(b)) => {
                 (a.registry(), a.repository()) == (b.registry(), b.repository())
             }
             (a, b) => a == b,
@@ -82,7 +82,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ComponentSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
@@ -101,8 +101,8 @@ pub fn is_loopback(url: &Url) -> bool {
 mod tests {
     use super::*;
 
-    fn parse(text: &str) -> Result<Source> {
-        Source::parse(text, Path::new("/repo/infra/web"), Path::new("/repo/infra"))
+    fn parse(text: &str) -> Result<ComponentSource> {
+        ComponentSource::parse(text, Path::new("/repo/infra/web"), Path::new("/repo/infra"))
     }
 
     #[test]

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::approve::ApproveArgs;
 use super::environment::Environments;
 use super::select::SelectArgs;
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::engine::{self, Consent};
 use crate::model::{Plan, PlanRequest, Problem, ProblemKind, Result};
 use crate::project;
@@ -25,7 +25,7 @@ pub struct Args {
     select: SelectArgs,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let Some(saved) = args.saved_plan(session)? else {
         let workspace = session.workspace(None).await?;
         let selection = args.select.selection(&workspace, session).await?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Outcome, Session, prompt};
+use super::{CommandResult, Session, prompt};
 use crate::engine::{Consent, Execution, Reviewer, Workspace};
 use crate::model::{Exit, Plan, PlanRequest};
 use crate::view::{self, PlanStyle};
@@ -44,7 +44,7 @@ impl ApproveArgs {
         consent: Consent,
         workspace: &Arc<Workspace>,
         session: &Session,
-    ) -> Outcome {
+    ) -> CommandResult {
         let reviewer = Terminal { session, effects: self.effects };
         let (allow_data_loss, approve_hold) = (self.allow_data_loss, self.approve_hold);
         let execution = Execution { command: session.command.into(), request, consent, allow_data_loss, approve_hold };

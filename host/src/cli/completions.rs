@@ -1,7 +1,7 @@
 use clap::CommandFactory;
 use serde_json::json;
 
-use super::{Cli, Outcome, Session};
+use super::{Cli, CommandResult, Session};
 use crate::model::Exit;
 
 /// Print a shell's completion script
@@ -11,7 +11,7 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "lectern", &mut script);
     let script = String::from_utf8_lossy(&script);

@@ -1,7 +1,7 @@
 use super::approve::ApproveArgs;
 use super::environment::Environments;
 use super::select::SelectArgs;
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::model::PlanRequest;
 
 /// Delete what Lectern created, dependents first, and forget the rest
@@ -13,7 +13,7 @@ pub struct Args {
     select: SelectArgs,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let workspace = session.workspace_with(&session.load_options(), Environments::DeclaredOrRecorded, None).await?;
     let selection = args.select.selection(&workspace, session).await?;
     let (request, consent) =

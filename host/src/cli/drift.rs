@@ -1,5 +1,5 @@
 use super::select::SelectArgs;
-use super::{Outcome, Session, plan};
+use super::{CommandResult, Session, plan};
 use crate::model::Exit;
 use crate::view::{self, PlanStyle};
 
@@ -13,7 +13,7 @@ pub struct Args {
     select: SelectArgs,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let workspace = session.workspace(None).await?;
     let proposal = workspace.drift(args.select.selection(&workspace, session).await?).await?;
     if session.globals.json {

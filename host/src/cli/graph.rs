@@ -1,4 +1,4 @@
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::engine::Definition;
 use crate::model::{Exit, PlanRequest};
 use crate::project::LoadOptions;
@@ -8,14 +8,14 @@ use crate::view::Graph;
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: GraphFormat,
     /// Plan, and show each resource under its declaration and what changes in it under its block
     #[arg(long)]
     instances: bool,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum GraphFormat {
     /// For Graphviz
     #[default]
     Dot,
@@ -25,7 +25,7 @@ enum Format {
     Json,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let graph = if args.instances {
         let workspace = session.workspace(None).await?;
         let proposal = workspace.plan(&PlanRequest::default()).await?;
@@ -36,10 +36,10 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
         let options = LoadOptions { without_secrets: true, ..session.load_options() };
         Graph::of(&Definition::load(&options, &session.events).await?.project)
     };
-    match if session.globals.json { Format::Json } else { args.format } {
-        Format::Dot => session.print(&graph.dot()),
-        Format::Mermaid => session.print(&graph.mermaid()),
-        Format::Json => session.print_json(&graph),
+    match if session.globals.json { GraphFormat::Json } else { args.format } {
+        GraphFormat::Dot => session.print(&graph.dot()),
+        GraphFormat::Mermaid => session.print(&graph.mermaid()),
+        GraphFormat::Json => session.print_json(&graph),
     }
     Ok(Exit::Done)
 }

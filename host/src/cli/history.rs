@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::state::{columns, open_store};
 use super::telemetry::{access_name, verdict};
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::model::{Action, Exit, Problem};
 use crate::store::{RunHistory, RunStatus};
 
@@ -18,7 +18,7 @@ pub struct Args {
     limit: u32,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let store = open_store(session).await?;
     let Some(mut id) = args.run else {
         let mut runs = store.runs(args.limit).await?;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::environment::Environments;
 use super::init::{stack_name, write_new};
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::engine::Definition;
 use crate::model::{Conversion, Exit, OrFailed, Problem, Problems, Result};
 use crate::project::{self, Draft, LoadOptions};
@@ -25,7 +25,7 @@ pub struct Args {
     path: PathBuf,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let source = session.path(&args.path);
     let source = source.canonicalize().or_failed(|| format!("cannot open {}", args.path.display()))?;
     let existing = project::search_root(&session.globals.dir)?;

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::model::{Exit, OrFailed, Problem, Result};
 use crate::{project, view};
 
@@ -17,7 +17,7 @@ pub struct Args {
     directory: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let dir = session.path(args.directory.unwrap_or_default());
     std::fs::create_dir_all(&dir).or_failed(|| format!("cannot make {}", dir.display()))?;
     let dir = dir.canonicalize().or_failed(|| format!("cannot open {}", dir.display()))?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::state::{as_run, columns};
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::model::{Event, Exit, Json, OrFailed, Problem, Problems, Result, Sealed, Snapshot, Stored};
 use crate::project::Draft;
 use crate::store::{Database, Edit, KeyRing, SealingKey, Step, Store};
@@ -16,11 +16,11 @@ use crate::view::escape;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    command: KeyCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum KeyCommand {
     /// List the stack's sealed values and their keys; fails if one cannot be opened
     Status,
     Rotate(RotateArgs),
@@ -37,22 +37,22 @@ struct RotateArgs {
 }
 
 /// An environment that has sealed values.
-struct Environment {
+struct SealedEnvironment {
     name: String,
     store: Database,
     state: Snapshot,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let draft = Draft::read(&session.load_options())?;
     let (keys, environments) = (KeyRing::of_project(draft.root()), environments(&draft).await?);
     match args.command {
-        Command::Status => status(&keys, &environments, session),
-        Command::Rotate(args) => rotate(args, &keys, &environments, session).await,
+        KeyCommand::Status => status(&keys, &environments, session),
+        KeyCommand::Rotate(args) => rotate(args, &keys, &environments, session).await,
     }
 }
 
-async fn environments(draft: &Draft) -> Result<Vec<Environment>, Problems> {
+async fn environments(draft: &Draft) -> Result<Vec<SealedEnvironment>, Problems> {
     let (dir, url) = (draft.root().join(".lectern"), draft.state_url()?);
     let open = async |name: &str| Database::open(&dir, url.as_deref(), draft.stack(), name).await;
     let others = open(draft.environment()).await?.other_environments().await?;
@@ -62,7 +62,7 @@ async fn environments(draft: &Draft) -> Result<Vec<Environment>, Problems> {
         let store = open(&name).await?;
         let state = store.snapshot().await?;
         if sealed_values(&state).next().is_some() {
-            environments.push(Environment { name, store, state });
+            environments.push(SealedEnvironment { name, store, state });
         }
     }
     Ok(environments)
@@ -75,10 +75,10 @@ fn sealed_values(state: &Snapshot) -> impl Iterator<Item = (&String, &String, &S
     })
 }
 
-fn status(keys: &KeyRing, environments: &[Environment], session: &Session) -> Outcome {
+fn status(keys: &KeyRing, environments: &[SealedEnvironment], session: &Session) -> CommandResult {
     let current = keys.current()?;
     let (mut rows, mut listed, mut problems) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for Environment { name, state, .. } in environments {
+    for SealedEnvironment { name, state, .. } in environments {
         for (address, digest, sealed) in sealed_values(state) {
             let condition = match keys.open(digest, sealed) {
                 Ok(_) if current.as_ref().is_some_and(|key| key.id() == sealed.key_id) => "current",
@@ -110,7 +110,12 @@ fn source(keys: &KeyRing) -> String {
         .map_or_else(|| "LECTERN_KEY".into(), |file| file.display().to_string())
 }
 
-async fn rotate(args: RotateArgs, keys: &KeyRing, environments: &[Environment], session: &Session) -> Outcome {
+async fn rotate(
+    args: RotateArgs,
+    keys: &KeyRing,
+    environments: &[SealedEnvironment],
+    session: &Session,
+) -> CommandResult {
     let old = args.old_key_file.as_deref().map(|file| read_key(file, session)).transpose()?;
     let open = |address: &str, digest: &str, sealed: &Sealed| {
         let opened = match old.as_ref().filter(|old| old.id() == sealed.key_id) {
@@ -139,7 +144,7 @@ async fn rotate(args: RotateArgs, keys: &KeyRing, environments: &[Environment], 
         None => keys.add()?,
     };
     let mut count = 0;
-    for Environment { store, .. } in environments {
+    for SealedEnvironment { store, .. } in environments {
         count += as_run(store, "key rotate", reseal(store, &new, &open, session)).await?;
     }
     if keys.given().is_some() || old.is_some() {

@@ -36,13 +36,13 @@ use crate::model::{Exit, Problems};
 #[command(name = "lectern", version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: TopCommand,
     #[command(flatten, next_help_heading = "Global options")]
     globals: Globals,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum TopCommand {
     Init(init::Args),
     Validate(validate::Args),
     Plan(plan::Args),
@@ -62,7 +62,7 @@ enum Command {
 }
 
 /// What every command returns.
-type Outcome = Result<Exit, Problems>;
+type CommandResult = Result<Exit, Problems>;
 
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -93,28 +93,28 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit.code())
 }
 
-async fn dispatch(command: Command, session: &Session) -> Outcome {
+async fn dispatch(command: TopCommand, session: &Session) -> CommandResult {
     match command {
-        Command::Init(args) => init::run(args, session).await,
-        Command::Validate(args) => validate::run(args, session).await,
-        Command::Plan(args) => plan::run(args, session).await,
-        Command::Apply(args) => apply::run(args, session).await,
-        Command::Drift(args) => drift::run(args, session).await,
-        Command::Destroy(args) => destroy::run(args, session).await,
-        Command::Output(args) => output::run(args, session).await,
-        Command::Graph(args) => graph::run(args, session).await,
-        Command::Run(args) => run::run(args, session).await,
-        Command::History(args) => history::run(args, session).await,
-        Command::State(args) => state::run(args, session).await,
-        Command::Key(args) => key::run(args, session).await,
-        Command::Lexicon(args) => lexicon::run(args, session).await,
-        Command::Import(args) => import::run(args, session).await,
-        Command::Schema(args) => schema::run(args, session).await,
-        Command::Completions(args) => completions::run(args, session).await,
+        TopCommand::Init(args) => init::run(args, session).await,
+        TopCommand::Validate(args) => validate::run(args, session).await,
+        TopCommand::Plan(args) => plan::run(args, session).await,
+        TopCommand::Apply(args) => apply::run(args, session).await,
+        TopCommand::Drift(args) => drift::run(args, session).await,
+        TopCommand::Destroy(args) => destroy::run(args, session).await,
+        TopCommand::Output(args) => output::run(args, session).await,
+        TopCommand::Graph(args) => graph::run(args, session).await,
+        TopCommand::Run(args) => run::run(args, session).await,
+        TopCommand::History(args) => history::run(args, session).await,
+        TopCommand::State(args) => state::run(args, session).await,
+        TopCommand::Key(args) => key::run(args, session).await,
+        TopCommand::Lexicon(args) => lexicon::run(args, session).await,
+        TopCommand::Import(args) => import::run(args, session).await,
+        TopCommand::Schema(args) => schema::run(args, session).await,
+        TopCommand::Completions(args) => completions::run(args, session).await,
     }
 }
 
-impl Command {
+impl TopCommand {
     fn name(&self) -> &'static str {
         match self {
             Self::Init(_) => "init",

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::model::{Exit, Json, Problem, REDACTED, Value, did_you_mean};
 use crate::view;
 
@@ -15,7 +15,7 @@ pub struct Args {
     show_sensitive: bool,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let mut outputs = session.workspace(None).await?.outputs().await?;
     if let Some(name) = &args.name {
         if !outputs.contains_key(name) {

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::environment::Environments;
 use super::select::SelectArgs;
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::engine::{self, Waves};
 use crate::model::{Exit, Plan, PlanRequest, Problems, Verdict};
 use crate::view::{self, PlanStyle};
@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long)]
     destroy: bool,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: PlanFormat,
     /// Save what lexicons offer to cost and policy tools, such as Terraform's plan JSON
     #[arg(long, value_name = "DIR")]
     export: Option<PathBuf>,
@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+enum PlanFormat {
     #[default]
     Text,
     /// The same as --json
@@ -51,7 +51,7 @@ enum Format {
     Waves,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let (plan, mut problems) = match &args.from {
         Some(file) => (engine::read_plan(&session.path(file))?, Problems::default()),
         None => {
@@ -74,13 +74,13 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
     };
     problems.0.extend(plan.policy.iter().filter_map(Verdict::denial));
     match args.format {
-        Format::Markdown => session.print(&view::plan_markdown(&plan)),
-        Format::Html => session.print(&view::plan_html(&plan)),
-        Format::Waves => session.print_json(&Waves::of(&plan)),
-        Format::Text if !session.globals.json => {
+        PlanFormat::Markdown => session.print(&view::plan_markdown(&plan)),
+        PlanFormat::Html => session.print(&view::plan_html(&plan)),
+        PlanFormat::Waves => session.print_json(&Waves::of(&plan)),
+        PlanFormat::Text if !session.globals.json => {
             session.print(&view::plan_text(&plan, PlanStyle { color: view::stdout_color(), effects: args.effects }));
         }
-        Format::Text | Format::Json => print_json(&plan, &problems, session),
+        PlanFormat::Text | PlanFormat::Json => print_json(&plan, &problems, session),
     }
     problems.into_result()?;
     Ok(if args.detailed_exitcode && !plan.changes.is_empty() { Exit::ChangesFound } else { Exit::Done })

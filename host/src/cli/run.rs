@@ -1,6 +1,6 @@
 use super::approve::ApproveArgs;
 use super::session::parse_assignment;
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 
 /// Plan, approve and run a one-off operation on a resource
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Args {
     approval: ApproveArgs,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let workspace = session.workspace(None).await?;
     let arguments = [args.arguments, args.arg].concat();
     let request =

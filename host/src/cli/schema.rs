@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::catalog::Catalog;
 use crate::model::{Exit, LexiconSource};
 use crate::project::{self, Draft, LoadOptions};
@@ -11,7 +11,7 @@ use crate::project::{self, Draft, LoadOptions};
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub async fn run(_: Args, session: &Session) -> Outcome {
+pub async fn run(_: Args, session: &Session) -> CommandResult {
     let root = project::search_root(&session.globals.dir)?.unwrap_or_else(|| session.globals.dir.clone());
     let catalog = Catalog::open(&root, session.events.clone())?;
     let default = |name: String| (name.clone(), LexiconSource { name, ..LexiconSource::default() });

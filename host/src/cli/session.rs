@@ -11,11 +11,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::environment::Environments;
 use super::telemetry::Telemetry;
-use super::{Command, Outcome, signals};
+use super::{CommandResult, TopCommand, signals};
 use crate::engine::{Settings, Workspace};
 use crate::model::{ApplySummary, Event, Events, Exit, Problems, Redactor};
 use crate::project::LoadOptions;
-use crate::view::{self, Progress, ProgressStyle};
+use crate::view::{self, ProgressDisplay, ProgressStyle};
 
 #[derive(clap::Args)]
 pub struct Globals {
@@ -51,7 +51,7 @@ pub struct Session {
     pub globals: Globals,
     pub command: &'static str,
     pub events: Events,
-    pub progress: Arc<Progress>,
+    pub progress: Arc<ProgressDisplay>,
     /// Cancelled by Ctrl-C.
     pub stop: CancellationToken,
     workspaces: Mutex<Vec<Arc<Workspace>>>,
@@ -62,10 +62,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub(super) fn new(globals: Globals, command: &Command) -> Self {
+    pub(super) fn new(globals: Globals, command: &TopCommand) -> Self {
         let redactor = Redactor::default();
         let streams_json = globals.json && command.streams_events();
-        let progress = Arc::new(Progress::new(match (streams_json, globals.verbose) {
+        let progress = Arc::new(ProgressDisplay::new(match (streams_json, globals.verbose) {
             (true, _) => ProgressStyle::JsonLines,
             (false, 0) => ProgressStyle::Text,
             (false, _) => ProgressStyle::Lines,
@@ -158,7 +158,7 @@ impl Session {
         _ = self.summary.set(summary);
     }
 
-    pub(super) fn conclude(&self, outcome: Outcome) -> Exit {
+    pub(super) fn conclude(&self, outcome: CommandResult) -> Exit {
         self.progress.clear();
         let exit = outcome.unwrap_or_else(|problems| self.report(problems));
         if let Some(summary) = self.summary.get().cloned().or_else(|| self.streams_json.then(ApplySummary::default)) {

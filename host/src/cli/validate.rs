@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::engine::Definition;
 use crate::model::Exit;
 use crate::project::LoadOptions;
@@ -10,7 +10,7 @@ use crate::view;
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub async fn run(_: Args, session: &Session) -> Outcome {
+pub async fn run(_: Args, session: &Session) -> CommandResult {
     let options = LoadOptions { without_secrets: true, ..session.load_options() };
     let project = Definition::load(&options, &session.events).await?.project;
     let (stack, environment, count) = (&project.stack, &project.environment, project.declarations.len());

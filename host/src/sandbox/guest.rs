@@ -14,7 +14,7 @@ use super::from_guest::{self, Checked};
 use super::instance::Instance;
 use super::runtime::Runtime;
 use super::vet::{Vet, Vetting};
-use super::{Invocation, Progress, Subject, fault, to_guest};
+use super::{ApplyUpdate, Invocation, Subject, fault, to_guest};
 use crate::model::{
     Change, Conversion, Events, Inspection, Json, Key, Limits, OrFailed, Owned, Planned, Problem, Result, Value,
 };
@@ -104,7 +104,7 @@ impl Guest {
         &self,
         invocation: &Arc<Invocation>,
         work: Vec<(Arc<Subject>, Change)>,
-        progress: mpsc::UnboundedSender<Progress>,
+        progress: mpsc::UnboundedSender<ApplyUpdate>,
     ) -> Vec<Problem> {
         let (subjects, changes): (Vec<_>, Vec<_>) = work.into_iter().unzip();
         let (mut store, context, handles) = self.prepare(invocation, &subjects);
@@ -116,8 +116,8 @@ impl Guest {
         let unfinished = || fault::malformed(&invocation.lexicon, "no outcome: it did not finish the resource");
         let problem = ended.await.err().unwrap_or_else(unfinished);
         (0..subjects.len()).for_each(|position| store.data_mut().conclude(position, Err(problem.clone())));
-        let slots = store.data().slots.iter();
-        slots.filter_map(|slot| Some(slot.refusal.clone()?.about(&slot.subject.address))).collect()
+        let states = store.data().subjects.iter();
+        states.filter_map(|state| Some(state.refusal.clone()?.about(&state.subject.address))).collect()
     }
 
     pub async fn outputs(&self, invocation: &Arc<Invocation>, subjects: &[Arc<Subject>]) -> Vec<Result<Value>> {
@@ -188,7 +188,7 @@ fn collect<W, T: Vet>(
     instance: &Instance,
     check: impl Fn(W) -> Checked<T>,
 ) -> Vec<Result<T>> {
-    let expected = instance.slots.len();
+    let expected = instance.subjects.len();
     let all_fail = |problem: Problem| (0..expected).map(|_| Err(problem.clone())).collect();
     let results: Vec<_> = match answers {
         Ok(answers) if answers.len() == expected => {
@@ -201,5 +201,9 @@ fn collect<W, T: Vet>(
         }
         Err(problem) => all_fail(problem),
     };
-    results.into_iter().zip(&instance.slots).map(|(result, slot)| slot.refusal.clone().map_or(result, Err)).collect()
+    results
+        .into_iter()
+        .zip(&instance.subjects)
+        .map(|(result, state)| state.refusal.clone().map_or(result, Err))
+        .collect()
 }

@@ -8,23 +8,28 @@ use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::fault::Exceeded;
+use super::bindings::types;
+use super::fault::{self, Exceeded};
+use super::from_guest::{self, Checked};
 use super::http::BrokeredHttp;
-use super::output::Output;
-use super::{Invocation, Progress, Subject, vet};
-use crate::broker::{Exposure, Seat};
+use super::output::{Output, clip};
+use super::{ApplyUpdate, Invocation, Subject, vet};
+use crate::broker::{Exposure, ResourceSession};
 use crate::model::{CallRecord, Event, Mode, Outcome, Problem, Result};
 
 /// A subject's own handle, and room for lending it to several calls in one batch.
 const HANDLES_PER_SUBJECT: usize = 8;
 /// Ample for a component that links an interpreter's shared libraries.
 const CORE_ITEMS: usize = 1000;
+pub const MAX_NOTE_BYTES: usize = 2 << 10;
+pub const MAX_WARNING_BYTES: usize = 8 << 10;
+const MAX_PROBLEM_BYTES: usize = 64 << 10;
 
 pub struct Instance {
     pub invocation: Arc<Invocation>,
-    pub slots: Vec<Slot>,
+    pub subjects: Vec<SubjectState>,
     /// Set only under `apply`.
-    pub progress: Option<UnboundedSender<Progress>>,
+    pub progress: Option<UnboundedSender<ApplyUpdate>>,
     pub output: Output,
     pub exposure: Arc<Exposure>,
     pub table: ResourceTable,
@@ -35,7 +40,7 @@ pub struct Instance {
 }
 
 /// What a subject has done in this call.
-pub struct Slot {
+pub struct SubjectState {
     pub subject: Arc<Subject>,
     pub finished: bool,
     /// The first thing that the sandbox refused it, which fails it whatever the lexicon answers.
@@ -53,7 +58,7 @@ impl Instance {
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles);
-        let slot = |subject: &Arc<Subject>| Slot {
+        let state = |subject: &Arc<Subject>| SubjectState {
             subject: subject.clone(),
             finished: false,
             refusal: None,
@@ -62,7 +67,7 @@ impl Instance {
         };
         let instance = Self {
             invocation: invocation.clone(),
-            slots: subjects.iter().map(slot).collect(),
+            subjects: subjects.iter().map(state).collect(),
             progress: None,
             output,
             exposure: vet::exposure(invocation, subjects),
@@ -83,26 +88,26 @@ impl Instance {
     }
 
     /// The subject's way to the broker, unless it has finished. `call` names the attempt in a refusal.
-    pub fn seat(&mut self, position: usize, access: Mode, call: &str) -> Result<Arc<Seat>> {
-        if self.slots[position].finished {
+    pub fn session(&mut self, position: usize, access: Mode, call: &str) -> Result<Arc<ResourceSession>> {
+        if self.subjects[position].finished {
             return Err(self.refuse(position, access, call, "after finishing the resource"));
         }
         if access == Mode::Write && self.progress.is_none() {
             return Err(self.refuse(position, access, call, "outside an apply: a plan only reads"));
         }
-        Ok(self.slots[position].subject.seat.clone())
+        Ok(self.subjects[position].subject.seat.clone())
     }
 
     fn refuse(&mut self, position: usize, access: Mode, call: &str, when: &str) -> Problem {
-        let (slot, lexicon) = (&mut self.slots[position], &self.invocation.lexicon);
+        let (state, lexicon) = (&mut self.subjects[position], &self.invocation.lexicon);
         let problem = Problem::denied(format!("lexicon `{lexicon}` may not {call} {when}"))
             .hint("no grant allows this; it is a fault in the lexicon");
-        if slot.refusal.is_some() {
+        if state.refusal.is_some() {
             return problem;
         }
-        slot.refusal = Some(problem.clone());
+        state.refusal = Some(problem.clone());
         self.invocation.events.emit(Event::Call(CallRecord {
-            address: slot.subject.address.clone(),
+            address: state.subject.address.clone(),
             lexicon: lexicon.clone(),
             access,
             call: call.into(),
@@ -113,13 +118,56 @@ impl Instance {
         problem
     }
 
+    /// One of the guest's answers, checked.
+    pub fn receive<W, T>(&self, answer: Result<W, types::Problem>, check: impl Fn(W) -> Checked<T>) -> Result<T> {
+        match answer {
+            Ok(answer) => self.accept(check(answer)),
+            Err(problem) => {
+                let mut problem = from_guest::problem(problem);
+                problem.message = self.clip(&problem.message, MAX_PROBLEM_BYTES);
+                problem.context.hint = problem.context.hint.take().map(|hint| self.clip(&hint, MAX_WARNING_BYTES));
+                Err(problem)
+            }
+        }
+    }
+
+    pub fn accept<T>(&self, checked: Checked<T>) -> Result<T> {
+        checked.map_err(|what| fault::malformed(&self.invocation.lexicon, &self.clip(&what, MAX_NOTE_BYTES)))
+    }
+
+    pub fn clip(&self, text: &str, limit: usize) -> String {
+        clip(self.invocation.events.redactor(), text, limit)
+    }
+
+    pub fn message_limit(&self) -> u64 {
+        self.invocation.limits.message
+    }
+
+    pub fn warn_about(&self, position: usize, message: String) {
+        self.invocation
+            .events
+            .emit(Event::Warning { address: Some(self.subjects[position].subject.address.clone()), message });
+    }
+
+    /// Whether a subject's `count`th note or warning is shown. Says so when the first is not.
+    pub fn has_room(&self, position: usize, count: usize, limit: usize, what: &str) -> bool {
+        if count == limit + 1 {
+            let lexicon = &self.invocation.lexicon;
+            self.warn_about(
+                position,
+                format!("lexicon `{lexicon}` gave more than {limit} {what}; the rest are left out"),
+            );
+        }
+        count <= limit
+    }
+
     /// Reports the subject's outcome, unless it has one already.
     pub fn conclude(&mut self, position: usize, outcome: Result<Outcome>) {
-        let slot = &mut self.slots[position];
+        let state = &mut self.subjects[position];
         if let Some(progress) = &self.progress
-            && !std::mem::replace(&mut slot.finished, true)
+            && !std::mem::replace(&mut state.finished, true)
         {
-            _ = progress.send(Progress::Finished { position, outcome });
+            _ = progress.send(ApplyUpdate::Finished { position, outcome });
         }
     }
 }
@@ -133,7 +181,8 @@ impl WasiView for Instance {
 impl WasiHttpView for Instance {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
         // `wasi:http` knows no subjects, so the first that is still at work answers for its requests.
-        self.brokered_http.seat = self.slots.iter().find(|slot| !slot.finished).map(|slot| slot.subject.seat.clone());
+        self.brokered_http.session =
+            self.subjects.iter().find(|state| !state.finished).map(|state| state.subject.seat.clone());
         WasiHttpCtxView { hooks: &mut self.brokered_http, table: &mut self.table, ctx: &mut self.http }
     }
 }

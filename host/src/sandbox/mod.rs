@@ -19,7 +19,7 @@ use tokio::sync::oneshot;
 
 pub use self::guest::Guest;
 pub use self::runtime::{WIT_VERSION, check_header, compatibility};
-use crate::broker::Seat;
+use crate::broker::ResourceSession;
 use crate::model::{Events, Intent, Json, Key, Limits, Outcome, Result, SubjectOptions, Value};
 
 /// What is the same for all calls into one lexicon in a run.
@@ -42,11 +42,14 @@ pub struct Subject {
     pub desired: Arc<Value>,
     pub recorded: Option<Arc<Value>>,
     pub options: SubjectOptions,
-    pub seat: Arc<Seat>,
+    pub seat: Arc<ResourceSession>,
 }
 
+// Its former name, which users of the crate rely on.
+pub use ApplyUpdate as Progress;
+
 /// What an apply reports while it runs. `position` is the subject's place in the work.
-pub enum Progress {
+pub enum ApplyUpdate {
     Checkpoint { position: usize, recorded: Value, saved: oneshot::Sender<Result<()>> },
     Finished { position: usize, outcome: Result<Outcome> },
 }

@@ -21,9 +21,9 @@ const LOGGED: usize = 1 << 20;
 
 /// Standard output, standard error and `log` together.
 #[derive(Clone)]
-pub struct Output(Arc<Mutex<Lines>>);
+pub struct Output(Arc<Mutex<OutputLines>>);
 
-struct Lines {
+struct OutputLines {
     lexicon: String,
     redactor: Redactor,
     unfinished: Vec<u8>,
@@ -34,7 +34,7 @@ struct Lines {
 impl Output {
     pub fn new(lexicon: &str, redactor: Redactor) -> Self {
         let lines =
-            Lines { lexicon: lexicon.into(), redactor, unfinished: Vec::new(), tail: VecDeque::new(), logged: 0 };
+            OutputLines { lexicon: lexicon.into(), redactor, unfinished: Vec::new(), tail: VecDeque::new(), logged: 0 };
         Self(Arc::new(Mutex::new(lines)))
     }
 
@@ -52,12 +52,12 @@ impl Output {
         lines.tail.make_contiguous().join("\n")
     }
 
-    fn lines(&self) -> MutexGuard<'_, Lines> {
+    fn lines(&self) -> MutexGuard<'_, OutputLines> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Lines {
+impl OutputLines {
     fn append(&mut self, bytes: &[u8]) {
         for (index, piece) in bytes.split(|byte| *byte == b'\n').enumerate() {
             if index > 0 {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::instance::Instance;
-use super::{Invocation, Progress, Subject};
+use super::{ApplyUpdate, Invocation, Subject};
 use crate::broker::Exposure;
 use crate::model::{Conversion, Entry, Event, Inspection, Json, Outcome, Owned, Planned, Result, Value};
 
@@ -16,8 +16,8 @@ pub fn exposure(invocation: &Invocation, subjects: &[Arc<Subject>]) -> Arc<Expos
     let arguments: Vec<_> = operations.map(|operation| &operation.args).collect();
     let context = json!([invocation.stack, invocation.environment, invocation.config, addresses, arguments]);
     let values = subjects.iter().flat_map(|subject| subject.recorded.iter().chain([&subject.desired]));
-    let seats: Vec<_> = subjects.iter().map(|subject| &*subject.seat).collect();
-    Exposure::begin(&seats, values.cloned().chain([Arc::new(context.into())]).collect())
+    let sessions: Vec<_> = subjects.iter().map(|subject| &*subject.seat).collect();
+    Exposure::begin(&sessions, values.cloned().chain([Arc::new(context.into())]).collect())
 }
 
 /// Checks the answers for one subject.
@@ -60,7 +60,7 @@ impl<'a> Vetting<'a> {
         }
         if let Some(progress) = self.instance.progress.as_ref().filter(|_| !recorded.json.is_null()) {
             let (saved, _) = tokio::sync::oneshot::channel();
-            _ = progress.send(Progress::Checkpoint { position: self.position, recorded, saved });
+            _ = progress.send(ApplyUpdate::Checkpoint { position: self.position, recorded, saved });
         }
     }
 
@@ -83,7 +83,7 @@ impl<'a> Vetting<'a> {
             let place = format!("the output `{}`", part.trim_start_matches('/').replace('/', "."));
             let name = self.exposure.scrubbed_credential(&place)?;
             self.instance.invocation.events.emit(Event::Warning {
-                address: Some(self.instance.slots[self.position].subject.address.clone()),
+                address: Some(self.instance.subjects[self.position].subject.address.clone()),
                 message: format!(
                     "{place} holds a credential, that in `{name}`, so it cannot be read; \
                      if the lexicon may see it, also give it in one of the resource's fields"

@@ -5,9 +5,9 @@ use serde::de::DeserializeOwned;
 
 use crate::model::Problem;
 
-pub type Attempt<T> = Result<T, Fault>;
+pub type StoreResult<T> = Result<T, StoreError>;
 
-pub enum Fault {
+pub enum StoreError {
     /// What is stored makes no sense.
     Damaged(String),
     /// Stored in this later format.
@@ -17,13 +17,13 @@ pub enum Fault {
     Refused(Problem),
 }
 
-impl From<Problem> for Fault {
+impl From<Problem> for StoreError {
     fn from(problem: Problem) -> Self {
         Self::Refused(problem)
     }
 }
 
-impl From<std::io::Error> for Fault {
+impl From<std::io::Error> for StoreError {
     fn from(error: std::io::Error) -> Self {
         Self::Database(error.to_string())
     }
@@ -44,21 +44,21 @@ pub trait Connection: Send {
     /// Runs one statement, whose parameters `$1`, `$2`… are text. `json_rows($1)` stands for a
     /// table with a `key` (the position) and a `value` for each item of a JSON array, so that one
     /// statement writes any number of rows. Cells come back as text, and null as empty text.
-    fn query(&mut self, sql: &str, parameters: &[&str]) -> Attempt<Vec<Vec<String>>>;
+    fn query(&mut self, sql: &str, parameters: &[&str]) -> StoreResult<Vec<Vec<String>>>;
 
     /// Runs statements that have no parameters.
-    fn batch(&mut self, sql: &str) -> Attempt<()>;
+    fn batch(&mut self, sql: &str) -> StoreResult<()>;
 
     /// Transactions that write to one stack take turns.
-    fn start(&mut self, transaction: Transaction, stack: &str) -> Attempt<()>;
+    fn start(&mut self, transaction: Transaction, stack: &str) -> StoreResult<()>;
 
     /// Makes `is_alive` true for others, until `release` or the end of this process.
-    fn hold(&mut self, run: &str) -> Attempt<()>;
+    fn hold(&mut self, run: &str) -> StoreResult<()>;
 
-    fn release(&mut self) -> Attempt<()>;
+    fn release(&mut self) -> StoreResult<()>;
 
     /// Whether another connection holds this run.
-    fn is_alive(&mut self, run: &str) -> Attempt<bool>;
+    fn is_alive(&mut self, run: &str) -> StoreResult<bool>;
 
     /// Clears away what a dead run left.
     fn sweep(&mut self, _run: &str) {}
@@ -68,17 +68,17 @@ pub trait Connection: Send {
 }
 
 impl dyn Connection + '_ {
-    pub fn execute(&mut self, sql: &str, parameters: &[&str]) -> Attempt<()> {
+    pub fn execute(&mut self, sql: &str, parameters: &[&str]) -> StoreResult<()> {
         self.query(sql, parameters).map(drop)
     }
 
-    pub fn rows<const N: usize>(&mut self, sql: &str, parameters: &[&str]) -> Attempt<Vec<[String; N]>> {
+    pub fn rows<const N: usize>(&mut self, sql: &str, parameters: &[&str]) -> StoreResult<Vec<[String; N]>> {
         let sized = |row: Vec<String>| row.try_into().expect("the statement selects as many columns as are read");
         Ok(self.query(sql, parameters)?.into_iter().map(sized).collect())
     }
 
     /// The only cell of the first row.
-    pub fn cell(&mut self, sql: &str, parameters: &[&str]) -> Attempt<Option<String>> {
+    pub fn cell(&mut self, sql: &str, parameters: &[&str]) -> StoreResult<Option<String>> {
         Ok(self.rows(sql, parameters)?.into_iter().next().map(|[cell]| cell))
     }
 
@@ -86,8 +86,8 @@ impl dyn Connection + '_ {
         &mut self,
         transaction: Transaction,
         stack: &str,
-        work: impl FnOnce(&mut Self) -> Attempt<T>,
-    ) -> Attempt<T> {
+        work: impl FnOnce(&mut Self) -> StoreResult<T>,
+    ) -> StoreResult<T> {
         let result = self.start(transaction, stack).and_then(|()| {
             let value = work(self)?;
             self.batch("COMMIT")?;
@@ -105,11 +105,11 @@ pub fn encode(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("stored documents have string keys")
 }
 
-pub fn decode<T: DeserializeOwned>(text: &str, what: impl std::fmt::Display) -> Attempt<T> {
-    serde_json::from_str(text).map_err(|error| Fault::Damaged(format!("{what} does not parse: {error}")))
+pub fn decode<T: DeserializeOwned>(text: &str, what: impl std::fmt::Display) -> StoreResult<T> {
+    serde_json::from_str(text).map_err(|error| StoreError::Damaged(format!("{what} does not parse: {error}")))
 }
 
 /// Decodes an enum's variant from its bare name.
-pub fn decode_name<T: DeserializeOwned>(name: &str, what: &str) -> Attempt<T> {
+pub fn decode_name<T: DeserializeOwned>(name: &str, what: &str) -> StoreResult<T> {
     decode(&encode(name), what)
 }

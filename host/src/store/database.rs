@@ -1,63 +1,36 @@
 //! The one implementation of [`Store`], over either kind of connection.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::connection::{Attempt, Connection, Fault, Transaction, encode};
-use super::postgres::{self, Postgres, Target};
+use super::connection::{Connection, StoreResult, Transaction, encode};
+use super::context::{ActiveRun, StackScope, StoreContext, active, blocking, use_context};
+use super::location::StateLocation;
+use super::postgres::{self, Postgres, PostgresUrl};
 use super::sqlite::{self, Sqlite};
-use super::{Approval, Edit, Run, Store, Write, history, locks, records, schema, variable};
-use crate::model::{ApplySummary, CallRecord, Key, OrFailed, Problem, Record, Result, Snapshot, State};
+use super::{
+    Approval, Backup, Edit, Export, Relocation, Run, RunHistory, Store, Unlocked, Write, environments, history, locks,
+    records, schema, transfer, variable,
+};
+use crate::model::{ApplySummary, CallRecord, Key, OrFailed, Problem, Record, Result, Snapshot, State, Stored};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// An open store, with the operations of `lectern state` and `lectern history` beside [`Store`]'s.
 pub struct Database {
-    link: Arc<Mutex<Link>>,
-    place: Place,
+    context: Arc<Mutex<StoreContext>>,
+    place: StateLocation,
     key: Key,
     /// The connection is gone, or given up on.
     broken: CancellationToken,
     lost: CancellationToken,
-}
-
-/// What an operation works with. Each runs to its end on a blocking thread, so a caller that is
-/// cancelled never leaves a transaction open.
-pub(super) struct Link {
-    pub db: Box<dyn Connection>,
-    pub scope: Scope,
-    pub stored_key: String,
-    pub run: Option<ActiveRun>,
-    pub records_checked: bool,
-}
-
-pub(super) struct Scope {
-    pub stack: String,
-    pub environment: String,
-}
-
-pub(super) struct ActiveRun {
-    pub id: String,
-    pub held: HashSet<String>,
-    _heartbeat: DropGuard,
-}
-
-pub(super) fn active(run: &mut Option<ActiveRun>) -> Attempt<&mut ActiveRun> {
-    run.as_mut().ok_or_else(|| Problem::failed("state cannot be changed outside a run").into())
-}
-
-/// Where state is, in words that are safe to show.
-#[derive(Clone)]
-struct Place {
-    name: String,
-    remote: bool,
 }
 
 impl Database {
@@ -69,24 +42,24 @@ impl Database {
 
     /// Like `open`, but ignores `LECTERN_STATE`.
     pub async fn open_at(dir: &Path, url: Option<&str>, stack: &str, environment: &str) -> Result<Self> {
-        let target = url.map(|url| Target::parse(url.trim(), dir.parent().unwrap_or(dir))).transpose()?;
+        let url = url.map(|url| PostgresUrl::parse(url.trim(), dir.parent().unwrap_or(dir))).transpose()?;
         make_private(dir).or_failed(|| format!("cannot set up {}", dir.display()))?;
-        let name = target.as_ref().map_or_else(|| dir.join(sqlite::FILE).display().to_string(), Target::to_string);
-        let place = Place { name, remote: target.is_some() };
-        let scope = Scope { stack: stack.into(), environment: environment.into() };
+        let name = url.as_ref().map_or_else(|| dir.join(sqlite::FILE).display().to_string(), PostgresUrl::to_string);
+        let place = StateLocation { name, remote: url.is_some() };
+        let scope = StackScope { stack: stack.into(), environment: environment.into() };
         let broken = CancellationToken::new();
         let (dir, connection_broken) = (dir.to_owned(), broken.clone());
         let connect = move || {
-            let mut db: Box<dyn Connection> = match target {
-                Some(target) => Box::new(Postgres::open(&target, connection_broken)?),
+            let mut db: Box<dyn Connection> = match url {
+                Some(url) => Box::new(Postgres::open(&url, connection_broken)?),
                 None => Box::new(Sqlite::open(&dir)?),
             };
             let stored_key = schema::ensure_key(&mut *db, &scope.stack)?;
-            Ok(Link { db, scope, stored_key, run: None, records_checked: false })
+            Ok(StoreContext { db, scope, stored_key, run: None, records_checked: false })
         };
-        let link = blocking(connect).await.map_err(|fault| place.explain("open", fault))?;
-        let key = key_in_use(&link.stored_key);
-        Ok(Self { link: Arc::new(Mutex::new(link)), place, key, lost: broken.child_token(), broken })
+        let context = blocking(connect).await.map_err(|fault| place.explain("open", fault))?;
+        let key = key_in_use(&context.stored_key);
+        Ok(Self { context: Arc::new(Mutex::new(context)), place, key, lost: broken.child_token(), broken })
     }
 
     /// The file, or the URL without its password.
@@ -101,28 +74,102 @@ impl Database {
 
     /// [`Store::commit`], with the supplements.
     pub(crate) async fn edit(&self, edits: Vec<Edit>) -> Result<()> {
-        self.with("write the journal of", move |link| records::commit(link, &edits)).await
+        self.with("write the journal of", move |context| records::commit(context, &edits)).await
     }
 
-    pub(super) async fn with<T: Send + 'static>(
+    /// The environment, address and record of all that the stack keeps outside this environment.
+    pub(crate) async fn records_elsewhere(&self) -> Result<Vec<(String, String, Stored)>> {
+        self.with("read", records::of_other_environments).await
+    }
+
+    /// How many records each environment has, for all that ever had one.
+    pub(crate) async fn environments(&self) -> Result<BTreeMap<String, usize>> {
+        self.with("read", environments::record_counts).await
+    }
+
+    /// Two URLs that read alike can differ in their schema, and an import copies the key, so both must agree.
+    pub(crate) async fn is_same_as(&self, other: &Self) -> Result<bool> {
+        let key = |context: &mut StoreContext| Ok(context.stored_key.clone());
+        Ok(self.place() == other.place() && self.with("read", key).await? == other.with("read", key).await?)
+    }
+
+    /// [`Database::snapshot`] of another environment.
+    pub(crate) async fn snapshot_of(&self, environment: &str) -> Result<Snapshot> {
+        let environment = environment.to_owned();
+        self.with("read", move |context| environments::snapshot(context, environment)).await
+    }
+
+    /// Makes the edits that `decide` derives from this environment's records and those of `target`, all or none,
+    /// and shows them in the history of both. Fails as `Locked` while either has a run.
+    pub(crate) async fn relocate(
+        &self,
+        target: &str,
+        command: &'static str,
+        decide: impl FnOnce(&Snapshot, &Snapshot) -> Result<Relocation> + Send + 'static,
+    ) -> Result<Relocation> {
+        let environment = target.to_owned();
+        self.with("move records in", move |context| environments::relocate(context, environment, command, decide)).await
+    }
+
+    /// This environment's latest runs, newest first, without their journal and calls.
+    pub async fn runs(&self, limit: u32) -> Result<Vec<RunHistory>> {
+        self.with("read history from", move |context| history::latest(context, limit)).await
+    }
+
+    /// All about the one run whose id starts with `prefix`.
+    pub async fn run(&self, prefix: &str) -> Result<RunHistory> {
+        let prefix = prefix.to_owned();
+        self.with("read history from", move |context| history::find(context, &prefix)).await
+    }
+
+    /// Frees the locks of this environment's dead runs, or with `force` of live ones too. `only`
+    /// narrows that to one run. Needs a run, whose history notes what it did.
+    pub async fn unlock(&self, only: Option<&str>, force: bool) -> Result<Unlocked> {
+        let only = only.map(str::to_owned);
+        self.with("free locks in", move |context| locks::unlock(context, only.as_deref(), force)).await
+    }
+
+    /// One snapshot of all of the stack's environments, in format 1. That has no room for sealed outputs, or for
+    /// who made each of a resource's objects, so make backups with `lectern state export`.
+    pub async fn export(&self) -> Result<Export> {
+        self.back_up().await.map(Export::from)
+    }
+
+    pub(crate) async fn back_up(&self) -> Result<Backup> {
+        self.with("export", transfer::back_up).await
+    }
+
+    /// Makes the stack's records and key those of `export`, and adds its runs and `run` to history,
+    /// all or nothing. Without `force` the stack must have no records. Returns whether the key in
+    /// use from now on is the one that the export's digests were made with.
+    pub async fn import(self, export: Export, run: Run, force: bool) -> Result<bool> {
+        self.restore(export.into(), run, force).await
+    }
+
+    pub(crate) async fn restore(self, backup: Backup, run: Run, force: bool) -> Result<bool> {
+        let place = self.place().to_owned();
+        self.with("import into", move |context| transfer::restore(context, &backup, &run, force, &place)).await
+    }
+
+    async fn with<T: Send + 'static>(
         &self,
         doing: &str,
-        work: impl FnOnce(&mut Link) -> Attempt<T> + Send + 'static,
+        work: impl FnOnce(&mut StoreContext) -> StoreResult<T> + Send + 'static,
     ) -> Result<T> {
-        use_link(self.link.clone(), work).await.map_err(|fault| self.place.explain(doing, fault))
+        use_context(self.context.clone(), work).await.map_err(|fault| self.place.explain(doing, fault))
     }
 
     /// Cancels `lost` once the run's locks were taken from it, or the server stops answering.
     fn start_heartbeat(&self) -> DropGuard {
-        let (link, lost, broken) = (Arc::downgrade(&self.link), self.lost.clone(), self.broken.clone());
+        let (context, lost, broken) = (Arc::downgrade(&self.context), self.lost.clone(), self.broken.clone());
         let patience = if self.place.remote { postgres::PATIENCE } else { Duration::MAX };
         let stop = CancellationToken::new();
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
             while !lost.is_cancelled() {
                 tokio::time::sleep(HEARTBEAT).await;
-                let Some(link) = link.upgrade() else { return };
-                let check = use_link(link, |link| match &link.run {
-                    Some(run) => locks::fence(&mut *link.db, &link.scope, &run.id),
+                let Some(context) = context.upgrade() else { return };
+                let check = use_context(context, |context| match &context.run {
+                    Some(run) => locks::fence(&mut *context.db, &context.scope, &run.id),
                     None => Ok(()),
                 });
                 match tokio::time::timeout(patience, check).await {
@@ -136,7 +183,7 @@ impl Database {
     }
 
     async fn remember(&self, kind: &'static str, entries: String) -> Result<()> {
-        self.with("write history to", move |Link { db, scope, run, .. }| {
+        self.with("write history to", move |StoreContext { db, scope, run, .. }| {
             let run = &active(run)?.id;
             db.transact(Transaction::Bookkeeping, &scope.stack, |db| history::append(db, scope, run, kind, &entries))
         })
@@ -161,15 +208,15 @@ impl Store for Database {
 
     async fn begin(&self, run: &Run) -> Result<()> {
         let (run, heartbeat) = (run.clone(), self.start_heartbeat());
-        self.with("start a run in", move |link| {
-            if link.run.is_some() {
+        self.with("start a run in", move |context| {
+            if context.run.is_some() {
                 return Err(Problem::failed("a run has begun already").into());
             }
             // Not even a run's start is written to damaged state.
-            if !link.records_checked {
-                records::load(link)?;
+            if !context.records_checked {
+                records::load(context)?;
             }
-            let Link { db, scope, stored_key, .. } = link;
+            let StoreContext { db, scope, stored_key, .. } = context;
             db.hold(&run.id)?;
             db.transact(Transaction::Bookkeeping, &scope.stack, |db| {
                 if schema::stored_key(db, &scope.stack)?.as_ref() != Some(stored_key) {
@@ -177,9 +224,9 @@ impl Store for Database {
                         .hint("run the command again")
                         .into());
                 }
-                history::insert(db, scope, &history::RunHistory::starting(&run, &scope.environment))
+                history::insert(db, scope, &RunHistory::starting(&run, &scope.environment))
             })?;
-            link.run = Some(ActiveRun { id: run.id, held: HashSet::new(), _heartbeat: heartbeat });
+            context.run = Some(ActiveRun { id: run.id, held: HashSet::new(), _heartbeat: heartbeat });
             Ok(())
         })
         .await
@@ -187,11 +234,11 @@ impl Store for Database {
 
     async fn lock(&self, addresses: &[String]) -> Result<Vec<String>> {
         let addresses = addresses.to_vec();
-        self.with("take locks in", move |link| locks::acquire(link, addresses)).await
+        self.with("take locks in", move |context| locks::acquire(context, addresses)).await
     }
 
     async fn commit(&self, writes: Vec<Write>) -> Result<()> {
-        self.with("write the journal of", move |link| records::commit_plain(link, writes)).await
+        self.with("write the journal of", move |context| records::commit_plain(context, writes)).await
     }
 
     fn lost(&self) -> CancellationToken {
@@ -208,7 +255,7 @@ impl Store for Database {
 
     async fn finish(&self, summary: &ApplySummary) -> Result<()> {
         let summary = encode(summary);
-        self.with("end the run in", move |Link { db, scope, run, .. }| {
+        self.with("end the run in", move |StoreContext { db, scope, run, .. }| {
             let Some(run) = run.take() else { return Ok(()) };
             let ended = db.transact(Transaction::Bookkeeping, &scope.stack, |db| {
                 locks::free(db, scope, &run.id)?;
@@ -231,44 +278,4 @@ fn make_private(dir: &Path) -> std::io::Result<()> {
     }
     let ignore = dir.join(".gitignore");
     if ignore.metadata().is_ok_and(|file| file.len() > 0) { Ok(()) } else { fs::write(ignore, "*\n") }
-}
-
-async fn use_link<T: Send + 'static>(
-    link: Arc<Mutex<Link>>,
-    work: impl FnOnce(&mut Link) -> Attempt<T> + Send + 'static,
-) -> Attempt<T> {
-    blocking(move || {
-        let mut link = link.lock().unwrap_or_else(PoisonError::into_inner);
-        let result = work(&mut link);
-        if let Err(Fault::Damaged(_)) = result {
-            link.db.leave_untouched();
-        }
-        result
-    })
-    .await
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Attempt<T> + Send + 'static) -> Attempt<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Fault::Database(error.to_string()))?
-}
-
-impl Place {
-    fn explain(&self, doing: &str, fault: Fault) -> Problem {
-        let state = format!("the state at {}", self.name);
-        match fault {
-            Fault::Damaged(what) => Problem::failed(format!("{state} is damaged: {what}")).hint(if self.remote {
-                "it was left as it is; restore a backup, or run `lectern state import --force` with an export"
-            } else {
-                "it was left as it is; restore a backup, or move it away and run `lectern state import` with an export"
-            }),
-            Fault::Newer(format) => newer_format(&state, format.into(), schema::FORMAT),
-            Fault::Database(why) => Problem::failed(format!("cannot {doing} {state}: {why}")),
-            Fault::Refused(problem) => problem,
-        }
-    }
-}
-
-pub(super) fn newer_format(what: &str, found: u64, known: u32) -> Problem {
-    Problem::failed(format!("{what} has format {found}, which is newer than this version of Lectern reads ({known})"))
-        .hint("upgrade Lectern")
 }

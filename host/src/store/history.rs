@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::connection::{Attempt, Connection, Transaction, decode, decode_name, encode};
-use super::database::{Database, Link, Scope};
+use super::connection::{Connection, StoreResult, Transaction, decode, decode_name, encode};
+use super::context::{StackScope, StoreContext};
 use super::{Approval, Edit, Run, Step, locks, now};
-use crate::model::{Action, ApplySummary, CallRecord, Problem, Result};
+use crate::model::{Action, ApplySummary, CallRecord, Problem};
 
 pub const APPROVALS: &str = "approvals";
 pub const CALLS: &str = "calls";
@@ -92,7 +92,7 @@ impl RunHistory {
     }
 }
 
-pub fn insert(db: &mut dyn Connection, scope: &Scope, run: &RunHistory) -> Attempt<()> {
+pub fn insert(db: &mut dyn Connection, scope: &StackScope, run: &RunHistory) -> StoreResult<()> {
     let (finished, summary) = (run.finished.as_deref(), run.summary.as_ref().map(encode));
     db.execute(
         "INSERT INTO lectern_runs (stack, environment, id, command, holder, started, status, finished, summary)
@@ -116,7 +116,7 @@ pub fn insert(db: &mut dyn Connection, scope: &Scope, run: &RunHistory) -> Attem
 }
 
 /// A run that lost its locks stays interrupted.
-pub fn finish(db: &mut dyn Connection, scope: &Scope, run: &str, summary: &str) -> Attempt<()> {
+pub fn finish(db: &mut dyn Connection, scope: &StackScope, run: &str, summary: &str) -> StoreResult<()> {
     db.execute(
         "UPDATE lectern_runs SET finished = $3, summary = $4,
            status = CASE status WHEN 'running' THEN 'finished' ELSE status END
@@ -126,20 +126,31 @@ pub fn finish(db: &mut dyn Connection, scope: &Scope, run: &str, summary: &str) 
 }
 
 /// `entries` is a JSON array.
-pub fn append(db: &mut dyn Connection, scope: &Scope, run: &str, kind: &str, entries: &str) -> Attempt<()> {
+pub fn append(db: &mut dyn Connection, scope: &StackScope, run: &str, kind: &str, entries: &str) -> StoreResult<()> {
     let sql = "INSERT INTO lectern_history (stack, run, kind, entries) VALUES ($1, $2, $3, $4)";
     db.execute(sql, &[&scope.stack, run, kind, entries])
 }
 
-fn append_any(db: &mut dyn Connection, scope: &Scope, run: &str, kind: &str, all: &[impl Serialize]) -> Attempt<()> {
+fn append_any(
+    db: &mut dyn Connection,
+    scope: &StackScope,
+    run: &str,
+    kind: &str,
+    all: &[impl Serialize],
+) -> StoreResult<()> {
     if all.is_empty() { Ok(()) } else { append(db, scope, run, kind, &encode(all)) }
 }
 
-pub fn append_notes(db: &mut dyn Connection, scope: &Scope, run: &str, notes: &[String]) -> Attempt<()> {
+pub fn append_notes(db: &mut dyn Connection, scope: &StackScope, run: &str, notes: &[String]) -> StoreResult<()> {
     append_any(db, scope, run, NOTES, notes)
 }
 
-pub fn append_journal(db: &mut dyn Connection, scope: &Scope, run: &str, entries: &[JournalEntry]) -> Attempt<()> {
+pub fn append_journal(
+    db: &mut dyn Connection,
+    scope: &StackScope,
+    run: &str,
+    entries: &[JournalEntry],
+) -> StoreResult<()> {
     if entries.is_empty() {
         return Ok(());
     }
@@ -152,7 +163,12 @@ pub fn append_journal(db: &mut dyn Connection, scope: &Scope, run: &str, entries
 }
 
 /// The stack's runs that match `filter`, which may use `$2`…, without their journal and calls.
-pub fn select(db: &mut dyn Connection, scope: &Scope, filter: &str, parameters: &[&str]) -> Attempt<Vec<RunHistory>> {
+pub fn select(
+    db: &mut dyn Connection,
+    scope: &StackScope,
+    filter: &str,
+    parameters: &[&str],
+) -> StoreResult<Vec<RunHistory>> {
     let sql = format!(
         "SELECT id, environment, command, holder, started, status, finished, summary
          FROM lectern_runs WHERE stack = $1 {filter}"
@@ -171,7 +187,7 @@ pub fn select(db: &mut dyn Connection, scope: &Scope, filter: &str, parameters: 
     rows.into_iter().map(run).collect()
 }
 
-pub fn add_details(db: &mut dyn Connection, scope: &Scope, run: &mut RunHistory) -> Attempt<()> {
+pub fn add_details(db: &mut dyn Connection, scope: &StackScope, run: &mut RunHistory) -> StoreResult<()> {
     run.calls = entries(db, scope, &run.id, CALLS)?;
     let sql = "SELECT at, address, step, action FROM lectern_journal WHERE stack = $1 AND run = $2 ORDER BY position";
     for [at, address, step, action] in db.rows(sql, &[&scope.stack, &run.id])? {
@@ -181,7 +197,12 @@ pub fn add_details(db: &mut dyn Connection, scope: &Scope, run: &mut RunHistory)
     Ok(())
 }
 
-fn entries<T: DeserializeOwned>(db: &mut dyn Connection, scope: &Scope, run: &str, kind: &str) -> Attempt<Vec<T>> {
+fn entries<T: DeserializeOwned>(
+    db: &mut dyn Connection,
+    scope: &StackScope,
+    run: &str,
+    kind: &str,
+) -> StoreResult<Vec<T>> {
     let sql = "SELECT entries FROM lectern_history WHERE stack = $1 AND run = $2 AND kind = $3 ORDER BY position";
     let mut all = Vec::new();
     for [batch] in db.rows(sql, &[&scope.stack, run, kind])? {
@@ -192,10 +213,10 @@ fn entries<T: DeserializeOwned>(db: &mut dyn Connection, scope: &Scope, run: &st
 
 /// The runs that have let go without ending. Probe before reading: a run that ends in between
 /// then reads as finished.
-pub struct Dead(BTreeSet<String>);
+pub struct DeadRuns(BTreeSet<String>);
 
-impl Dead {
-    pub fn probe(Link { db, scope, run: own, .. }: &mut Link) -> Attempt<Self> {
+impl DeadRuns {
+    pub fn probe(StoreContext { db, scope, run: own, .. }: &mut StoreContext) -> StoreResult<Self> {
         let mut dead = BTreeSet::new();
         for (run, _) in locks::unfinished(&mut **db, scope)? {
             if own.as_ref().is_none_or(|own| own.id != run.id) && !db.is_alive(&run.id)? {
@@ -213,37 +234,24 @@ impl Dead {
     }
 }
 
-impl Database {
-    /// This environment's latest runs, newest first, without their journal and calls.
-    pub async fn runs(&self, limit: u32) -> Result<Vec<RunHistory>> {
-        self.with("read history from", move |link| {
-            let dead = Dead::probe(link)?;
-            let Link { db, scope, .. } = link;
-            let filter = format!("AND environment = $2 ORDER BY started DESC, position DESC LIMIT {limit}");
-            let runs =
-                db.transact(Transaction::Read, &scope.stack, |db| select(db, scope, &filter, &[&scope.environment]))?;
-            Ok(dead.mark(runs))
-        })
-        .await
-    }
+pub fn latest(context: &mut StoreContext, limit: u32) -> StoreResult<Vec<RunHistory>> {
+    let dead = DeadRuns::probe(context)?;
+    let StoreContext { db, scope, .. } = context;
+    let filter = format!("AND environment = $2 ORDER BY started DESC, position DESC LIMIT {limit}");
+    let runs = db.transact(Transaction::Read, &scope.stack, |db| select(db, scope, &filter, &[&scope.environment]))?;
+    Ok(dead.mark(runs))
+}
 
-    /// All about the one run whose id starts with `prefix`.
-    pub async fn run(&self, prefix: &str) -> Result<RunHistory> {
-        let prefix = prefix.to_owned();
-        self.with("read history from", move |link| {
-            let dead = Dead::probe(link)?;
-            let Link { db, scope, .. } = link;
-            db.transact(Transaction::Read, &scope.stack, |db| {
-                let found = dead.mark(select(db, scope, "AND substr(id, 1, length($2)) = $2 LIMIT 2", &[&prefix])?);
-                let count = if found.is_empty() { "no run's" } else { "more than one run's" };
-                let [mut run] = found.try_into().map_err(|_| {
-                    Problem::invalid(format!("{count} id starts with `{prefix}`"))
-                        .hint("`lectern history` lists the runs")
-                })?;
-                add_details(db, scope, &mut run)?;
-                Ok(run)
-            })
-        })
-        .await
-    }
+pub fn find(context: &mut StoreContext, prefix: &str) -> StoreResult<RunHistory> {
+    let dead = DeadRuns::probe(context)?;
+    let StoreContext { db, scope, .. } = context;
+    db.transact(Transaction::Read, &scope.stack, |db| {
+        let found = dead.mark(select(db, scope, "AND substr(id, 1, length($2)) = $2 LIMIT 2", &[prefix])?);
+        let count = if found.is_empty() { "no run's" } else { "more than one run's" };
+        let [mut run] = found.try_into().map_err(|_| {
+            Problem::invalid(format!("{count} id starts with `{prefix}`")).hint("`lectern history` lists the runs")
+        })?;
+        add_details(db, scope, &mut run)?;
+        Ok(run)
+    })
 }

@@ -24,7 +24,7 @@ pub(crate) struct KeyRing {
 }
 
 /// The key that seals new values.
-pub(crate) enum Current {
+pub(crate) enum CurrentKey {
     Found(SealingKey),
     /// There was none, so one was written to this file.
     Made(SealingKey, PathBuf),
@@ -59,15 +59,15 @@ impl KeyRing {
         }
     }
 
-    pub fn current_or_new(&self) -> Result<Current> {
+    pub fn current_or_new(&self) -> Result<CurrentKey> {
         if let Some(key) = self.current()? {
-            return Ok(Current::Found(key));
+            return Ok(CurrentKey::Found(key));
         }
         let (path, mut file) = self.lock_file()?;
         // Another run may have been first.
         match self.current()? {
-            Some(key) => Ok(Current::Found(key)),
-            None => Ok(Current::Made(append_key(path, &mut file)?, path.into())),
+            Some(key) => Ok(CurrentKey::Found(key)),
+            None => Ok(CurrentKey::Made(append_key(path, &mut file)?, path.into())),
         }
     }
 

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use super::connection::{Attempt, Connection, Transaction, decode, encode};
-use super::database::{Database, Link, Scope, active};
+use super::connection::{Connection, StoreResult, Transaction, decode, encode};
+use super::context::{StackScope, StoreContext, active};
 use super::{Run, history};
-use crate::model::{Problem, ProblemKind, Result};
+use crate::model::{Problem, ProblemKind};
 
-/// What [`Database::unlock`] found.
+/// What [`Database::unlock`](super::Database::unlock) found.
 #[derive(Debug, Default)]
 pub struct Unlocked {
     pub freed: Vec<Run>,
@@ -17,7 +17,7 @@ pub struct Unlocked {
 }
 
 /// A run that has not ended, and its environment.
-pub fn unfinished(db: &mut dyn Connection, scope: &Scope) -> Attempt<Vec<(Run, String)>> {
+pub fn unfinished(db: &mut dyn Connection, scope: &StackScope) -> StoreResult<Vec<(Run, String)>> {
     let sql =
         "SELECT id, command, holder, started, environment FROM lectern_runs WHERE stack = $1 AND status = 'running'";
     let rows = db.rows(sql, &[&scope.stack])?.into_iter();
@@ -26,7 +26,7 @@ pub fn unfinished(db: &mut dyn Connection, scope: &Scope) -> Attempt<Vec<(Run, S
         .collect())
 }
 
-fn rivals(db: &mut dyn Connection, scope: &Scope, own: &str) -> Attempt<Vec<Run>> {
+fn rivals(db: &mut dyn Connection, scope: &StackScope, own: &str) -> StoreResult<Vec<Run>> {
     let runs = unfinished(db, scope)?.into_iter();
     Ok(runs
         .filter(|(run, environment)| run.id != own && *environment == scope.environment)
@@ -34,7 +34,7 @@ fn rivals(db: &mut dyn Connection, scope: &Scope, own: &str) -> Attempt<Vec<Run>
         .collect())
 }
 
-fn held_by(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<Vec<String>> {
+fn held_by(db: &mut dyn Connection, scope: &StackScope, run: &str) -> StoreResult<Vec<String>> {
     let mut held = Vec::new();
     for [addresses] in
         db.rows("SELECT addresses FROM lectern_locks WHERE stack = $1 AND run = $2", &[&scope.stack, run])?
@@ -45,19 +45,19 @@ fn held_by(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<Vec<Str
 }
 
 /// Fails unless the run still has its locks.
-pub fn fence(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<()> {
+pub fn fence(db: &mut dyn Connection, scope: &StackScope, run: &str) -> StoreResult<()> {
     match db.cell("SELECT status FROM lectern_runs WHERE stack = $1 AND id = $2", &[&scope.stack, run])?.as_deref() {
         Some("running") => Ok(()),
         _ => Err(Problem::failed("this run has lost its locks").hint("`lectern history` shows who took them").into()),
     }
 }
 
-pub fn free(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<()> {
+pub fn free(db: &mut dyn Connection, scope: &StackScope, run: &str) -> StoreResult<()> {
     db.execute("DELETE FROM lectern_locks WHERE stack = $1 AND run = $2", &[&scope.stack, run])
 }
 
 /// Ends another's run. If it is alive after all, it can write no more.
-pub fn evict(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<()> {
+pub fn evict(db: &mut dyn Connection, scope: &StackScope, run: &str) -> StoreResult<()> {
     free(db, scope, run)?;
     db.execute("UPDATE lectern_runs SET status = 'interrupted' WHERE stack = $1 AND id = $2", &[&scope.stack, run])?;
     db.sweep(run);
@@ -65,11 +65,14 @@ pub fn evict(db: &mut dyn Connection, scope: &Scope, run: &str) -> Attempt<()> {
 }
 
 /// For work that needs the store to itself. `subject` is what a live run locks, as [`locked`] takes it.
-pub fn evict_if_dead(db: &mut dyn Connection, scope: &Scope, run: &Run, subject: &str) -> Attempt<()> {
+pub fn evict_if_dead(db: &mut dyn Connection, scope: &StackScope, run: &Run, subject: &str) -> StoreResult<()> {
     if db.is_alive(&run.id)? { Err(locked(subject, run).into()) } else { evict(db, scope, &run.id) }
 }
 
-pub fn acquire(Link { db, scope, run, .. }: &mut Link, addresses: Vec<String>) -> Attempt<Vec<String>> {
+pub fn acquire(
+    StoreContext { db, scope, run, .. }: &mut StoreContext,
+    addresses: Vec<String>,
+) -> StoreResult<Vec<String>> {
     let run = active(run)?;
     let wanted: BTreeSet<_> = addresses.into_iter().filter(|address| !run.held.contains(address)).collect();
     if wanted.is_empty() {
@@ -115,29 +118,23 @@ fn name_some(addresses: &[&String]) -> String {
     }
 }
 
-impl Database {
-    /// Frees the locks of this environment's dead runs, or with `force` of live ones too. `only`
-    /// narrows that to one run. Needs a run, whose history notes what it did.
-    pub async fn unlock(&self, only: Option<&str>, force: bool) -> Result<Unlocked> {
-        let only = only.map(str::to_owned);
-        self.with("free locks in", move |Link { db, scope, run, .. }| {
-            let own = &active(run)?.id;
-            db.transact(Transaction::Durable, &scope.stack, |db| {
-                let mut result = Unlocked::default();
-                for rival in
-                    rivals(db, scope, own)?.into_iter().filter(|rival| only.as_ref().is_none_or(|id| *id == rival.id))
-                {
-                    if !force && db.is_alive(&rival.id)? {
-                        result.alive.push(rival);
-                    } else {
-                        evict(db, scope, &rival.id)?;
-                        history::append_notes(db, scope, own, &[format!("freed the locks of {rival}")])?;
-                        result.freed.push(rival);
-                    }
-                }
-                Ok(result)
-            })
-        })
-        .await
-    }
+pub fn unlock(
+    StoreContext { db, scope, run, .. }: &mut StoreContext,
+    only: Option<&str>,
+    force: bool,
+) -> StoreResult<Unlocked> {
+    let own = &active(run)?.id;
+    db.transact(Transaction::Durable, &scope.stack, |db| {
+        let mut result = Unlocked::default();
+        for rival in rivals(db, scope, own)?.into_iter().filter(|rival| only.is_none_or(|id| id == rival.id)) {
+            if !force && db.is_alive(&rival.id)? {
+                result.alive.push(rival);
+            } else {
+                evict(db, scope, &rival.id)?;
+                history::append_notes(db, scope, own, &[format!("freed the locks of {rival}")])?;
+                result.freed.push(rival);
+            }
+        }
+        Ok(result)
+    })
 }

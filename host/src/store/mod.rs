@@ -1,10 +1,12 @@
 //! State, journal, locks and history, in SQLite or PostgreSQL.
 
 mod connection;
+mod context;
 mod database;
 mod environments;
 mod history;
 mod key_ring;
+mod location;
 mod locks;
 mod postgres;
 mod records;
@@ -23,11 +25,13 @@ use tokio_util::sync::CancellationToken;
 pub use self::database::Database;
 pub(crate) use self::environments::Relocation;
 pub use self::history::{JournalEntry, RunHistory, RunStatus};
-pub(crate) use self::key_ring::{Current, KeyRing};
+pub(crate) use self::key_ring::{CurrentKey, KeyRing};
 pub use self::locks::Unlocked;
 pub(crate) use self::sealing::SealingKey;
 pub(crate) use self::transfer::Backup;
-pub use self::transfer::{Export, Slot};
+pub use self::transfer::{Export, ExportedRecord};
+// Its former name, which users of the crate rely on.
+pub use self::transfer::ExportedRecord as Slot;
 use crate::model::{ApplySummary, CallRecord, Key, Record, Result, State, Stored};
 
 /// Opens one stack's store for one environment: at `LECTERN_STATE` or else `url`, and otherwise

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use super::connection::{Attempt, Connection, Fault, Transaction, decode, encode};
-use super::database::{Link, Scope, active};
+use super::connection::{Connection, StoreError, StoreResult, Transaction, decode, encode};
+use super::context::{StackScope, StoreContext, active};
 use super::history::{self, JournalEntry};
 use super::{Edit, Write, locks, now, schema};
 use crate::model::{Json, Problem, Record, Snapshot, Stored, Supplement, is_default};
@@ -11,13 +11,13 @@ use crate::model::{Json, Problem, Record, Snapshot, Stored, Supplement, is_defau
 /// The JSON reader stops at 128 levels, and an export adds a few.
 const DEEPEST: usize = 120;
 
-pub fn load(link: &mut Link) -> Attempt<Snapshot> {
-    let state = select(&mut *link.db, &link.scope)?;
-    link.records_checked = true;
+pub fn load(context: &mut StoreContext) -> StoreResult<Snapshot> {
+    let state = select(&mut *context.db, &context.scope)?;
+    context.records_checked = true;
     Ok(state)
 }
 
-pub fn select(db: &mut dyn Connection, scope: &Scope) -> Attempt<Snapshot> {
+pub fn select(db: &mut dyn Connection, scope: &StackScope) -> StoreResult<Snapshot> {
     let sql = "SELECT address, serial, record FROM lectern_records WHERE stack = $1 AND environment = $2";
     let mut state = Snapshot::default();
     for [address, serial, record] in db.rows(sql, &[&scope.stack, &scope.environment])? {
@@ -27,9 +27,10 @@ pub fn select(db: &mut dyn Connection, scope: &Scope) -> Attempt<Snapshot> {
     Ok(state)
 }
 
-pub fn of_other_environments(link: &mut Link) -> Attempt<Vec<(String, String, Stored)>> {
+pub fn of_other_environments(context: &mut StoreContext) -> StoreResult<Vec<(String, String, Stored)>> {
     let sql = "SELECT environment, address, record FROM lectern_records WHERE stack = $1 AND environment <> $2";
-    let (mut rows, mut found) = (link.db.rows(sql, &[&link.scope.stack, &link.scope.environment])?, Vec::new());
+    let (mut rows, mut found) =
+        (context.db.rows(sql, &[&context.scope.stack, &context.scope.environment])?, Vec::new());
     rows.sort();
     for [environment, address, record] in rows {
         found.extend(parse(&address, &record)?.map(|record| (environment, address, record)));
@@ -38,7 +39,7 @@ pub fn of_other_environments(link: &mut Link) -> Attempt<Vec<(String, String, St
 }
 
 /// None for a deleted record, of which only the serial is left.
-pub fn parse(address: &str, text: &str) -> Attempt<Option<Stored>> {
+pub fn parse(address: &str, text: &str) -> StoreResult<Option<Stored>> {
     #[derive(Deserialize)]
     struct Beside {
         #[serde(default)]
@@ -49,14 +50,14 @@ pub fn parse(address: &str, text: &str) -> Attempt<Option<Stored>> {
     }
     let record: Record = decode(text, format_args!("the record of `{address}`"))?;
     if record.kind.is_empty() {
-        return Err(Fault::Damaged(format!("the record of `{address}` has no kind")));
+        return Err(StoreError::Damaged(format!("the record of `{address}` has no kind")));
     }
     let Beside { supplement } = decode(text, format_args!("the record of `{address}`"))?;
     Ok(Some(Stored { record, supplement }))
 }
 
 /// Refuses a record that could not be read back.
-pub fn serialize(address: &str, record: &Stored) -> Attempt<String> {
+pub fn serialize(address: &str, record: &Stored) -> StoreResult<String> {
     let values = [Some(&record.declaration), Some(&record.outputs), record.recorded.as_deref()];
     let mut documents = values.into_iter().flatten().map(|value| &value.json).chain([&record.recipe]);
     if documents.any(|json| is_deeper(json, DEEPEST)) {
@@ -76,23 +77,23 @@ fn is_deeper(json: &Json, levels: usize) -> bool {
 }
 
 /// Each record keeps the supplement that its address has.
-pub fn commit_plain(link: &mut Link, writes: Vec<Write>) -> Attempt<()> {
-    let present = load(link)?.records;
+pub fn commit_plain(context: &mut StoreContext, writes: Vec<Write>) -> StoreResult<()> {
+    let present = load(context)?.records;
     let edit = |Write { address, step, record }| {
         let supplement = present.get(&address).map(|stored| stored.supplement.clone()).unwrap_or_default();
         Edit { address, step, record: record.map(|record| Stored { record, supplement }) }
     };
-    commit(link, &writes.into_iter().map(edit).collect::<Vec<_>>())
+    commit(context, &writes.into_iter().map(edit).collect::<Vec<_>>())
 }
 
-pub fn commit(Link { db, scope, run, .. }: &mut Link, writes: &[Edit]) -> Attempt<()> {
+pub fn commit(StoreContext { db, scope, run, .. }: &mut StoreContext, writes: &[Edit]) -> StoreResult<()> {
     let run = active(run)?;
     if let Some(write) = writes.iter().find(|write| !run.held.contains(&write.address)) {
         return Err(Problem::failed("this run does not hold its lock").about(&write.address).into());
     } else if writes.is_empty() {
         return Ok(());
     }
-    let (rows, at) = (Rows::of(writes)?, now());
+    let (rows, at) = (EncodedEdits::of(writes)?, now());
     let journal: Vec<_> = writes.iter().map(|write| JournalEntry::of(write, &at)).collect();
     db.transact(Transaction::Durable, &scope.stack, |db| {
         locks::fence(db, scope, &run.id)?;
@@ -102,13 +103,13 @@ pub fn commit(Link { db, scope, run, .. }: &mut Link, writes: &[Edit]) -> Attemp
 }
 
 /// Edits, ready to be written.
-pub struct Rows {
+pub struct EncodedEdits {
     json: String,
     has_supplements: bool,
 }
 
-impl Rows {
-    pub fn of(writes: &[Edit]) -> Attempt<Self> {
+impl EncodedEdits {
+    pub fn of(writes: &[Edit]) -> StoreResult<Self> {
         // One statement cannot change a row twice, so each address gets its last record and a count.
         let mut latest = std::collections::BTreeMap::new();
         for write in writes {
@@ -120,7 +121,7 @@ impl Rows {
             Ok((address.clone(), count, record.map(|record| serialize(address, record)).transpose()?))
         };
         Ok(Self {
-            json: encode(&latest.into_iter().map(row).collect::<Attempt<Vec<_>>>()?),
+            json: encode(&latest.into_iter().map(row).collect::<StoreResult<Vec<_>>>()?),
             has_supplements: writes
                 .iter()
                 .flat_map(|write| &write.record)
@@ -129,7 +130,7 @@ impl Rows {
     }
 
     /// Needs a transaction.
-    pub fn write(&self, db: &mut dyn Connection, scope: &Scope) -> Attempt<()> {
+    pub fn write(&self, db: &mut dyn Connection, scope: &StackScope) -> StoreResult<()> {
         if self.has_supplements {
             schema::upgrade(db)?;
         }

@@ -1,6 +1,6 @@
 //! The tables and their version.
 
-use super::connection::{Attempt, Connection, Fault, Transaction};
+use super::connection::{Connection, StoreError, StoreResult, Transaction};
 use super::random_hex;
 
 pub const FORMAT: u32 = 2;
@@ -30,30 +30,30 @@ CREATE INDEX lectern_history_run ON lectern_history (stack, run, kind);"
     )
 }
 
-pub fn check_format(db: &mut dyn Connection) -> Attempt<()> {
+pub fn check_format(db: &mut dyn Connection) -> StoreResult<()> {
     match db.cell("SELECT version FROM lectern_format", &[])?.and_then(|version| version.parse().ok()) {
         Some(1..=FORMAT) => Ok(()),
-        Some(version) if version > FORMAT => Err(Fault::Newer(version)),
-        _ => Err(Fault::Damaged("it names no known format".into())),
+        Some(version) if version > FORMAT => Err(StoreError::Newer(version)),
+        _ => Err(StoreError::Damaged("it names no known format".into())),
     }
 }
 
 /// Format 2 only adds the records' supplements. An older Lectern would drop them, so this shuts it out.
-pub fn upgrade(db: &mut dyn Connection) -> Attempt<()> {
+pub fn upgrade(db: &mut dyn Connection) -> StoreResult<()> {
     db.execute(&format!("UPDATE lectern_format SET version = {FORMAT} WHERE version < {FORMAT}"), &[])
 }
 
-pub fn stored_key(db: &mut dyn Connection, stack: &str) -> Attempt<Option<String>> {
+pub fn stored_key(db: &mut dyn Connection, stack: &str) -> StoreResult<Option<String>> {
     db.cell("SELECT digest_key FROM lectern_stacks WHERE stack = $1", &[stack])
 }
 
 /// The stack's key, which is made when the stack is first seen.
-pub fn ensure_key(db: &mut dyn Connection, stack: &str) -> Attempt<String> {
+pub fn ensure_key(db: &mut dyn Connection, stack: &str) -> StoreResult<String> {
     if let Some(key) = stored_key(db, stack)? {
         return Ok(key);
     }
     db.transact(Transaction::Durable, stack, |db| {
         db.execute("INSERT INTO lectern_stacks VALUES ($1, $2) ON CONFLICT DO NOTHING", &[stack, &random_hex::<32>()])?;
-        stored_key(db, stack)?.ok_or_else(|| Fault::Damaged("it does not keep the stack's key".into()))
+        stored_key(db, stack)?.ok_or_else(|| StoreError::Damaged("it does not keep the stack's key".into()))
     })
 }

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::hkdf::{HKDF_SHA256, Salt};
 
-use super::database::newer_format;
+use super::location::newer_format;
 use crate::model::{Json, Problem, Result, Sealed};
 
 const FORMAT: u32 = 1;

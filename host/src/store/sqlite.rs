@@ -10,7 +10,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, OpenFlags, params_from_iter};
 
-use super::connection::{Attempt, Connection, Fault, Transaction};
+use super::connection::{Connection, StoreError, StoreResult, Transaction};
 use super::schema;
 
 pub const FILE: &str = "state.db";
@@ -28,7 +28,7 @@ pub struct Sqlite {
 }
 
 impl Sqlite {
-    pub fn open(dir: &Path) -> Attempt<Self> {
+    pub fn open(dir: &Path) -> StoreResult<Self> {
         // Absolute, because SQLite reads a path that starts with `file:` as a URI.
         let path = std::path::absolute(dir.join(FILE))?;
         if path.symlink_metadata().is_err() {
@@ -36,9 +36,9 @@ impl Sqlite {
         }
         let size = path.metadata()?.len();
         if size == 0 {
-            return Err(Fault::Damaged("it is empty".into()));
+            return Err(StoreError::Damaged("it is empty".into()));
         } else if size % PAGE_BYTES != 0 {
-            return Err(Fault::Damaged("it is cut short, or not a database".into()));
+            return Err(StoreError::Damaged("it is cut short, or not a database".into()));
         }
         let db = connect(&path)?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -48,15 +48,17 @@ impl Sqlite {
         Ok(sqlite)
     }
 
-    fn check(&mut self, size: u64) -> Attempt<()> {
+    fn check(&mut self, size: u64) -> StoreResult<()> {
         let db: &mut dyn Connection = self;
         if db.cell("SELECT name FROM sqlite_schema WHERE name = 'lectern_format'", &[])?.is_none() {
-            return Err(Fault::Damaged("it is not a Lectern database".into()));
+            return Err(StoreError::Damaged("it is not a Lectern database".into()));
         }
         schema::check_format(db)?;
         let part = if size <= FULL_CHECK_BYTES { "1" } else { "lectern_records" };
         match db.cell(&format!("PRAGMA quick_check({part})"), &[])? {
-            Some(finding) if finding != "ok" => Err(Fault::Damaged(finding.lines().last().unwrap_or_default().into())),
+            Some(finding) if finding != "ok" => {
+                Err(StoreError::Damaged(finding.lines().last().unwrap_or_default().into()))
+            }
             _ => Ok(()),
         }
     }
@@ -66,7 +68,7 @@ impl Sqlite {
     }
 }
 
-fn connect(path: &Path) -> Attempt<rusqlite::Connection> {
+fn connect(path: &Path) -> StoreResult<rusqlite::Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let db = rusqlite::Connection::open_with_flags(path, flags)?;
     db.busy_timeout(LONGEST_WAIT)?;
@@ -74,7 +76,7 @@ fn connect(path: &Path) -> Attempt<rusqlite::Connection> {
 }
 
 /// The file appears whole or not at all, so an empty one is always damage.
-fn create(dir: &Path, path: &Path) -> Attempt<()> {
+fn create(dir: &Path, path: &Path) -> StoreResult<()> {
     let directory = File::open(dir)?;
     directory.lock()?;
     if path.exists() {
@@ -99,21 +101,21 @@ fn ignore_absence(result: io::Result<()>) -> io::Result<()> {
 }
 
 impl Connection for Sqlite {
-    fn query(&mut self, sql: &str, parameters: &[&str]) -> Attempt<Vec<Vec<String>>> {
+    fn query(&mut self, sql: &str, parameters: &[&str]) -> StoreResult<Vec<Vec<String>>> {
         let mut statement = self.db.prepare_cached(&sql.replace("json_rows(", "json_each(").replace('$', "?"))?;
         let width = statement.column_count();
         let (mut rows, mut table) = (statement.query(params_from_iter(parameters))?, Vec::new());
         while let Some(row) = rows.next()? {
-            table.push((0..width).map(|column| text(row.get_ref(column)?)).collect::<Attempt<_>>()?);
+            table.push((0..width).map(|column| text(row.get_ref(column)?)).collect::<StoreResult<_>>()?);
         }
         Ok(table)
     }
 
-    fn batch(&mut self, sql: &str) -> Attempt<()> {
+    fn batch(&mut self, sql: &str) -> StoreResult<()> {
         Ok(self.db.execute_batch(sql)?)
     }
 
-    fn start(&mut self, transaction: Transaction, _stack: &str) -> Attempt<()> {
+    fn start(&mut self, transaction: Transaction, _stack: &str) -> StoreResult<()> {
         self.batch(match transaction {
             Transaction::Read => "BEGIN",
             Transaction::Bookkeeping => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
@@ -121,7 +123,7 @@ impl Connection for Sqlite {
         })
     }
 
-    fn hold(&mut self, run: &str) -> Attempt<()> {
+    fn hold(&mut self, run: &str) -> StoreResult<()> {
         fs::create_dir_all(&self.runs)?;
         // Rust opens files close-on-exec, so no child keeps the run alive.
         let file = File::create(self.run_file(run))?;
@@ -130,7 +132,7 @@ impl Connection for Sqlite {
         Ok(())
     }
 
-    fn release(&mut self) -> Attempt<()> {
+    fn release(&mut self) -> StoreResult<()> {
         if let Some((run, _file)) = self.held.take() {
             self.sweep(&run);
         }
@@ -142,7 +144,7 @@ impl Connection for Sqlite {
         _ = fs::remove_file(self.run_file(run));
     }
 
-    fn is_alive(&mut self, run: &str) -> Attempt<bool> {
+    fn is_alive(&mut self, run: &str) -> StoreResult<bool> {
         match File::open(self.run_file(run)).map_err(TryLockError::Error).and_then(|file| file.try_lock_shared()) {
             Ok(()) => Ok(false),
             Err(TryLockError::WouldBlock) => Ok(true),
@@ -162,17 +164,18 @@ impl Drop for Sqlite {
     }
 }
 
-fn text(cell: ValueRef<'_>) -> Attempt<String> {
+fn text(cell: ValueRef<'_>) -> StoreResult<String> {
     match cell {
         ValueRef::Null => Ok(String::new()),
         ValueRef::Integer(number) => Ok(number.to_string()),
-        other => {
-            other.as_str().map(str::to_owned).map_err(|_| Fault::Damaged("it holds a value that is not text".into()))
-        }
+        other => other
+            .as_str()
+            .map(str::to_owned)
+            .map_err(|_| StoreError::Damaged("it holds a value that is not text".into())),
     }
 }
 
-impl From<rusqlite::Error> for Fault {
+impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => Self::Damaged(error.to_string()),

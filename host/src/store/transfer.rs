@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::connection::{Attempt, Connection, Transaction, decode, encode};
-use super::database::{Database, Link, Scope, key_in_use, newer_format};
-use super::history::{self, Dead, JournalEntry, RunHistory, RunStatus};
+use super::connection::{Connection, StoreResult, Transaction, decode, encode};
+use super::context::{StackScope, StoreContext};
+use super::database::key_in_use;
+use super::history::{self, DeadRuns, JournalEntry, RunHistory, RunStatus};
+use super::location::newer_format;
 use super::{Run, Step, locks, now, records, schema};
 use crate::model::{Problem, Record, Result, Stored, Supplement, is_default};
 
@@ -25,15 +27,15 @@ pub struct Export {
     /// Names the key that was in use, whichever it was.
     pub key_id: String,
     /// By environment, then address.
-    pub environments: BTreeMap<String, BTreeMap<String, Slot>>,
+    pub environments: BTreeMap<String, BTreeMap<String, ExportedRecord>>,
     /// Oldest first.
     pub runs: Vec<RunHistory>,
 }
 
 /// What is kept for one address.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Slot {
+#[serde(deny_unknown_fields, expecting = "struct Slot")]
+pub struct ExportedRecord {
     pub serial: u64,
     pub record: Option<Record>,
 }
@@ -49,19 +51,25 @@ pub(crate) struct Backup {
 }
 
 impl Export {
-    /// `name` is the file's, for messages. Leaves out what format 2 added; see [`Database::export`].
+    /// `name` is the file's, for messages. Leaves out what format 2 added; see [`Database::export`](super::Database::export).
     pub fn parse(text: &str, name: &str) -> Result<Self> {
         Backup::parse(text, name).map(Self::from)
     }
 
     pub fn record_count(&self) -> usize {
-        self.environments.values().flatten().filter(|(_, slot)| slot.record.is_some()).count()
+        self.environments.values().flatten().filter(|(_, exported)| exported.record.is_some()).count()
     }
 }
 
 impl From<Backup> for Export {
     fn from(backup: Backup) -> Self {
         Self { format: 1, ..backup.export }
+    }
+}
+
+impl From<Export> for Backup {
+    fn from(export: Export) -> Self {
+        Self { export, supplements: BTreeMap::new() }
     }
 }
 
@@ -74,7 +82,7 @@ impl Backup {
             stack: String,
             key: Option<String>,
             key_id: String,
-            environments: BTreeMap<String, BTreeMap<String, Slot>>,
+            environments: BTreeMap<String, BTreeMap<String, ExportedRecord>>,
             runs: Vec<RunHistory>,
             #[serde(default)]
             supplements: BTreeMap<String, BTreeMap<String, Supplement>>,
@@ -95,7 +103,7 @@ impl Backup {
         let Document { format, stack, key, key_id, environments, runs, supplements } =
             serde_json::from_str(text).map_err(|error| invalid(&error))?;
         let export = Export { format, stack, key, key_id, environments, runs };
-        match export.environments.values().flatten().find(|(_, slot)| slot.serial > GREATEST_SERIAL) {
+        match export.environments.values().flatten().find(|(_, exported)| exported.serial > GREATEST_SERIAL) {
             Some((address, _)) => Err(invalid(&format_args!("the serial of `{address}` is too large"))),
             None => Ok(Self { export, supplements }),
         }
@@ -103,92 +111,77 @@ impl Backup {
 }
 
 /// Serial and record as stored, by environment and address.
-type Rows = BTreeMap<(String, String), (u64, Option<String>)>;
+type StoredRows = BTreeMap<(String, String), (u64, Option<String>)>;
 
-fn stored(db: &mut dyn Connection, scope: &Scope) -> Attempt<Rows> {
+fn stored(db: &mut dyn Connection, scope: &StackScope) -> StoreResult<StoredRows> {
     let sql = "SELECT environment, address, serial, record FROM lectern_records WHERE stack = $1";
-    let slot = |[environment, address, serial, record]: [String; 4]| {
+    let exported = |[environment, address, serial, record]: [String; 4]| {
         Ok(((environment, address), (decode(&serial, "a serial")?, Some(record).filter(|text| !text.is_empty()))))
     };
-    db.rows(sql, &[&scope.stack])?.into_iter().map(slot).collect()
+    db.rows(sql, &[&scope.stack])?.into_iter().map(exported).collect()
 }
 
-impl Database {
-    /// One snapshot of all of the stack's environments, in format 1. That has no room for sealed outputs, or for
-    /// who made each of a resource's objects, so make backups with `lectern state export`.
-    pub async fn export(&self) -> Result<Export> {
-        self.back_up().await.map(Export::from)
-    }
-
-    pub(crate) async fn back_up(&self) -> Result<Backup> {
-        self.with("export", |link| {
-            let dead = Dead::probe(link)?;
-            let Link { db, scope, stored_key, .. } = link;
-            db.transact(Transaction::Read, &scope.stack, |db| {
-                let mut environments = BTreeMap::<_, BTreeMap<_, _>>::new();
-                let mut supplements = BTreeMap::<_, BTreeMap<_, _>>::new();
-                for ((environment, address), (serial, text)) in stored(db, scope)? {
-                    let stored = records::parse(&address, &text.unwrap_or_default())?;
-                    let (record, supplement) = stored.map(|stored| (stored.record, stored.supplement)).unzip();
-                    if let Some(supplement) = supplement.filter(|supplement| !is_default(supplement)) {
-                        supplements.entry(environment.clone()).or_default().insert(address.clone(), supplement);
-                    }
-                    environments.entry(environment).or_default().insert(address, Slot { serial, record });
-                }
-                let mut runs = dead.mark(history::select(db, scope, "ORDER BY started, position", &[])?);
-                runs.iter_mut().try_for_each(|run| history::add_details(db, scope, run))?;
-                let (key, key_id) = (Some(stored_key.clone()), key_in_use(stored_key).id());
-                let format = if supplements.is_empty() { 1 } else { FORMAT };
-                let export = Export { format, stack: scope.stack.clone(), key, key_id, environments, runs };
-                Ok(Backup { export, supplements })
-            })
-        })
-        .await
-    }
-
-    /// Makes the stack's records and key those of `export`, and adds its runs and `run` to history,
-    /// all or nothing. Without `force` the stack must have no records. Returns whether the key in
-    /// use from now on is the one that the export's digests were made with.
-    pub async fn import(self, export: Export, run: Run, force: bool) -> Result<bool> {
-        self.restore(Backup { export, supplements: BTreeMap::new() }, run, force).await
-    }
-
-    pub(crate) async fn restore(self, backup: Backup, run: Run, force: bool) -> Result<bool> {
-        let place = self.place().to_owned();
-        self.with("import into", move |Link { db, scope, stored_key, .. }| {
-            let export = &backup.export;
-            if export.stack != scope.stack {
-                let message = format!("the export is of the stack `{}`, not `{}`", export.stack, scope.stack);
-                return Err(Problem::invalid(message).hint("to rename a stack, change `stack` in the export").into());
+pub fn back_up(context: &mut StoreContext) -> StoreResult<Backup> {
+    let dead = DeadRuns::probe(context)?;
+    let StoreContext { db, scope, stored_key, .. } = context;
+    db.transact(Transaction::Read, &scope.stack, |db| {
+        let mut environments = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let mut supplements = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for ((environment, address), (serial, text)) in stored(db, scope)? {
+            let stored = records::parse(&address, &text.unwrap_or_default())?;
+            let (record, supplement) = stored.map(|stored| (stored.record, stored.supplement)).unzip();
+            if let Some(supplement) = supplement.filter(|supplement| !is_default(supplement)) {
+                supplements.entry(environment.clone()).or_default().insert(address.clone(), supplement);
             }
-            let key = export.key.as_ref().unwrap_or(stored_key);
-            db.transact(Transaction::Durable, &scope.stack, |db| {
-                evict_all(db, scope)?;
-                let present = stored(db, scope)?;
-                if !force && present.values().any(|(_, record)| record.is_some()) {
-                    let message = format!("the state at {place} already has records of `{}`", scope.stack);
-                    return Err(Problem::invalid(message).hint("--force replaces them, in every environment").into());
-                }
-                db.execute("UPDATE lectern_stacks SET digest_key = $2 WHERE stack = $1", &[&scope.stack, key])?;
-                add_runs(db, scope, &export.runs)?;
-                let changed = replace_records(db, scope, present, &backup)?;
-                history::insert(db, scope, &import_history(&run, scope, changed))
-            })?;
-            Ok(key_in_use(key).id() == export.key_id)
-        })
-        .await
+            environments.entry(environment).or_default().insert(address, ExportedRecord { serial, record });
+        }
+        let mut runs = dead.mark(history::select(db, scope, "ORDER BY started, position", &[])?);
+        runs.iter_mut().try_for_each(|run| history::add_details(db, scope, run))?;
+        let (key, key_id) = (Some(stored_key.clone()), key_in_use(stored_key).id());
+        let format = if supplements.is_empty() { 1 } else { FORMAT };
+        let export = Export { format, stack: scope.stack.clone(), key, key_id, environments, runs };
+        Ok(Backup { export, supplements })
+    })
+}
+
+/// `place` names the store in a refusal.
+pub fn restore(
+    StoreContext { db, scope, stored_key, .. }: &mut StoreContext,
+    backup: &Backup,
+    run: &Run,
+    force: bool,
+    place: &str,
+) -> StoreResult<bool> {
+    let export = &backup.export;
+    if export.stack != scope.stack {
+        let message = format!("the export is of the stack `{}`, not `{}`", export.stack, scope.stack);
+        return Err(Problem::invalid(message).hint("to rename a stack, change `stack` in the export").into());
     }
+    let key = export.key.as_ref().unwrap_or(stored_key);
+    db.transact(Transaction::Durable, &scope.stack, |db| {
+        evict_all(db, scope)?;
+        let present = stored(db, scope)?;
+        if !force && present.values().any(|(_, record)| record.is_some()) {
+            let message = format!("the state at {place} already has records of `{}`", scope.stack);
+            return Err(Problem::invalid(message).hint("--force replaces them, in every environment").into());
+        }
+        db.execute("UPDATE lectern_stacks SET digest_key = $2 WHERE stack = $1", &[&scope.stack, key])?;
+        add_runs(db, scope, &export.runs)?;
+        let changed = replace_records(db, scope, present, backup)?;
+        history::insert(db, scope, &import_history(run, scope, changed))
+    })?;
+    Ok(key_in_use(key).id() == export.key_id)
 }
 
 /// An import needs the whole stack to itself.
-fn evict_all(db: &mut dyn Connection, scope: &Scope) -> Attempt<()> {
+fn evict_all(db: &mut dyn Connection, scope: &StackScope) -> StoreResult<()> {
     for (run, _) in locks::unfinished(db, scope)? {
         locks::evict_if_dead(db, scope, &run, "the stack is")?;
     }
     Ok(())
 }
 
-fn add_runs(db: &mut dyn Connection, scope: &Scope, runs: &[RunHistory]) -> Attempt<()> {
+fn add_runs(db: &mut dyn Connection, scope: &StackScope, runs: &[RunHistory]) -> StoreResult<()> {
     let rows = db.rows("SELECT id FROM lectern_runs WHERE stack = $1", &[&scope.stack])?;
     let mut known: BTreeSet<_> = rows.into_iter().map(|[id]| id).collect();
     for run in runs.iter().filter(|run| known.insert(run.id.clone())) {
@@ -201,20 +194,20 @@ fn add_runs(db: &mut dyn Connection, scope: &Scope, runs: &[RunHistory]) -> Atte
 /// Returns the environment and address of each record that changed.
 fn replace_records(
     db: &mut dyn Connection,
-    scope: &Scope,
-    present: Rows,
+    scope: &StackScope,
+    present: StoredRows,
     Backup { export, supplements }: &Backup,
-) -> Attempt<Vec<(String, String)>> {
+) -> StoreResult<Vec<(String, String)>> {
     if !supplements.is_empty() {
         schema::upgrade(db)?;
     }
-    let mut wanted: Rows = present.keys().map(|place| (place.clone(), (0, None))).collect();
-    for (environment, slots) in &export.environments {
-        for (address, slot) in slots {
+    let mut wanted: StoredRows = present.keys().map(|place| (place.clone(), (0, None))).collect();
+    for (environment, by_address) in &export.environments {
+        for (address, exported) in by_address {
             let supplement = supplements.get(environment).and_then(|all| all.get(address)).cloned().unwrap_or_default();
-            let stored = slot.record.clone().map(|record| Stored { record, supplement });
+            let stored = exported.record.clone().map(|record| Stored { record, supplement });
             let text = stored.map(|stored| records::serialize(address, &stored)).transpose()?;
-            wanted.insert((environment.clone(), address.clone()), (slot.serial, text));
+            wanted.insert((environment.clone(), address.clone()), (exported.serial, text));
         }
     }
     let (mut rows, mut changed) = (Vec::new(), Vec::new());
@@ -235,7 +228,7 @@ fn replace_records(
     Ok(changed)
 }
 
-fn import_history(run: &Run, scope: &Scope, changed: Vec<(String, String)>) -> RunHistory {
+fn import_history(run: &Run, scope: &StackScope, changed: Vec<(String, String)>) -> RunHistory {
     let at = now();
     let entry = |(environment, address): (String, String)| {
         let address = if environment == scope.environment { address } else { format!("{address} in {environment}") };

@@ -10,13 +10,19 @@ use crate::model::{Action, Entry, Json, PlanChange, Value};
 
 const LOSES_DATA: &str = "loses data";
 
-/// With `in_full`, each effect is spelled out.
-pub fn body(change: &PlanChange, in_full: bool) -> Vec<Line> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum EffectDetail {
+    /// One line for all of them.
+    Summary,
+    Full,
+}
+
+pub fn body(change: &PlanChange, detail: EffectDetail) -> Vec<Line> {
     let mut lines = remarks(change);
     for entry in &change.entries {
         describe_entry(change, entry, &mut lines);
     }
-    if in_full {
+    if detail == EffectDetail::Full {
         lines.extend(effects(change));
     } else if !change.effects.is_empty() {
         let summaries: Vec<_> = change.effects.iter().map(|effect| shorten(&effect.summary, 100)).collect();

@@ -18,17 +18,17 @@ const PATIENCE: Duration = Duration::from_millis(500);
 
 /// A value with its marks worked in. Nothing below prints what a `Secret` holds.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Node<'a> {
+enum MarkedValue<'a> {
     Unknown,
     Secret(String),
     Null,
     Scalar(String),
     Text(&'a str),
-    List(Vec<Node<'a>>),
-    Map(BTreeMap<&'a str, Node<'a>>),
+    List(Vec<MarkedValue<'a>>),
+    Map(BTreeMap<&'a str, MarkedValue<'a>>),
 }
 
-impl<'a> Node<'a> {
+impl<'a> MarkedValue<'a> {
     fn new(json: &'a Json, at: &str, unknown: &BTreeSet<String>, sensitive: &BTreeSet<String>) -> Self {
         let part = |key: &str, json| Self::new(json, &child_pointer(at, key), unknown, sensitive);
         match json {
@@ -89,17 +89,18 @@ fn field_label(key: &str) -> String {
 /// Lines that lead from `before` to `after`. What is sensitive on either side is hidden on both.
 pub fn compare(before: Option<&Value>, after: Option<&Value>, replaces: &[String], depth: usize) -> Vec<Line> {
     let sensitive = before.iter().chain(&after).flat_map(|value| value.sensitive.iter().cloned()).collect();
-    let [before, after] = [before, after].map(|side| side.map(|v| Node::new(&v.json, "", &v.unknown, &sensitive)));
-    let mut writer = Writer { lines: Vec::new(), replaces: replaces.iter().cloned().collect() };
-    let place = Place { depth, label: String::new(), pointer: String::new() };
-    let mut only = |action, mut map: BTreeMap<&str, Node<'_>>| {
-        map.retain(|_, field| *field != Node::Null);
+    let [before, after] =
+        [before, after].map(|side| side.map(|v| MarkedValue::new(&v.json, "", &v.unknown, &sensitive)));
+    let mut writer = DiffWriter { lines: Vec::new(), replaces: replaces.iter().cloned().collect() };
+    let place = DiffPosition { depth, label: String::new(), pointer: String::new() };
+    let mut only = |action, mut map: BTreeMap<&str, MarkedValue<'_>>| {
+        map.retain(|_, field| *field != MarkedValue::Null);
         writer.fields(&place, action, &map);
     };
-    match (before.filter(|node| *node != Node::Null), after.filter(|node| *node != Node::Null)) {
-        (None, Some(Node::Map(map))) => only(Action::Create, map),
-        (Some(Node::Map(map)), None) => only(Action::Delete, map),
-        (Some(Node::Map(old)), Some(Node::Map(new))) => writer.changed_fields(&place, &old, &new),
+    match (before.filter(|node| *node != MarkedValue::Null), after.filter(|node| *node != MarkedValue::Null)) {
+        (None, Some(MarkedValue::Map(map))) => only(Action::Create, map),
+        (Some(MarkedValue::Map(map)), None) => only(Action::Delete, map),
+        (Some(MarkedValue::Map(old)), Some(MarkedValue::Map(new))) => writer.changed_fields(&place, &old, &new),
         (Some(old), Some(new)) if old.is_same(&new) => {}
         (old, new) => writer.difference(&place, old.as_ref(), new.as_ref()),
     }
@@ -108,23 +109,23 @@ pub fn compare(before: Option<&Value>, after: Option<&Value>, replaces: &[String
 
 /// A value in full: an object's fields, or else the value alone.
 pub fn show(value: &Value, depth: usize) -> Vec<Line> {
-    let mut writer = Writer::default();
-    let place = Place { depth, label: String::new(), pointer: String::new() };
-    match Node::new(&value.json, "", &value.unknown, &value.sensitive) {
-        Node::Map(map) => writer.fields(&place, Action::Keep, &map),
+    let mut writer = DiffWriter::default();
+    let place = DiffPosition { depth, label: String::new(), pointer: String::new() };
+    match MarkedValue::new(&value.json, "", &value.unknown, &value.sensitive) {
+        MarkedValue::Map(map) => writer.fields(&place, Action::Keep, &map),
         node => writer.whole(&place, Action::Keep, &node),
     }
     writer.lines
 }
 
-struct Place {
+struct DiffPosition {
     depth: usize,
     /// `name = `, or nothing for an item of a list.
     label: String,
     pointer: String,
 }
 
-impl Place {
+impl DiffPosition {
     fn field(&self, key: &str, width: usize) -> Self {
         let label = format!("{:width$} = ", field_label(key));
         Self { depth: self.depth, label, pointer: child_pointer(&self.pointer, key) }
@@ -144,14 +145,14 @@ fn label_width<'a>(keys: impl Iterator<Item = &'a str>) -> usize {
 }
 
 #[derive(Default)]
-struct Writer {
+struct DiffWriter {
     lines: Vec<Line>,
     replaces: BTreeSet<String>,
 }
 
-impl Writer {
+impl DiffWriter {
     /// The first line of a value. It answers for the parts of the value too when it is the only line.
-    fn open(&mut self, place: &Place, action: Action, text: &str, is_only_line: bool) {
+    fn open(&mut self, place: &DiffPosition, action: Action, text: &str, is_only_line: bool) {
         let is_below = |mark: &String| is_marked(&BTreeSet::from([place.pointer.clone()]), mark);
         let forces = self.replaces.contains(&place.pointer) || (is_only_line && self.replaces.iter().any(is_below));
         let alert = (forces && action != Action::Keep).then_some("forces replacement");
@@ -160,68 +161,74 @@ impl Writer {
         self.lines.push(line);
     }
 
-    fn block(&mut self, place: &Place, action: Action, ends: [&str; 2], body: impl FnOnce(&mut Self, &Place)) {
+    fn block(
+        &mut self,
+        place: &DiffPosition,
+        action: Action,
+        ends: [&str; 2],
+        body: impl FnOnce(&mut Self, &DiffPosition),
+    ) {
         self.open(place, action, ends[0], false);
         body(self, &place.inside());
         self.lines.push(Line::remark(place.depth, Tone::Plain, ends[1]));
     }
 
-    fn hidden(&mut self, place: &Place, number: usize, noun: &str) {
+    fn hidden(&mut self, place: &DiffPosition, number: usize, noun: &str) {
         if number > 0 {
             let text = format!("# ({} hidden)", count(number, &format!("unchanged {noun}")));
             self.lines.push(Line::remark(place.depth, Tone::Faint, &text));
         }
     }
 
-    fn text_line(&mut self, place: &Place, action: Action, text: &str) {
+    fn text_line(&mut self, place: &DiffPosition, action: Action, text: &str) {
         self.lines.push(Line::new(place.depth, action, text.strip_suffix('\n').unwrap_or(text)));
     }
 
-    fn whole(&mut self, place: &Place, action: Action, node: &Node<'_>) {
+    fn whole(&mut self, place: &DiffPosition, action: Action, node: &MarkedValue<'_>) {
         match (node.inline(), node) {
-            (None, Node::Text(text)) => self.block(place, action, ["<<EOT", "EOT"], |writer, inside| {
+            (None, MarkedValue::Text(text)) => self.block(place, action, ["<<EOT", "EOT"], |writer, inside| {
                 text.split_inclusive('\n').for_each(|line| writer.text_line(inside, action, line));
             }),
-            (None, Node::List(list)) => self.block(place, action, ["[", "]"], |writer, inside| {
+            (None, MarkedValue::List(list)) => self.block(place, action, ["[", "]"], |writer, inside| {
                 list.iter().enumerate().for_each(|(i, item)| writer.whole(&inside.item(i), action, item));
             }),
-            (None, Node::Map(map)) => {
+            (None, MarkedValue::Map(map)) => {
                 self.block(place, action, ["{", "}"], |writer, inside| writer.fields(inside, action, map));
             }
             (text, _) => self.open(place, action, &text.unwrap_or_default(), true),
         }
     }
 
-    fn fields(&mut self, place: &Place, action: Action, map: &BTreeMap<&str, Node<'_>>) {
+    fn fields(&mut self, place: &DiffPosition, action: Action, map: &BTreeMap<&str, MarkedValue<'_>>) {
         let width = label_width(map.keys().copied());
         map.iter().for_each(|(key, field)| self.whole(&place.field(key, width), action, field));
     }
 
-    fn difference(&mut self, place: &Place, before: Option<&Node<'_>>, after: Option<&Node<'_>>) {
+    fn difference(&mut self, place: &DiffPosition, before: Option<&MarkedValue<'_>>, after: Option<&MarkedValue<'_>>) {
         match (before, after) {
             (None, None) => {}
-            (None | Some(Node::Null), Some(new)) => self.whole(place, Action::Create, new),
-            (Some(old), None | Some(Node::Null)) => self.whole(place, Action::Delete, old),
+            (None | Some(MarkedValue::Null), Some(new)) => self.whole(place, Action::Create, new),
+            (Some(old), None | Some(MarkedValue::Null)) => self.whole(place, Action::Delete, old),
             (Some(old), Some(new)) => self.changed(place, old, new),
         }
     }
 
-    fn changed(&mut self, place: &Place, before: &Node<'_>, after: &Node<'_>) {
+    fn changed(&mut self, place: &DiffPosition, before: &MarkedValue<'_>, after: &MarkedValue<'_>) {
         match (before, after, before.inline().zip(after.inline())) {
-            (Node::Map(old), Node::Map(new), _) => {
+            (MarkedValue::Map(old), MarkedValue::Map(new), _) => {
                 self.block(place, Action::Update, ["{", "}"], |writer, inside| writer.changed_fields(inside, old, new));
             }
-            (Node::List(old), Node::List(new), _) => {
+            (MarkedValue::List(old), MarkedValue::List(new), _) => {
                 self.block(place, Action::Update, ["[", "]"], |writer, inside| writer.changed_items(inside, old, new));
             }
-            (Node::Text(old), Node::Text(new), None) => {
+            (MarkedValue::Text(old), MarkedValue::Text(new), None) => {
                 self.block(place, Action::Update, ["<<EOT", "EOT"], |writer, at| writer.changed_lines(at, old, new));
             }
-            _ if *after != Node::Unknown && (before.has_secret() || after.has_secret()) => {
+            _ if *after != MarkedValue::Unknown && (before.has_secret() || after.has_secret()) => {
                 self.open(place, Action::Update, "(sensitive)", true);
             }
             (_, _, Some((old, new))) => self.open(place, Action::Update, &format!("{old} -> {new}"), true),
-            (_, Node::Unknown, None) => {
+            (_, MarkedValue::Unknown, None) => {
                 let first = self.lines.len();
                 self.whole(place, Action::Delete, before);
                 (self.lines[first].sign, self.lines[first].tone) = (sign(Action::Update), Tone::Changed);
@@ -235,10 +242,16 @@ impl Writer {
         }
     }
 
-    fn changed_fields(&mut self, place: &Place, old: &BTreeMap<&str, Node<'_>>, new: &BTreeMap<&str, Node<'_>>) {
+    fn changed_fields(
+        &mut self,
+        place: &DiffPosition,
+        old: &BTreeMap<&str, MarkedValue<'_>>,
+        new: &BTreeMap<&str, MarkedValue<'_>>,
+    ) {
         let keys: BTreeSet<&str> = old.keys().chain(new.keys()).copied().collect();
         let is_same = |key: &str| old.get(key).zip(new.get(key)).is_some_and(|(old, new)| old.is_same(new));
-        let identifies = |key: &str| IDENTIFYING.contains(&key) && matches!(new[key], Node::Text(_) | Node::Scalar(_));
+        let identifies =
+            |key: &str| IDENTIFYING.contains(&key) && matches!(new[key], MarkedValue::Text(_) | MarkedValue::Scalar(_));
         let shown: Vec<&str> = keys.iter().copied().filter(|key| !is_same(key) || identifies(key)).collect();
         let width = label_width(shown.iter().copied());
         for key in &shown {
@@ -251,7 +264,7 @@ impl Writer {
         self.hidden(place, keys.len() - shown.len(), "field");
     }
 
-    fn changed_items(&mut self, place: &Place, old: &[Node<'_>], new: &[Node<'_>]) {
+    fn changed_items(&mut self, place: &DiffPosition, old: &[MarkedValue<'_>], new: &[MarkedValue<'_>]) {
         for step in capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE)) {
             let (tag, gone, come) = step.as_tag_tuple();
             if tag == DiffTag::Equal && new[come.clone()].iter().all(|item| item.is_same(item)) {
@@ -265,7 +278,7 @@ impl Writer {
         }
     }
 
-    fn changed_lines(&mut self, place: &Place, before: &str, after: &str) {
+    fn changed_lines(&mut self, place: &DiffPosition, before: &str, after: &str) {
         let [old, new] = [before, after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
         let endings_differ = before.ends_with('\n') != after.ends_with('\n');
         for step in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + PATIENCE)) {

@@ -13,14 +13,14 @@ use crate::project::Project;
 #[derive(Serialize)]
 pub struct Graph {
     format: u32,
-    nodes: Vec<Node>,
+    nodes: Vec<GraphNode>,
     /// From what is applied first to what follows it.
     edges: Vec<Edge>,
 }
 
 /// A declaration, or something inside one.
 #[derive(Default, Serialize)]
-struct Node {
+struct GraphNode {
     id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<String>,
@@ -29,7 +29,7 @@ struct Node {
     #[serde(skip_serializing_if = "Option::is_none")]
     action: Option<Action>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    children: Vec<Node>,
+    children: Vec<GraphNode>,
 }
 
 #[derive(Serialize)]
@@ -54,7 +54,7 @@ impl Graph {
                     _ => "depends_on",
                 },
             }));
-            nodes.push(Node { id, kind, tags: declaration.tags.clone(), ..Node::default() });
+            nodes.push(GraphNode { id, kind, tags: declaration.tags.clone(), ..GraphNode::default() });
         }
         Self { format: 1, nodes, edges }
     }
@@ -66,7 +66,7 @@ impl Graph {
         for Surveyed { address, id, kind, action } in resources {
             // One that is being removed has no declaration any more.
             let place = *places.entry(id.clone()).or_insert_with(|| {
-                self.nodes.push(Node { id, kind: Some(kind), ..Node::default() });
+                self.nodes.push(GraphNode { id, kind: Some(kind), ..GraphNode::default() });
                 self.nodes.len() - 1
             });
             let children = entries.get(&address).map(|entries| grouped(entries)).unwrap_or_default();
@@ -75,7 +75,7 @@ impl Graph {
                 declaration.action = action;
                 declaration.children.extend(children);
             } else {
-                declaration.children.push(Node { id: address, action, children, ..Node::default() });
+                declaration.children.push(GraphNode { id: address, action, children, ..GraphNode::default() });
             }
         }
         self
@@ -103,21 +103,21 @@ impl Graph {
     }
 }
 
-fn grouped(entries: &[Entry]) -> Vec<Node> {
-    let mut blocks: BTreeMap<Option<&str>, Vec<Node>> = BTreeMap::new();
+fn grouped(entries: &[Entry]) -> Vec<GraphNode> {
+    let mut blocks: BTreeMap<Option<&str>, Vec<GraphNode>> = BTreeMap::new();
     for entry in entries {
         let block = entry.details.get("group").and_then(Json::as_str).filter(|block| *block != entry.name);
-        let node = Node { id: entry.name.clone(), action: Some(entry.action), ..Node::default() };
+        let node = GraphNode { id: entry.name.clone(), action: Some(entry.action), ..GraphNode::default() };
         blocks.entry(block).or_default().push(node);
     }
     let nodes = |(block, children): (Option<&str>, _)| match block {
-        Some(block) => vec![Node { id: block.into(), children, ..Node::default() }],
+        Some(block) => vec![GraphNode { id: block.into(), children, ..GraphNode::default() }],
         None => children,
     };
     blocks.into_iter().flat_map(nodes).collect()
 }
 
-impl Node {
+impl GraphNode {
     fn label(&self, quote: fn(&str) -> String, line_break: &str) -> String {
         let action = self.action.filter(|action| *action != Action::Keep).map(Action::name);
         let lines = [Some(self.id.as_str()), self.kind.as_deref(), action];

@@ -21,7 +21,11 @@ pub fn plan_markdown(plan: &Plan) -> String {
     let is_open = plan.changes.len() <= UNFOLDED;
     let mut whole = String::new();
     for change in &plan.changes {
-        whole += &fold(&heading(change), &fenced(&change::body(change, false), usize::MAX).0, is_open);
+        whole += &fold(
+            &heading(change),
+            &fenced(&change::body(change, change::EffectDetail::Summary), usize::MAX).0,
+            is_open,
+        );
         if whole.len() > room {
             return format!("{head}{}{foot}", abridged(plan, room));
         }
@@ -69,7 +73,7 @@ fn abridged(plan: &Plan, mut room: usize) -> String {
     let (named, mut complete) = (parts.len(), 0);
     for (index, (part, change)) in parts.iter_mut().zip(&changes).enumerate() {
         let share = (room / (named - index)).max(SHORTEST_DIFF);
-        let (diff, is_whole) = fenced(&change::body(change, false), share.saturating_sub(200));
+        let (diff, is_whole) = fenced(&change::body(change, change::EffectDetail::Summary), share.saturating_sub(200));
         let folded = fold(&heading(change), &diff, false);
         let Some(left) = (room + part.len()).checked_sub(folded.len()) else { break };
         (room, *part) = (left, folded);

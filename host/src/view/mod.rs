@@ -16,6 +16,8 @@ pub use graph::Graph;
 pub use html::plan_html;
 pub use markdown::plan_markdown;
 pub use problem::report;
-pub use progress::{Progress, ProgressStyle};
+pub use progress::{ProgressDisplay, ProgressStyle};
+// Its former name, which users of the crate rely on.
+pub use progress::ProgressDisplay as Progress;
 pub use terminal::{escape, output_failed, print, print_stderr, stdout_color};
 pub use text::{PlanStyle, drift_text, outputs_text, plan_text};

@@ -26,13 +26,13 @@ pub enum ProgressStyle {
 }
 
 /// Shows events as they happen. It is `Send + Sync`.
-pub struct Progress {
+pub struct ProgressDisplay {
     style: ProgressStyle,
     color: bool,
     live: Option<Live>,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new(style: ProgressStyle) -> Self {
         let stderr = std::io::stderr();
         let live = (style == ProgressStyle::Text && is_capable_terminal(&stderr)).then(Live::default);
@@ -137,12 +137,12 @@ struct Live {
 
 #[derive(Default)]
 struct Board {
-    running: BTreeMap<String, Row>,
+    running: BTreeMap<String, RunningRow>,
     finished: usize,
     applying: bool,
 }
 
-struct Row {
+struct RunningRow {
     since: Instant,
     doing: String,
 }
@@ -177,7 +177,7 @@ impl Live {
 impl Board {
     /// Returns whether the board tells all that the event has to say.
     fn follow(&mut self, event: &Event) -> bool {
-        let row = |doing: &str| Row { since: Instant::now(), doing: doing.into() };
+        let row = |doing: &str| RunningRow { since: Instant::now(), doing: doing.into() };
         match event {
             Event::Planning { address } => _ = self.running.insert(address.clone(), row("planning")),
             Event::Planned { address } => {

@@ -67,7 +67,8 @@ fn section(heading: &str, changes: &[&PlanChange], PlanStyle { color, effects }:
             Tone::Faint.paint(&format!("({})", escape(&change.kind)), color),
             tone.paint(&wording::predicate(change), color),
         );
-        change::body(change, effects).iter().for_each(|line| text += &draw(line, "    ", color));
+        let detail = if effects { change::EffectDetail::Full } else { change::EffectDetail::Summary };
+        change::body(change, detail).iter().for_each(|line| text += &draw(line, "    ", color));
         text.push('\n');
     }
     text

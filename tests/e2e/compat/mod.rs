@@ -6,6 +6,7 @@ mod components;
 mod files;
 mod fixtures;
 mod live;
+mod names;
 mod stack;
 
 use std::path::PathBuf;

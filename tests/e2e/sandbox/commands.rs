@@ -92,11 +92,11 @@ fn drafting() -> Desk {
 fn an_effect_is_bound_to_the_artifact_that_was_reviewed_wherever_the_project_is() {
     let review = |text: &str| {
         let desk = drafting();
-        let seat = desk.seat(json!({"to": "out"}));
-        stdout(desk.query(&seat, command("draft", [("input", bytes(text))])));
-        let reviewed = desk.approve(&seat, &[effect(command("commit", []))]).remove(0).effect;
-        stdout(desk.query(&seat, command("draft", [("input", bytes("swapped"))])));
-        stdout(desk.perform(&seat, 1).remove(0));
+        let session = desk.session(json!({"to": "out"}));
+        stdout(desk.query(&session, command("draft", [("input", bytes(text))])));
+        let reviewed = desk.approve(&session, &[effect(command("commit", []))]).remove(0).effect;
+        stdout(desk.query(&session, command("draft", [("input", bytes("swapped"))])));
+        stdout(desk.perform(&session, 1).remove(0));
         assert_eq!(desk.project.read("out"), text);
         reviewed
     };
@@ -109,11 +109,11 @@ fn an_effect_is_bound_to_the_artifact_that_was_reviewed_wherever_the_project_is(
 #[test]
 fn an_artifact_made_from_stand_ins_is_never_used() {
     let desk = drafting();
-    let seat = desk.seat(Value::object([("to", json!("out").into()), ("later", Value::unknown())]));
-    stdout(desk.query(&seat, command("draft", [("input", bytes("stand-in"))])));
-    assert!(!desk.approve(&seat, &[effect(command("commit", []))])[0].effect.call.is_known());
-    fails(desk.perform(&seat, 1).remove(0), ProblemKind::Denied, "unknown");
-    assert!(!desk.project.exists("out") && !seat.wrote());
+    let session = desk.session(Value::object([("to", json!("out").into()), ("later", Value::unknown())]));
+    stdout(desk.query(&session, command("draft", [("input", bytes("stand-in"))])));
+    assert!(!desk.approve(&session, &[effect(command("commit", []))])[0].effect.call.is_known());
+    fails(desk.perform(&session, 1).remove(0), ProblemKind::Denied, "unknown");
+    assert!(!desk.project.exists("out") && !session.wrote());
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn inputs_are_shown_as_text_or_a_hash_but_a_secret_never_as_a_hash() {
     let shown = |input: Argument, sensitive: &[&str]| {
         let sensitive = sensitive.iter().map(|mark| mark.to_string()).collect();
         let effect = Effect { sensitive, ..effect(with_input(script("run", "cat", &[]), input)) };
-        desk.approve(&desk.seat(json!({})), &[effect])[0].effect.call.get("/slots/input").unwrap()
+        desk.approve(&desk.session(json!({})), &[effect])[0].effect.call.get("/slots/input").unwrap()
     };
     assert_eq!(shown(bytes("text"), &[]), json!("text").into());
     assert_eq!(shown(bytes([0xff]), &[]), json!({"sha256": sha256(&[0xff]), "size": 1}).into());
@@ -150,9 +150,9 @@ fn declared_secrets_stay_out_of_arguments_and_inputs_are_private() {
         json!({"access": "read", "program": ["sh"], "args": args, "slots": slots})
     };
     let desk = Desk::new(json!({"commands": {"text": declared("text"), "file": declared("file")}}));
-    let seat = desk.seat(Value::object([("value", Value::secret(json!("hunter2")))]));
-    fails(desk.query(&seat, command("text", [])), ProblemKind::Invalid, "holds a secret");
-    let output = stdout(desk.query(&seat, command("file", [])));
+    let session = desk.session(Value::object([("value", Value::secret(json!("hunter2")))]));
+    fails(desk.query(&session, command("text", [])), ProblemKind::Invalid, "holds a secret");
+    let output = stdout(desk.query(&session, command("file", [])));
     assert!(output.starts_with("drwx------") && output.ends_with("hunter2"), "{output}");
     assert!(!format!("{:?}", desk.events.lock().unwrap()).contains("hunter2"));
 }
@@ -168,7 +168,7 @@ fn a_users_own_option_wins_and_a_workdir_follows_its_fields() {
         },
     }}}));
     let echo =
-        |with: Json| stdout(desk.query(&desk.seat(with), command("echo", [("wait", Argument::Text("5".into()))])));
+        |with: Json| stdout(desk.query(&desk.session(with), command("echo", [("wait", Argument::Text("5".into()))])));
     let plain = echo(json!({"env": {"OPTIONS": "-waiting"}}));
     assert_eq!(plain.replace(" -wait=5", ""), echo(json!({"env": {"OPTIONS": "-x --wait=1"}})));
     assert!(plain.ends_with(" -wait=5\n") && plain != echo(json!({"backend": "other"})));
@@ -183,7 +183,7 @@ fn commands_that_lock_the_cache_wait_for_another_process() {
     desk.project.write("../cache/data/0000.lock", "");
     let other = std::fs::File::open(desk.project.path("../cache/data/0000.lock")).unwrap();
     other.lock().unwrap();
-    let finish = desk.begin(&desk.seat(json!({})), script("run", "touch ran", &[]));
+    let finish = desk.begin(&desk.session(json!({})), script("run", "touch ran", &[]));
     crate::support::wait_until("it waits", || format!("{:?}", desk.events.lock().unwrap()).contains("Waiting"));
     assert!(!desk.project.exists("ran"));
     other.unlock().unwrap();

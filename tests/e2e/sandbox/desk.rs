@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use lectern_host::broker::{self, Authority, Broker, BrokerSetup, Reviewed, Seat, SeatSetup};
+use lectern_host::broker::{self, BoundGrant, Broker, BrokerSetup, ResourceSession, Reviewed, SessionSetup};
 use lectern_host::model::{
     Access, Argument, Body, Call, Command, Effect, Event, Events, Gap, Json, LexiconSetting, Machine, ProblemKind,
     Redactor, Reply, ReplyField, Request, Result, Value,
@@ -23,7 +23,7 @@ pub struct Desk {
     pub events: Arc<Mutex<Vec<Event>>>,
     pub stop: CancellationToken,
     pub runtime: tokio::runtime::Runtime,
-    authority: Arc<Authority>,
+    grant: Arc<BoundGrant>,
 }
 
 impl Desk {
@@ -44,16 +44,16 @@ impl Desk {
             root,
         });
         let access = std::sync::Arc::new(access);
-        let authority = broker.authorize("test", "0000", &access, &access, LexiconSetting::default()).unwrap();
+        let grant = broker.authorize("test", "0000", &access, &access, LexiconSetting::default()).unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
         runtime.block_on(async { let_children_be_interrupted() });
-        Self { project, broker, machine: Machine::local(), secrets, events, stop, runtime, authority }
+        Self { project, broker, machine: Machine::local(), secrets, events, stop, runtime, grant }
     }
 
-    /// A seat that may read `source`.
-    pub fn seat_until(&self, with: impl Into<Value>, expired: CancellationToken) -> Arc<Seat> {
+    /// A session that may read `source`.
+    pub fn session_until(&self, with: impl Into<Value>, expired: CancellationToken) -> Arc<ResourceSession> {
         let with: Value = with.into();
-        self.authority.seat(SeatSetup {
+        self.grant.open_session(SessionSetup {
             address: "it".into(),
             machine: Arc::new(self.machine.clone()),
             is_preview: !with.is_known(),
@@ -65,39 +65,39 @@ impl Desk {
         })
     }
 
-    pub fn seat(&self, with: impl Into<Value>) -> Arc<Seat> {
-        self.seat_until(with, CancellationToken::new())
+    pub fn session(&self, with: impl Into<Value>) -> Arc<ResourceSession> {
+        self.session_until(with, CancellationToken::new())
     }
 
-    pub fn query(&self, seat: &Arc<Seat>, call: Call) -> Result<Reply> {
-        self.runtime.block_on(broker::query(vec![(seat.clone(), call)], LIMIT)).remove(0)
+    pub fn query(&self, session: &Arc<ResourceSession>, call: Call) -> Result<Reply> {
+        self.runtime.block_on(broker::query(vec![(session.clone(), call)], LIMIT)).remove(0)
     }
 
     pub fn read(&self, call: Call) -> Result<Reply> {
-        self.query(&self.seat(json!({})), call)
+        self.query(&self.session(json!({})), call)
     }
 
-    pub fn approve(&self, seat: &Seat, effects: &[Effect]) -> Vec<Reviewed> {
-        let reviewed = self.runtime.block_on(seat.review(effects)).unwrap();
-        seat.approve();
+    pub fn approve(&self, session: &ResourceSession, effects: &[Effect]) -> Vec<Reviewed> {
+        let reviewed = self.runtime.block_on(session.review(effects)).unwrap();
+        session.approve();
         reviewed
     }
 
-    pub fn perform(&self, seat: &Arc<Seat>, count: usize) -> Vec<Result<Reply>> {
-        self.runtime.block_on(broker::perform((0..count as u32).map(|i| (seat.clone(), i)).collect(), LIMIT))
+    pub fn perform(&self, session: &Arc<ResourceSession>, count: usize) -> Vec<Result<Reply>> {
+        self.runtime.block_on(broker::perform((0..count as u32).map(|i| (session.clone(), i)).collect(), LIMIT))
     }
 
-    /// Approves and performs one effect on a seat of its own.
+    /// Approves and performs one effect on a session of its own.
     pub fn write(&self, call: Call) -> Result<Reply> {
-        let seat = self.seat(json!({}));
-        self.approve(&seat, &[effect(call)]);
-        self.perform(&seat, 1).remove(0)
+        let session = self.session(json!({}));
+        self.approve(&session, &[effect(call)]);
+        self.perform(&session, 1).remove(0)
     }
 
     /// Approves a call, and starts performing it in the background.
-    pub fn begin<'a>(&'a self, seat: &Arc<Seat>, call: Call) -> impl FnOnce() -> Result<Reply> + use<'a> {
-        self.approve(seat, &[effect(call)]);
-        let task = self.runtime.spawn(broker::perform(vec![(seat.clone(), 0)], LIMIT));
+    pub fn begin<'a>(&'a self, session: &Arc<ResourceSession>, call: Call) -> impl FnOnce() -> Result<Reply> + use<'a> {
+        self.approve(session, &[effect(call)]);
+        let task = self.runtime.spawn(broker::perform(vec![(session.clone(), 0)], LIMIT));
         move || self.runtime.block_on(task).unwrap().remove(0)
     }
 

@@ -52,9 +52,9 @@ fn a_write_is_never_sent_again() {
     let api = Mock::new(|_, earlier| if earlier == 0 { mock::status(503, "") } else { Answer::HangUp });
     let desk = desk(&api);
     assert_eq!(desk.write(post("a")).unwrap().status, 503);
-    let seat = desk.seat(json!({}));
-    fails(desk.begin(&seat, post("b"))(), ProblemKind::OutcomeUnknown, "may or may not");
-    assert!(seat.wrote());
+    let session = desk.session(json!({}));
+    fails(desk.begin(&session, post("b"))(), ProblemKind::OutcomeUnknown, "may or may not");
+    assert!(session.wrote());
     assert_eq!(api.lines(), ["POST /v1/a", "POST /v1/b"]);
 }
 
@@ -64,9 +64,9 @@ fn a_write_that_cannot_connect_is_not_sent() {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let desk = Desk::new(access(&format!("http://{}", closed.local_addr().unwrap())));
-    let seat = desk.seat(json!({}));
-    fails(desk.begin(&seat, post("a"))(), ProblemKind::NotSent, "cannot connect");
-    assert!(!seat.wrote());
+    let session = desk.session(json!({}));
+    fails(desk.begin(&session, post("a"))(), ProblemKind::NotSent, "cannot connect");
+    assert!(!session.wrote());
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn pacing_waits_before_sending_and_ctrl_c_ends_the_wait() {
     let api = Mock::new(|_, _| mock::status(200, "ratelimit-remaining: 0\nratelimit-reset: 59"));
     let desk = desk(&api);
     desk.write(post("a")).unwrap();
-    let finish = desk.begin(&desk.seat(json!({})), post("a"));
+    let finish = desk.begin(&desk.session(json!({})), post("a"));
     wait_until("the wait is shown", || !waits(&desk).is_empty());
     desk.stop.cancel();
     fails(finish(), ProblemKind::Cancelled, "interrupted");
@@ -113,7 +113,7 @@ fn a_batch_of_reads_is_in_flight_together() {
         mock::ok(&request.line)
     });
     let desk = desk(&api);
-    let calls = (0..32).map(|i| (desk.seat(json!({})), Call::Http(request("GET", &[&i.to_string()])))).collect();
+    let calls = (0..32).map(|i| (desk.session(json!({})), Call::Http(request("GET", &[&i.to_string()])))).collect();
     for (i, reply) in desk.runtime.block_on(lectern_host::broker::query(calls, LIMIT)).into_iter().enumerate() {
         assert_eq!(reply.unwrap().body, format!("GET /v1/{i}").as_bytes());
     }

@@ -75,7 +75,8 @@ fn a_rule_allows_exactly_what_the_same_regular_expression_matches() {
         for path in paths {
             let matches = oracle.is_match(&path.iter().map(|segment| format!("/{segment}")).collect::<String>());
             let call = |method| Call::Http(request(method, &path));
-            let reviews = |method| desk.runtime.block_on(desk.seat(json!({})).review(&[effect(call(method))])).is_ok();
+            let reviews =
+                |method| desk.runtime.block_on(desk.session(json!({})).review(&[effect(call(method))])).is_ok();
             assert_eq!((reviews("GET"), reviews("PUT")), (matches, false), "{path:?}");
             let before = api.connections();
             assert_eq!(desk.read(call("GET")).is_ok(), matches && !writes, "{path:?}");
@@ -95,9 +96,9 @@ fn a_filled_gap_changes_its_own_place_and_nothing_else() {
         let body = Body::Json(json!({"inner": {"id": "old"}, "kept": 1}).into());
         let second =
             Request { query: vec![("q".into(), "old".into())], body, ..request("POST", &["things", "old", "end"]) };
-        let (seat, before) = (desk.seat(json!({})), api.requests().len());
-        desk.approve(&seat, &[effect(Call::Http(first)), filled(Call::Http(second), at, "/id")]);
-        let refused = desk.perform(&seat, 2).remove(1).err();
+        let (session, before) = (desk.session(json!({})), api.requests().len());
+        desk.approve(&session, &[effect(Call::Http(first)), filled(Call::Http(second), at, "/id")]);
+        let refused = desk.perform(&session, 2).remove(1).err();
         let sent = api.requests().split_off(before + 1);
         let is_dots = |part: &str| [".", ".."].contains(&part.split(';').next().unwrap());
         if at == "/path/1" && (text.is_empty() || text.split(['/', '\\']).any(is_dots)) {
@@ -148,7 +149,7 @@ fn arguments_variables_and_input_survive_real_shells() {
                 script("look", r#"printf '%s\0' "$@" "$V"; cat"#, &[&argument, &long]),
                 bytes(input.clone()),
             );
-            let reply = desk.query(&desk.seat(json!({"env": {"V": variable}})), call).unwrap();
+            let reply = desk.query(&desk.session(json!({"env": {"V": variable}})), call).unwrap();
             assert_eq!(reply.body, [format!("{argument}\0{long}\0{variable}\0").into_bytes(), input].concat());
         });
     }

@@ -141,12 +141,13 @@ fn a_secret_that_is_a_common_word_does_not_spoil_a_record() {
 #[test]
 fn a_commands_output_is_withheld_from_a_read_and_scrubbed_for_a_write() {
     on_every_transport(|desk| {
-        let seat = || desk.seat(Value::object([("env", Value::object([("PASS", Value::secret(json!("root")))]))]));
+        let session =
+            || desk.session(Value::object([("env", Value::object([("PASS", Value::secret(json!("root")))]))]));
         let print = r#"echo '{"root": "a root"}'; echo "$PASS" >&2"#;
-        let reply = desk.query(&seat(), script("look", print, &[])).unwrap();
+        let reply = desk.query(&session(), script("look", print, &[])).unwrap();
         assert_eq!((&*reply.body, &*reply.stderr), (&b"{\"root\": \"a (sensitive)\"}\n"[..], &b"(sensitive)\n"[..]));
 
-        let (reader, writer) = (seat(), seat());
+        let (reader, writer) = (session(), session());
         fails(desk.query(&reader, script("look", "echo $PASS 644", &[])), ProblemKind::Failed, "`with.env.PASS`");
         assert!(reader.refusal().is_some());
         desk.approve(&writer, &[effect(script("run", "echo $PASS 644", &[]))]);

@@ -18,10 +18,11 @@ const STUBBORN: &str =
 #[test]
 fn ctrl_c_interrupts_once_waits_and_starts_nothing_more() {
     on_every_transport(|desk| {
-        let seat = desk.seat(json!({}));
+        let session = desk.session(json!({}));
         let later = script("run", r#"touch "$1""#, &[&desk.path("later")]);
-        desk.approve(&seat, &[effect(script("run", STUBBORN, &[&desk.path("pid")])), effect(later)]);
-        let task = desk.runtime.spawn(lectern_host::broker::perform(vec![(seat.clone(), 0), (seat.clone(), 1)], LIMIT));
+        desk.approve(&session, &[effect(script("run", STUBBORN, &[&desk.path("pid")])), effect(later)]);
+        let task =
+            desk.runtime.spawn(lectern_host::broker::perform(vec![(session.clone(), 0), (session.clone(), 1)], LIMIT));
         let pid = desk.line("pid");
         desk.stop.cancel();
         desk.line("pid.signals");
@@ -37,12 +38,12 @@ fn ctrl_c_interrupts_once_waits_and_starts_nothing_more() {
 fn a_timeout_kills_a_command_that_ignores_the_interrupt_and_spares_the_connection() {
     on_every_transport(|desk| {
         let expired = CancellationToken::new();
-        let seat = desk.seat_until(json!({}), expired.clone());
-        let finish = desk.begin(&seat, script("run", STUBBORN, &[&desk.path("pid")]));
+        let session = desk.session_until(json!({}), expired.clone());
+        let finish = desk.begin(&session, script("run", STUBBORN, &[&desk.path("pid")]));
         let pid = desk.line("pid");
         expired.cancel();
         fails(finish(), ProblemKind::OutcomeUnknown, "timed out");
-        assert!(!is_running(&pid) && seat.wrote());
+        assert!(!is_running(&pid) && session.wrote());
         assert_eq!(stdout(desk.read(script("look", "echo next", &[]))), "next\n");
     });
 }
@@ -54,7 +55,7 @@ fn ctrl_c_ends_a_write_whose_ssh_connection_is_alive_but_whose_shell_is_frozen()
     desk.machine = machine(Transport::Ssh(sshd.ssh()));
     // sshd gives each login a process group of its own.
     let freeze = r#"cut -d ' ' -f 5 /proc/$$/stat >"$1"; kill -s STOP 0"#;
-    let finish = desk.begin(&desk.seat(json!({})), script("run", freeze, &[&desk.path("group")]));
+    let finish = desk.begin(&desk.session(json!({})), script("run", freeze, &[&desk.path("group")]));
     let group = desk.line("group").trim().to_owned();
     let stat = format!("/proc/{group}/stat");
     wait_until("the shell stops", || std::fs::read_to_string(&stat).unwrap().contains(") T "));
@@ -69,7 +70,7 @@ fn a_never_kill_command_is_interrupted_once_and_awaited() {
     let mut access = shell_access();
     access["commands"]["run"]["never_kill"] = json!(true);
     let (desk, expired) = (Desk::new(access), CancellationToken::new());
-    let finish = desk.begin(&desk.seat_until(json!({}), expired.clone()), script("run", STUBBORN, &["pid"]));
+    let finish = desk.begin(&desk.session_until(json!({}), expired.clone()), script("run", STUBBORN, &["pid"]));
     let pid = desk.line("pid");
     desk.stop.cancel();
     desk.line("pid.signals");

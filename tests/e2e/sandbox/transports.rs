@@ -82,22 +82,22 @@ fn a_project_file_arrives_whole_or_its_command_does_not_run() {
         for size in [10, 5 << 20] {
             desk.project.write("source", noise(size));
             stdout(desk.write(save.clone()));
-            let seat = desk.seat(json!({}));
-            desk.approve(&seat, &[effect(save.clone())]);
+            let session = desk.session(json!({}));
+            desk.approve(&session, &[effect(save.clone())]);
             desk.project.write("source", [noise(size - 1), vec![1]].concat());
-            fails(desk.perform(&seat, 1).remove(0), ProblemKind::Moved, "`source` changed");
-            assert!(!seat.wrote() && std::fs::read(desk.path("saved")).unwrap() == noise(size));
+            fails(desk.perform(&session, 1).remove(0), ProblemKind::Moved, "`source` changed");
+            assert!(!session.wrote() && std::fs::read(desk.path("saved")).unwrap() == noise(size));
         }
     });
 }
 
 #[test]
-fn a_failure_stops_its_own_seats_effects_and_no_others() {
+fn a_failure_stops_its_own_sessions_effects_and_no_others() {
     on_every_transport(|desk| {
         let note = |word: &str, code: &str| {
             effect(script("run", r#"echo "$2" >>"$1"; exit "$3""#, &[&desk.path("log"), word, code]))
         };
-        let (a, b) = (desk.seat(json!({})), desk.seat(json!({})));
+        let (a, b) = (desk.session(json!({})), desk.session(json!({})));
         desk.approve(&a, &[note("a0", "1"), note("a1", "0")]);
         desk.approve(&b, &[Effect { accept: vec![4], ..note("b0", "4") }, note("b1", "0")]);
         let batch = vec![(a.clone(), 0), (b.clone(), 0), (a.clone(), 1), (b.clone(), 1)];
@@ -113,13 +113,13 @@ fn a_directory_and_secret_variables_are_set_without_arguments() {
         desk.project.write("it's here/file", "");
         let secret = format!("pass'word $(x) {}", desk.project.root().display());
         let env = Value::object([("PASS", Value::secret(json!(secret)))]);
-        let seat = desk.seat(Value::object([("cwd", json!(desk.path("it's here")).into()), ("env", env)]));
+        let session = desk.session(Value::object([("cwd", json!(desk.path("it's here")).into()), ("env", env)]));
         let look =
             script("look", r#"echo "$PASS"; echo "$PASS" >seen; cat /proc/[0-9]*/cmdline >arguments; true"#, &[]);
-        assert_eq!(stdout(desk.query(&seat, look.clone())), "(sensitive)\n");
+        assert_eq!(stdout(desk.query(&session, look.clone())), "(sensitive)\n");
         assert_eq!(desk.project.read("it's here/seen"), format!("{secret}\n"));
         assert!(!String::from_utf8_lossy(&std::fs::read(desk.path("it's here/arguments")).unwrap()).contains(&secret));
-        fails(desk.query(&desk.seat(json!({"cwd": desk.path("absent")})), look), ProblemKind::NotSent, "absent");
+        fails(desk.query(&desk.session(json!({"cwd": desk.path("absent")})), look), ProblemKind::NotSent, "absent");
     });
 }
 
@@ -141,7 +141,7 @@ fn a_slow_command_does_not_hold_up_the_machine() {
         let (started, go) = (desk.path("started"), desk.path("go"));
         let wait =
             script("run", r#"echo >"$1"; while [ ! -e "$2" ]; do sleep 0.05; done; echo waited"#, &[&started, &go]);
-        let finish = desk.begin(&desk.seat(json!({})), wait);
+        let finish = desk.begin(&desk.session(json!({})), wait);
         desk.line("started");
         stdout(desk.write(script("run", r#"touch "$1""#, &[&go])));
         assert_eq!(stdout(finish()), "waited\n");
@@ -152,12 +152,12 @@ fn a_slow_command_does_not_hold_up_the_machine() {
 fn one_login_carries_a_whole_run_and_leaves_nothing_behind() {
     let Some(sshd) = Sshd::start() else { return };
     let desk = desk_for(Transport::Ssh(sshd.ssh()));
-    let seat = desk.seat(json!({}));
+    let session = desk.session(json!({}));
     let count = 600;
     let effects: Vec<_> = (0..count).map(|i| effect(script("run", r#"echo "$1""#, &[&i.to_string()]))).collect();
-    desk.approve(&seat, &effects);
+    desk.approve(&session, &effects);
     assert_eq!(sshd.logged(LOGIN), 0);
-    for (i, reply) in desk.perform(&seat, count).into_iter().enumerate() {
+    for (i, reply) in desk.perform(&session, count).into_iter().enumerate() {
         assert_eq!(stdout(reply), format!("{i}\n"));
     }
     let output = stdout(desk.read(script("look", "readlink /proc/$$/fd/1", &[])));
@@ -220,13 +220,13 @@ fn a_connection_lost_during_a_write_has_an_unknown_outcome_and_the_next_call_rec
     let inherited = std::fs::read_to_string(sshd.file("client").unwrap()).unwrap();
     desk.project.write("config", format!("{inherited}PermitLocalCommand yes\nLocalCommand echo $PPID >{client}\n"));
     desk.machine = machine(Transport::Ssh(Ssh { ssh_config: Some(config), ..sshd.ssh() }));
-    let seat = desk.seat(json!({}));
+    let session = desk.session(json!({}));
     fails(
-        desk.begin(&seat, script("run", r#"kill -9 "$(cat "$1")""#, &[&client]))(),
+        desk.begin(&session, script("run", r#"kill -9 "$(cat "$1")""#, &[&client]))(),
         ProblemKind::OutcomeUnknown,
         "was lost",
     );
-    assert!(seat.wrote());
+    assert!(session.wrote());
     assert_eq!(stdout(desk.read(script("look", "echo back", &[]))), "back\n");
 }
 
@@ -247,7 +247,7 @@ fn sudos_own_failure_is_not_taken_for_an_exit_code() {
     assert!(!desk.project.exists("ran"));
 
     let desk = with_sudo(r#"echo "$*" >>calls; shift; [ "$1" != -- ] || shift; exec env -i PATH="$PATH" AS=root "$@""#);
-    let seat = desk.seat(json!({"env": {"PASS": "hunter2"}}));
-    assert_eq!(stdout(desk.query(&seat, script("look", r#"echo "$AS $PASS""#, &[]))), "root hunter2\n");
+    let session = desk.session(json!({"env": {"PASS": "hunter2"}}));
+    assert_eq!(stdout(desk.query(&session, script("look", r#"echo "$AS $PASS""#, &[]))), "root hunter2\n");
     assert!(desk.project.read("calls").lines().all(|call| call.starts_with("-n ") && !call.contains("hunter2")));
 }

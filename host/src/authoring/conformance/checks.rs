@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::scratch::{Scratch, Trial, complaint};
 use super::step::CRASHED;
-use super::{Check, Finding, SECRET_VARIABLE, Verdict, manifest};
+use super::{Check, CheckResult, Finding, SECRET_VARIABLE, manifest};
 use crate::model::{Action, Event, Events, Exit, Json, Plan, Problem, Result, walk_json};
 
 /// An apply is interrupted after each of its first writes in turn, up to this many.
@@ -39,9 +39,9 @@ pub fn run(trial: &Trial<'_>, events: &Events, report: &mut dyn FnMut(Finding)) 
         }
         Ok(_) => {}
         Err(why) => {
-            say(Check::Deterministic, Verdict::Failed(format!("the first plan failed: {why}")));
+            say(Check::Deterministic, CheckResult::Failed(format!("the first plan failed: {why}")));
             let rest = [Check::Applies, Check::Settles, Check::Unknowns, Check::Destroys, Check::Recovers];
-            rest.into_iter().for_each(|check| say(check, Verdict::Skipped("there is no plan".into())));
+            rest.into_iter().for_each(|check| say(check, CheckResult::Skipped("there is no plan".into())));
         }
     }
     say(Check::Secrets, kit.secrets(first.as_ref().ok()));
@@ -60,12 +60,12 @@ struct Kit<'a> {
 
 impl Kit<'_> {
     /// Returns whether all that was made is gone again.
-    fn live(&mut self, first: &Plan, say: &mut impl FnMut(Check, Verdict)) -> bool {
-        let after = |check: Check| Verdict::Skipped(format!("it can only be tried once {}", check.title()));
+    fn live(&mut self, first: &Plan, say: &mut impl FnMut(Check, CheckResult)) -> bool {
+        let after = |check: Check| CheckResult::Skipped(format!("it can only be tried once {}", check.title()));
         say(Check::Deterministic, self.deterministic(first).into());
         let unknowns = self.unknowns();
         if first.changes.is_empty() {
-            say(Check::Applies, Verdict::Failed("the first plan is empty, so there is nothing to apply".into()));
+            say(Check::Applies, CheckResult::Failed("the first plan is empty, so there is nothing to apply".into()));
             say(Check::Unknowns, unknowns.into());
             [Check::Settles, Check::Destroys, Check::Recovers]
                 .into_iter()
@@ -84,7 +84,7 @@ impl Kit<'_> {
             (_, Err(_)) => after(Check::Destroys),
             _ => self.recovers(first),
         };
-        let is_clean = destroyed.is_ok() && !matches!(recovery, Verdict::Failed(_));
+        let is_clean = destroyed.is_ok() && !matches!(recovery, CheckResult::Failed(_));
         say(Check::Recovers, recovery);
         is_clean
     }
@@ -117,19 +117,19 @@ impl Kit<'_> {
         none_of(creations(first).difference(&again).map(|thing| format!("{thing} is still there")))
     }
 
-    fn recovers(&mut self, first: &Plan) -> Verdict {
+    fn recovers(&mut self, first: &Plan) -> CheckResult {
         for writes in 1..=MOST_INTERRUPTIONS {
             let recovered = self.recover_from(writes, first);
             // Even after a failure, to leave as little as possible behind.
             let destroyed = self.destroyed(first);
             match recovered.and_then(|was_cut| destroyed.map(|()| was_cut)) {
-                Err(why) => return Verdict::Failed(format!("after dying at write {writes}: {why}")),
-                Ok(false) if writes == 1 => return Verdict::Skipped("the example makes no writes".into()),
+                Err(why) => return CheckResult::Failed(format!("after dying at write {writes}: {why}")),
+                Ok(false) if writes == 1 => return CheckResult::Skipped("the example makes no writes".into()),
                 Ok(false) => break,
                 Ok(true) => {}
             }
         }
-        Verdict::Passed
+        CheckResult::Passed
     }
 
     /// False when the apply ended before it had made that many writes.
@@ -166,12 +166,12 @@ impl Kit<'_> {
         }
     }
 
-    fn secrets(&self, first: Option<&Plan>) -> Verdict {
+    fn secrets(&self, first: Option<&Plan>) -> CheckResult {
         let mut changes = first.iter().flat_map(|plan| &plan.changes);
         let is_given = changes
             .any(|change| change.kind.split('.').next() == Some(self.lexicon) && !change.desired.sensitive.is_empty());
         match none_of(self.scratch.canary.sightings.iter().cloned()) {
-            Ok(()) if !(is_given && self.scratch.mentions(SECRET_VARIABLE)) => Verdict::Skipped(format!(
+            Ok(()) if !(is_given && self.scratch.mentions(SECRET_VARIABLE)) => CheckResult::Skipped(format!(
                 "no field of the example holds a secret that is bound to `env: {SECRET_VARIABLE}`"
             )),
             result => result.into(),

@@ -10,7 +10,9 @@ use serde::Serialize;
 
 pub use self::checks::run;
 pub use self::scratch::Trial;
-pub use self::step::Step;
+pub use self::step::TrialStep;
+// Former names, which users of the crate rely on.
+pub use self::{CheckResult as Verdict, TrialStep as Step};
 
 /// An example binds a secret to this variable, and the kit then looks for its value everywhere.
 const SECRET_VARIABLE: &str = "LECTERN_TEST_SECRET";
@@ -45,14 +47,14 @@ impl Check {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "result", content = "why", rename_all = "snake_case")]
-pub enum Verdict {
+pub enum CheckResult {
     Passed,
     Failed(String),
     /// Nothing was shown either way.
     Skipped(String),
 }
 
-impl From<Result<(), String>> for Verdict {
+impl From<Result<(), String>> for CheckResult {
     fn from(result: Result<(), String>) -> Self {
         result.map_or_else(Self::Failed, |()| Self::Passed)
     }
@@ -62,5 +64,5 @@ impl From<Result<(), String>> for Verdict {
 pub struct Finding {
     pub check: Check,
     #[serde(flatten)]
-    pub verdict: Verdict,
+    pub verdict: CheckResult,
 }

@@ -14,7 +14,7 @@ use crate::view;
 pub const CRASHED: i32 = 70;
 
 #[derive(clap::Subcommand)]
-pub enum Step {
+pub enum TrialStep {
     /// Checks that the example is fit for a trial, and lists its kinds
     Inspect,
     /// Plans with each field unknown in turn
@@ -23,7 +23,7 @@ pub enum Step {
     Crash { lexicon: String, writes: usize },
 }
 
-impl Step {
+impl TrialStep {
     pub async fn run(self, options: &LoadOptions, settings: Settings, events: &Events) -> Result<Json, Problems> {
         let definition = Definition::load(options, events).await?;
         match self {
@@ -51,7 +51,7 @@ impl Step {
                     allow_data_loss: vec!["*".into()],
                     approve_hold: None,
                 };
-                let report = workspace.execute(&execution, &Nobody).await;
+                let report = workspace.execute(&execution, &AbsentReviewer).await;
                 workspace.close().await;
                 report.problems.into_result().map(|()| Json::Null)
             }
@@ -76,10 +76,10 @@ fn dying_after(writes: usize, lexicon: String, onward: Events) -> Events {
     })
 }
 
-struct Nobody;
+struct AbsentReviewer;
 
 #[async_trait]
-impl Reviewer for Nobody {
+impl Reviewer for AbsentReviewer {
     fn show(&self, _: &Plan) {}
 
     fn is_present(&self) -> bool {

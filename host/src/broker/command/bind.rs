@@ -5,36 +5,25 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::broker::files::Pin;
-use crate::broker::gaps::Marks;
+use super::artifact::Artifact;
+use crate::broker::ResourceSession;
+use crate::broker::effects::Marks;
+use crate::broker::files::{self, PinnedFile};
 use crate::broker::grant::slot_word;
-use crate::broker::{Seat, lock};
 use crate::model::{
     Argument, Body, Command, CommandTemplate, DeclaredForm, Json, Mode, Problem, Result, Slot, Value, Word,
 };
 
-/// A host-owned file, and the call that made it.
-pub struct Artifact {
-    pub pin: Pin,
-    pub made_by: Value,
-}
-
-impl Drop for Artifact {
-    fn drop(&mut self) {
-        _ = std::fs::remove_file(&self.pin.real);
-    }
-}
-
 /// The files that a call uses, by slot, as they were when it was checked.
 #[derive(Default)]
-pub struct Pinned {
-    files: BTreeMap<String, Pin>,
+pub struct PinnedInputs {
+    files: BTreeMap<String, PinnedFile>,
     artifacts: BTreeMap<String, Arc<Artifact>>,
 }
 
 pub enum Content {
     Bytes(Vec<u8>),
-    File(Pin),
+    File(PinnedFile),
 }
 
 pub enum Filled {
@@ -52,7 +41,7 @@ pub enum Filled {
     HostPath,
 }
 
-pub struct Bound<'a> {
+pub struct BoundCommand<'a> {
     pub name: &'a str,
     pub template: &'a CommandTemplate,
     pub slots: BTreeMap<&'a str, Filled>,
@@ -60,17 +49,17 @@ pub struct Bound<'a> {
     pub shown: BTreeMap<&'a str, Value>,
 }
 
-fn template<'a>(seat: &'a Seat, call: &Command, mode: Mode) -> Result<(&'a String, &'a CommandTemplate)> {
-    let authority = &seat.authority;
-    match authority.grant.commands.get_key_value(&call.name) {
+fn template<'a>(session: &'a ResourceSession, call: &Command, mode: Mode) -> Result<(&'a String, &'a CommandTemplate)> {
+    let grant = &session.grant;
+    match grant.granted.commands.get_key_value(&call.name) {
         Some((name, template)) if template.access <= mode => Ok((name, template)),
         Some((name, _)) => {
-            Err(Problem::denied(format!("lexicon `{}` has no grant to run `{name}` as a read", authority.lexicon))
+            Err(Problem::denied(format!("lexicon `{}` has no grant to run `{name}` as a read", grant.lexicon))
                 .hint("it is granted as a write, which can only be an effect of an approved plan"))
         }
         None => {
-            let (name, asked) = (seat.quote(&call.name), authority.asked.commands.contains_key(&call.name));
-            Err(authority.lacks(&format!("run the command `{name}`"), asked, &format!("`access.commands.{name}`")))
+            let (name, asked) = (session.quote(&call.name), grant.asked.commands.contains_key(&call.name));
+            Err(grant.lacks(&format!("run the command `{name}`"), asked, &format!("`access.commands.{name}`")))
         }
     }
 }
@@ -80,18 +69,16 @@ fn argument<'a>(call: &'a Command, name: &str) -> Option<&'a Argument> {
 }
 
 /// Hashes the project files that a call sends, and finds the artifacts that it uses.
-pub async fn pin(seat: &Seat, call: &Command, mode: Mode, marks: &Marks) -> Result<Pinned> {
-    let mut pinned = Pinned::default();
-    for (name, slot) in &template(seat, call, mode)?.1.slots {
+pub async fn pin(session: &ResourceSession, call: &Command, mode: Mode, marks: &Marks) -> Result<PinnedInputs> {
+    let mut pinned = PinnedInputs::default();
+    for (name, slot) in &template(session, call, mode)?.1.slots {
         match (slot, argument(call, name)) {
             _ if marks.is_open(&format!("/slots/{name}")) => {}
             (Slot::Input { .. }, Some(Argument::ProjectPath(path))) => {
-                _ = pinned.files.insert(name.clone(), seat.pin(path).await?)
+                _ = pinned.files.insert(name.clone(), files::pin(session, path).await?)
             }
             (Slot::Artifact { creates: false }, _) => {
-                pinned
-                    .artifacts
-                    .extend(lock(&seat.artifacts).get(name).map(|artifact| (name.clone(), artifact.clone())));
+                pinned.artifacts.extend(session.artifacts.get(name).map(|artifact| (name.clone(), artifact)));
             }
             _ => {}
         }
@@ -99,18 +86,24 @@ pub async fn pin(seat: &Seat, call: &Command, mode: Mode, marks: &Marks) -> Resu
     Ok(pinned)
 }
 
-pub fn bind<'a>(seat: &'a Seat, call: &Command, mode: Mode, marks: &Marks, pinned: &Pinned) -> Result<Bound<'a>> {
-    let (name, template) = template(seat, call, mode)?;
-    let binder = Binder { seat, command: name, template, marks, pinned };
+pub fn bind<'a>(
+    session: &'a ResourceSession,
+    call: &Command,
+    mode: Mode,
+    marks: &Marks,
+    pinned: &PinnedInputs,
+) -> Result<BoundCommand<'a>> {
+    let (name, template) = template(session, call, mode)?;
+    let binder = Binder { session, command: name, template, marks, pinned };
     for (position, (slot, _)) in call.slots.iter().enumerate() {
         if !template.slots.contains_key(slot) || call.slots[..position].iter().any(|(earlier, _)| earlier == slot) {
-            return Err(binder.refuse(&seat.quote(slot), "is not in the template, or is given twice"));
+            return Err(binder.refuse(&session.quote(slot), "is not in the template, or is given twice"));
         }
     }
-    let mut bound = Bound { name, template, slots: BTreeMap::new(), shown: BTreeMap::new() };
+    let mut bound = BoundCommand { name, template, slots: BTreeMap::new(), shown: BTreeMap::new() };
     for (name, slot) in &template.slots {
         let (filled, shown) = binder.fill(name, slot, argument(call, name))?;
-        let shown = shown.map(|shown| seat.hide(shown));
+        let shown = shown.map(|shown| session.hide(shown));
         if matches!(filled, Filled::Texts(_) | Filled::Declared { .. })
             && shown.as_ref().is_some_and(|s| !s.sensitive.is_empty())
         {
@@ -122,22 +115,12 @@ pub fn bind<'a>(seat: &'a Seat, call: &Command, mode: Mode, marks: &Marks, pinne
     Ok(bound)
 }
 
-impl Seat {
-    /// The user's own field at this pointer, if it is set.
-    pub(super) fn declared(&self, pointer: &str) -> Option<Value> {
-        let setup = &self.setup;
-        let roots = [("/with", &*setup.with), ("/config", self.authority.config()), ("/args", &setup.args)];
-        let value = roots.into_iter().find_map(|(root, document)| document.get(pointer.strip_prefix(root)?))?;
-        (!value.json.is_null() || !value.is_known()).then_some(value)
-    }
-}
-
 struct Binder<'a> {
-    seat: &'a Seat,
+    session: &'a ResourceSession,
     command: &'a str,
     template: &'a CommandTemplate,
     marks: &'a Marks,
-    pinned: &'a Pinned,
+    pinned: &'a PinnedInputs,
 }
 
 impl Binder<'_> {
@@ -178,7 +161,7 @@ impl Binder<'_> {
             }
             (Slot::Text { .. } | Slot::Texts { .. } | Slot::Flag | Slot::Input { .. }, None) => (Filled::Empty, None),
             (Slot::Declared { from, .. }, None) => {
-                match from.iter().find_map(|pointer| Some((self.seat.declared(pointer)?, pointer))) {
+                match from.iter().find_map(|pointer| Some((self.session.declared(pointer)?, pointer))) {
                     Some((value, pointer)) => {
                         let shown = self.marks.show(&at, value.clone());
                         (Filled::Declared { value, pointer: pointer.clone() }, Some(shown))
@@ -192,15 +175,15 @@ impl Binder<'_> {
                     artifact.ok_or_else(|| self.refuse(name, "needs an artifact that no command has created"))?;
                 (Filled::Artifact(artifact.clone()), Some(Value::object([("made_by", artifact.made_by.clone())])))
             }
-            (Slot::Base, None) => (Filled::HostPath, show(json!(self.seat.setup.base))),
+            (Slot::Base, None) => (Filled::HostPath, show(json!(self.session.setup.base))),
             (Slot::Artifact { creates: true } | Slot::Workdir { .. } | Slot::Cache, None) => (Filled::HostPath, None),
         })
     }
 
     fn fill_input(&self, at: &str, body: &Body) -> (Filled, Option<Value>) {
         let (bytes, shown) = match body {
-            Body::Empty => (Vec::new(), self.marks.show_bytes(at, &[], self.seat.secrets())),
-            Body::Bytes(bytes) => (bytes.clone(), self.marks.show_bytes(at, bytes, self.seat.secrets())),
+            Body::Empty => (Vec::new(), self.marks.show_bytes(at, &[], self.session.secrets())),
+            Body::Bytes(bytes) => (bytes.clone(), self.marks.show_bytes(at, bytes, self.session.secrets())),
             Body::Json(document) => (
                 document.json.to_string().into_bytes(),
                 Value::object([("json", self.marks.show(at, document.clone()))]),
@@ -217,9 +200,9 @@ impl Binder<'_> {
             return Err(self.refuse(name, "holds a NUL"));
         }
         if let Some(pattern) = pattern
-            && !self.seat.authority.fits(pattern, text)?
+            && !self.session.grant.commands.fits(pattern, text)?
         {
-            return Err(self.refuse(name, &format!("does not match the pattern `{}`", self.seat.quote(pattern))));
+            return Err(self.refuse(name, &format!("does not match the pattern `{}`", self.session.quote(pattern))));
         }
         let options = self.template.args.iter().take_while(|word| !matches!(word, Word::Literal(text) if text == "--"));
         let mut leading = options.filter_map(slot_word).filter(|word| word.slot == name && word.prefix.is_empty());
@@ -246,7 +229,7 @@ impl Binder<'_> {
     }
 
     fn refuse(&self, slot: &str, flaw: &str) -> Problem {
-        let (lexicon, command) = (&self.seat.authority.lexicon, self.command);
+        let (lexicon, command) = (&self.session.grant.lexicon, self.command);
         Problem::denied(format!("lexicon `{lexicon}` may not run `{command}` this way: slot `{slot}` {flaw}"))
             .hint(format!("the grant allows only what `access.commands.{command}` in its manifest spells out"))
     }

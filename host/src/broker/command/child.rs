@@ -8,14 +8,14 @@ use futures::future::{BoxFuture, Shared};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::launch::Launch;
-use super::local::{self, Clearance};
+use super::local::{self, ProcessPermit};
+use super::shell;
 use super::spool::Spool;
-use crate::broker::authority::MOST_CHILDREN;
-use crate::broker::dispatch::{Ticket, abandon};
-use crate::broker::output::{Budget, Capture, MOST_STDERR};
+use crate::broker::call::AdmittedCall;
+use crate::broker::outcome_unknown;
+use crate::broker::output::{Budget, Capture, Captured, MOST_STDERR};
 use crate::broker::scrub::{Filter, Scrubber};
-use crate::broker::{not_sent, outcome_unknown, shell};
-use crate::model::{OrFailed, Reply, Result};
+use crate::model::{Mode, OrFailed, Reply, Result};
 
 /// How much a streamed read may write in all.
 const LONGEST_STREAM: u64 = 4 << 30;
@@ -23,15 +23,21 @@ const POLL: Duration = Duration::from_millis(25);
 /// How much of its output explains a failed write.
 const EXPLANATION: usize = 4096;
 
-/// A running command. It goes on if this is dropped, until its seat settles.
+/// A running command. It goes on if this is dropped, until its session settles.
 pub struct Child {
     stdout: Spool,
     scrubber: Scrubber,
     limit: u64,
-    is_write: bool,
-    /// Its reply, without the body, and the size of its output when it ended.
-    end: Shared<BoxFuture<'static, (Result<Reply>, u64)>>,
+    mode: Mode,
+    end: Shared<BoxFuture<'static, Ending>>,
     _handle: Option<OwnedSemaphorePermit>,
+}
+
+#[derive(Clone)]
+struct Ending {
+    /// Without the body.
+    reply: Result<Reply>,
+    output_size: u64,
 }
 
 impl Child {
@@ -40,7 +46,7 @@ impl Child {
         loop {
             self.scrubber.check()?;
             let ended = self.end.peek().cloned();
-            let size = ended.as_ref().map_or_else(|| self.stdout.size(), |(_, size)| *size);
+            let size = ended.as_ref().map_or_else(|| self.stdout.size(), |ending| ending.output_size);
             // A quarter, because scrubbing can make it longer.
             let piece = self.stdout.read(size, (self.limit / 4).max(1) as usize)?;
             match (piece.is_empty(), ended) {
@@ -48,7 +54,7 @@ impl Child {
                     held if held.is_empty() => {}
                     ready => return Ok(ready),
                 },
-                (true, Some((reply, _))) => {
+                (true, Some(Ending { reply, .. })) => {
                     let rest = self.scrubber.finish();
                     self.scrubber.check()?;
                     return if rest.is_empty() { reply.map(|_| rest) } else { Ok(rest) };
@@ -63,46 +69,51 @@ impl Child {
         self.collect(&Budget::new(self.limit)).await
     }
 
-    pub(in crate::broker) async fn stream(ticket: Ticket, launch: Launch, limit: u64) -> Result<Self> {
-        let Ok(handle) = ticket.seat.authority.children.clone().try_acquire_owned() else {
-            return Err(abandon(ticket, not_sent(format!("a lexicon may hold at most {MOST_CHILDREN} commands open"))));
+    pub(in crate::broker) async fn stream(admitted: AdmittedCall, launch: Launch, limit: u64) -> Result<Self> {
+        let handle = match admitted.session.grant.commands.reserve_child() {
+            Ok(handle) => handle,
+            Err(problem) => return Err(admitted.abandon(problem)),
         };
-        Ok(Self { _handle: Some(handle), ..Self::begin(ticket, launch, limit, LONGEST_STREAM).await? })
+        Ok(Self { _handle: Some(handle), ..Self::begin(admitted, launch, limit, LONGEST_STREAM).await? })
     }
 
-    pub(in crate::broker) async fn run(ticket: Ticket, launch: Launch, budget: Budget) -> Result<Reply> {
+    pub(in crate::broker) async fn run(admitted: AdmittedCall, launch: Launch, budget: Budget) -> Result<Reply> {
         let limit = budget.left() as u64;
-        Self::begin(ticket, launch, limit, limit).await?.collect(&budget).await
+        Self::begin(admitted, launch, limit, limit).await?.collect(&budget).await
     }
 
-    async fn begin(ticket: Ticket, launch: Launch, limit: u64, most: u64) -> Result<Self> {
+    async fn begin(admitted: AdmittedCall, launch: Launch, limit: u64, most: u64) -> Result<Self> {
         let ready = async {
-            let clearance = if launch.needs_shell { None } else { Some(local::clearance(&ticket, &launch).await?) };
-            Ok((clearance, Spool::new(&ticket.seat.broker().scratch()?)?))
+            let permit = if launch.needs_shell { None } else { Some(local::permit(&admitted, &launch).await?) };
+            Ok((permit, Spool::new(&admitted.session.broker().scratch()?)?))
         };
-        let (clearance, stdout) = match ready.await {
+        let (permit, stdout) = match ready.await {
             Ok(ready) => ready,
-            Err(problem) => return Err(abandon(ticket, problem)),
+            Err(problem) => return Err(admitted.abandon(problem)),
         };
         // What a machine's shell sends is scrubbed as it arrives.
-        let filter = if launch.needs_shell { Filter::default() } else { launch.filter.for_reply(ticket.attempt.mode) };
-        let (scrubber, is_write, work) = (Scrubber::new(filter), ticket.is_write(), ticket.seat.work.clone());
+        let filter =
+            if launch.needs_shell { Filter::default() } else { launch.filter.for_reply(admitted.attempt.mode) };
+        let (scrubber, mode, work) = (Scrubber::new(filter), admitted.attempt.mode, admitted.session.work.clone());
         let spool = stdout.clone();
         let task = work.spawn(async move {
-            let reply = match clearance {
-                Some(clearance) => run_here(ticket, launch, &spool, (limit, most), clearance).await,
-                None => run_in_shell(ticket, launch, &spool, limit).await,
+            let reply = match permit {
+                Some(permit) => run_here(admitted, launch, &spool, limit, most, permit).await,
+                None => run_in_shell(admitted, launch, &spool, limit).await,
             };
-            (reply.map(|reply| Reply { body: Vec::new(), ..reply }), spool.size())
+            Ending { reply: reply.map(|reply| Reply { body: Vec::new(), ..reply }), output_size: spool.size() }
         });
-        let lost = |error| (Err(outcome_unknown(format!("the command was cut short: {error}"))), 0);
+        let lost = |error| Ending {
+            reply: Err(outcome_unknown(format!("the command was cut short: {error}"))),
+            output_size: 0,
+        };
         let end = task.map(move |ended| ended.unwrap_or_else(lost)).boxed().shared();
-        Ok(Self { stdout, scrubber, limit, is_write, end, _handle: None })
+        Ok(Self { stdout, scrubber, limit, mode, end, _handle: None })
     }
 
     async fn collect(&mut self, budget: &Budget) -> Result<Reply> {
-        let mut reply = self.end.clone().await.0?;
-        reply.stderr = budget.take_end(reply.stderr, false);
+        let mut reply = self.end.clone().await.reply?;
+        reply.stderr = budget.take_end(Captured { bytes: reply.stderr, was_cut: false });
         let mut capture = Capture::new(Filter::default(), budget.left());
         loop {
             match self.read().await? {
@@ -110,38 +121,39 @@ impl Child {
                 piece => capture.push(&piece),
             }
         }
-        reply.body = budget.take_output(capture.finish(), self.is_write)?;
+        reply.body = budget.take_output(capture.finish(), self.mode)?;
         Ok(reply)
     }
 }
 
 async fn run_here(
-    ticket: Ticket,
+    admitted: AdmittedCall,
     mut launch: Launch,
     stdout: &Spool,
-    (limit, most): (u64, u64),
-    _clearance: Clearance,
+    limit: u64,
+    most: u64,
+    _permit: ProcessPermit,
 ) -> Result<Reply> {
     let reply = async {
-        let stderr = Spool::new(&ticket.seat.broker().scratch()?)?;
-        let status = local::run(&ticket, &mut launch, [stdout, &stderr], most).await?;
-        let wanted = match &ticket.turn {
-            Some(turn) if turn.feeds_gap => Some(limit as usize),
+        let stderr = Spool::new(&admitted.session.broker().scratch()?)?;
+        let status = local::run(&admitted, &mut launch, stdout, &stderr, most).await?;
+        let wanted = match &admitted.permit {
+            Some(effect) if effect.feeds_gap => Some(limit as usize),
             Some(_) if status != 0 => Some(EXPLANATION),
             _ => None,
         };
         let end =
             |spool: &Spool, most| spool.end(&launch.filter, most).map_err(|problem| outcome_unknown(problem.message));
-        let body = wanted.map(|most| end(stdout, most)).transpose()?.unwrap_or_default().0;
-        Ok(Reply { status, headers: Vec::new(), body, stderr: end(&stderr, MOST_STDERR)?.0 })
+        let body = wanted.map(|most| end(stdout, most)).transpose()?.unwrap_or_default();
+        Ok(Reply { status, headers: Vec::new(), body, stderr: end(&stderr, MOST_STDERR)? })
     };
     let reply = reply.await;
-    ticket.close(reply)
+    admitted.close(reply)
 }
 
 /// A machine's shell sends the output when the command has ended.
-async fn run_in_shell(ticket: Ticket, launch: Launch, stdout: &Spool, limit: u64) -> Result<Reply> {
-    let reply = shell::run(vec![(ticket, launch)], &Budget::new(limit)).await.pop();
+async fn run_in_shell(admitted: AdmittedCall, launch: Launch, stdout: &Spool, limit: u64) -> Result<Reply> {
+    let reply = shell::run(vec![(admitted, launch)], &Budget::new(limit)).await.pop();
     let reply = reply.unwrap_or_else(|| Err(outcome_unknown("the command gave no reply")))?;
     stdout.writer()?.write_all(&reply.body).or_failed(|| "cannot keep a command's output".into())?;
     Ok(reply)

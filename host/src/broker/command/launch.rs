@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::bind::{Artifact, Bound, Content, Filled, declaration_problem};
+use super::artifact::{Artifact, ExpectedArtifact};
+use super::bind::{BoundCommand, Content, Filled, declaration_problem};
 use super::show::show_origin;
-use crate::broker::authority::{is_variable_name, scalar_text};
-use crate::broker::reach::normalize;
+use crate::broker::environment::{is_variable_name, scalar_text};
+use crate::broker::files::normalize;
 use crate::broker::run::private_dir;
 use crate::broker::scrub::{BoundCredential, Filter};
-use crate::broker::{Seat, not_sent};
+use crate::broker::{ResourceSession, not_sent};
 use crate::model::{CommandTemplate, DeclaredForm, Json, Problem, Result, Slot, Value, Word, sha256};
 
 /// An argument or a variable's value.
@@ -51,20 +52,19 @@ pub struct Launch {
     /// Hides what its output must not show the lexicon.
     pub filter: Filter,
     pub uses: Vec<Arc<Artifact>>,
-    /// Each artifact that it should write: slot, path and this call.
-    pub creates: Vec<(String, PathBuf, Value)>,
+    pub creates: Vec<ExpectedArtifact>,
 }
 
 /// What a slot gives to a word.
-enum Source {
+enum SlotContent {
     Texts(Vec<String>),
     Input(usize),
 }
 
 impl Launch {
-    pub fn new(seat: &Seat, mut bound: Bound) -> Result<Self> {
+    pub fn new(session: &ResourceSession, mut bound: BoundCommand) -> Result<Self> {
         let template = bound.template;
-        let local = is_local(seat, template);
+        let local = is_local(session, template);
         let mut launch = Self {
             never_kill: template.never_kill,
             locks_cache: template.locks_cache,
@@ -72,25 +72,30 @@ impl Launch {
             ..Self::default()
         };
         if local {
-            launch.env =
-                seat.authority.variables.iter().map(|(name, text)| (name.clone(), Piece::Text(text.clone()))).collect();
+            launch.env = session
+                .grant
+                .commands
+                .variables
+                .iter()
+                .map(|(name, text)| (name.clone(), Piece::Text(text.clone())))
+                .collect();
         }
         let secrets = launch.add_declared_variables(&bound)?;
-        launch.filter = seat.filter(&secrets);
+        launch.filter = session.filter(&secrets);
         let sudo = declared(&bound, &template.sudo_slot).and_then(|(value, _)| value.json.as_bool());
-        launch.sudo = sudo.unwrap_or(template.on_machine && seat.setup.machine.sudo);
+        launch.sudo = sudo.unwrap_or(template.on_machine && session.setup.machine.sudo);
         launch.needs_shell = template.on_machine && (launch.sudo || !local);
         launch.sudo &= launch.needs_shell;
-        launch.program = program(seat, &bound)?;
+        launch.program = program(session, &bound)?;
 
         let creates = template.slots.values().any(|slot| *slot == Slot::Artifact { creates: true });
-        let call = if creates { show_origin(seat, &mut bound) } else { Value::default() };
+        let call = if creates { show_origin(session, &mut bound) } else { Value::default() };
         let set = bound.slots.iter().filter(|(_, filled)| matches!(filled, Filled::Set));
         let flags: Vec<_> = set.map(|(name, _)| format!("/slots/{name}")).collect();
         let mut sources = BTreeMap::new();
         for (name, slot) in &template.slots {
             let filled = bound.slots.remove(name.as_str()).unwrap_or(Filled::Empty);
-            sources.insert(name, launch.source(seat, template, (name, slot), filled, &call, &flags)?);
+            sources.insert(name, launch.source(session, template, (name, slot), filled, &call, &flags)?);
         }
         for (name, word) in &template.env {
             let value = launch.expand(word, &sources).into_iter().reduce(|joined, next| match (joined, next) {
@@ -100,19 +105,20 @@ impl Launch {
             launch.env.extend(value.map(|value| (name.clone(), value)));
         }
         launch.args = template.args.iter().flat_map(|word| launch.expand(word, &sources)).collect();
-        if let Some(Source::Input(input)) = template.stdin_slot.as_ref().and_then(|name| sources.get(name)) {
+        if let Some(SlotContent::Input(input)) = template.stdin_slot.as_ref().and_then(|name| sources.get(name)) {
             launch.stdin = Some(*input);
         }
         let cwd = match template.cwd_slot.as_ref().and_then(|name| sources.get(name)) {
-            Some(Source::Texts(texts)) => texts.first().cloned(),
+            Some(SlotContent::Texts(texts)) => texts.first().cloned(),
             _ => None,
         };
-        launch.cwd = if local { Some(text_of(&seat.broker().setup.root.join(cwd.unwrap_or_default()))?) } else { cwd };
+        launch.cwd =
+            if local { Some(text_of(&session.broker().setup.root.join(cwd.unwrap_or_default()))?) } else { cwd };
         Ok(launch)
     }
 
     /// Returns the sensitive values among them.
-    fn add_declared_variables(&mut self, bound: &Bound) -> Result<Vec<BoundCredential>> {
+    fn add_declared_variables(&mut self, bound: &BoundCommand) -> Result<Vec<BoundCredential>> {
         let Some((value, pointer)) = declared(bound, &bound.template.env_slot) else { return Ok(Vec::new()) };
         let fields = known(value, pointer)?
             .as_object()
@@ -129,19 +135,19 @@ impl Launch {
 
     fn source(
         &mut self,
-        seat: &Seat,
+        session: &ResourceSession,
         template: &CommandTemplate,
         (name, slot): (&String, &Slot),
         filled: Filled,
         call: &Value,
         flags: &[String],
-    ) -> Result<Source> {
-        let path = |path: &Path| Ok(Source::Texts(vec![text_of(path)?]));
+    ) -> Result<SlotContent> {
+        let path = |path: &Path| Ok(SlotContent::Texts(vec![text_of(path)?]));
         let made = |dir: PathBuf| private_dir(&dir).and_then(|()| path(&dir));
-        let (setup, local) = (&seat.broker().setup, is_local(seat, template));
+        let (setup, local) = (&session.broker().setup, is_local(session, template));
         match (filled, slot) {
-            (Filled::Set, _) => Ok(Source::Texts(vec![String::new()])),
-            (Filled::Texts(texts), _) => Ok(Source::Texts(texts)),
+            (Filled::Set, _) => Ok(SlotContent::Texts(vec![String::new()])),
+            (Filled::Texts(texts), _) => Ok(SlotContent::Texts(texts)),
             (Filled::Content(content), Slot::Input { suffix, .. }) => Ok(self.add_input(content, suffix)),
             (Filled::Declared { value, pointer }, Slot::Declared { form, suffix, .. }) => {
                 let json = known(&value, &pointer)?;
@@ -150,14 +156,14 @@ impl Launch {
                     return Ok(self.add_input(Content::Bytes(text.into_bytes()), suffix));
                 }
                 if template.env_slot.as_ref() == Some(name) {
-                    return Ok(Source::Texts(Vec::new()));
+                    return Ok(SlotContent::Texts(Vec::new()));
                 }
                 let place = |text: String| match form {
                     DeclaredForm::Path if local => text_of(&normalize(&setup.root.join(text))),
                     DeclaredForm::Path if text.starts_with('-') => Ok(format!("./{text}")),
                     _ => Ok(text),
                 };
-                declared_texts(json, &pointer)?.into_iter().map(place).collect::<Result<_>>().map(Source::Texts)
+                declared_texts(json, &pointer)?.into_iter().map(place).collect::<Result<_>>().map(SlotContent::Texts)
             }
             (Filled::Artifact(artifact), _) => {
                 self.uses.push(artifact.clone());
@@ -165,29 +171,29 @@ impl Launch {
             }
             (Filled::HostPath, Slot::Artifact { .. }) => {
                 // Always a new file, so that one which an effect is bound to is never written again.
-                let file = seat.broker().scratch()?.join(format!("{}-{name}", seat.broker().serial()));
-                self.creates.push((name.clone(), file.clone(), call.clone()));
+                let file = session.broker().scratch()?.join(format!("{}-{name}", session.broker().serial()));
+                self.creates.push(ExpectedArtifact { slot: name.clone(), path: file.clone(), made_by: call.clone() });
                 path(&file)
             }
             (Filled::HostPath, Slot::Workdir { per }) => {
-                let field = |pointer| seat.declared(pointer).map(|value| value.json);
+                let field = |pointer| session.declared(pointer).map(|value| value.json);
                 let fields: Vec<_> =
                     per.iter().map(|pointer| json!([field(pointer), flags.contains(pointer)])).collect();
-                let owner = json!([seat.authority.lexicon, seat.setup.address, fields]).to_string();
+                let owner = json!([session.grant.lexicon, session.setup.address, fields]).to_string();
                 made(setup.state_dir.join("work").join(&sha256(owner.as_bytes())[..24]))
             }
-            (Filled::HostPath, Slot::Cache) => made(seat.authority.cache_dir.clone()),
-            (Filled::HostPath, Slot::Base) if local => path(&normalize(&setup.root.join(&seat.setup.base))),
-            _ => Ok(Source::Texts(Vec::new())),
+            (Filled::HostPath, Slot::Cache) => made(session.grant.commands.cache_dir.clone()),
+            (Filled::HostPath, Slot::Base) if local => path(&normalize(&setup.root.join(&session.setup.base))),
+            _ => Ok(SlotContent::Texts(Vec::new())),
         }
     }
 
-    fn add_input(&mut self, content: Content, suffix: &str) -> Source {
+    fn add_input(&mut self, content: Content, suffix: &str) -> SlotContent {
         self.inputs.push(Input { content, suffix: suffix.into() });
-        Source::Input(self.inputs.len() - 1)
+        SlotContent::Input(self.inputs.len() - 1)
     }
 
-    fn expand(&self, word: &Word, sources: &BTreeMap<&String, Source>) -> Vec<Piece> {
+    fn expand(&self, word: &Word, sources: &BTreeMap<&String, SlotContent>) -> Vec<Piece> {
         let word = match word {
             Word::Literal(text) => return vec![Piece::Text(text.clone())],
             Word::Slot(word) => word,
@@ -195,10 +201,12 @@ impl Launch {
         let (prefix, suffix) = (&word.prefix, &word.suffix);
         match sources.get(&word.slot) {
             _ if word.unless_in.iter().any(|variable| self.has_option(variable, prefix)) => Vec::new(),
-            Some(Source::Texts(texts)) => {
+            Some(SlotContent::Texts(texts)) => {
                 texts.iter().map(|text| Piece::Text(format!("{prefix}{text}{suffix}"))).collect()
             }
-            Some(&Source::Input(input)) => vec![Piece::Input { prefix: prefix.clone(), input, suffix: suffix.clone() }],
+            Some(&SlotContent::Input(input)) => {
+                vec![Piece::Input { prefix: prefix.clone(), input, suffix: suffix.clone() }]
+            }
             None => Vec::new(),
         }
     }
@@ -212,11 +220,11 @@ impl Launch {
     }
 }
 
-fn is_local(seat: &Seat, template: &CommandTemplate) -> bool {
-    !template.on_machine || seat.setup.machine.is_local()
+fn is_local(session: &ResourceSession, template: &CommandTemplate) -> bool {
+    !template.on_machine || session.setup.machine.is_local()
 }
 
-fn declared<'a>(bound: &'a Bound, slot: &Option<String>) -> Option<(&'a Value, &'a str)> {
+fn declared<'a>(bound: &'a BoundCommand, slot: &Option<String>) -> Option<(&'a Value, &'a str)> {
     match bound.slots.get(slot.as_deref()?)? {
         Filled::Declared { value, pointer } => Some((value, pointer)),
         _ => None,
@@ -248,16 +256,16 @@ fn text_of(path: &Path) -> Result<String> {
 }
 
 /// The program as the user or the manifest names it.
-pub fn program_name(seat: &Seat, bound: &Bound) -> Value {
+pub fn program_name(session: &ResourceSession, bound: &BoundCommand) -> Value {
     if let Some(chosen) = bound.template.program_slot.as_deref().and_then(|slot| bound.shown.get(slot)) {
         return chosen.clone();
     }
     let names = &bound.template.program;
-    let searched = names.len() > 1 && is_local(seat, bound.template);
-    json!(names.iter().find(|name| searched && find_program(seat, name).is_some()).or(names.first())).into()
+    let searched = names.len() > 1 && is_local(session, bound.template);
+    json!(names.iter().find(|name| searched && find_program(session, name).is_some()).or(names.first())).into()
 }
 
-fn program(seat: &Seat, bound: &Bound) -> Result<String> {
+fn program(session: &ResourceSession, bound: &BoundCommand) -> Result<String> {
     let template = bound.template;
     let mut names = template.program.clone();
     if let Some((value, pointer)) = declared(bound, &template.program_slot) {
@@ -266,12 +274,15 @@ fn program(seat: &Seat, bound: &Bound) -> Result<String> {
         let slot = template.program_slot.as_ref().and_then(|slot| template.slots.get(slot));
         let from_root =
             !pointer.starts_with("/with") || matches!(slot, Some(Slot::Declared { form: DeclaredForm::Path, .. }));
-        let dir = seat.broker().setup.root.join(if from_root { "" } else { &seat.setup.base });
-        names =
-            vec![if name.contains('/') && is_local(seat, template) { text_of(&dir.join(name))? } else { name.into() }];
+        let dir = session.broker().setup.root.join(if from_root { "" } else { &session.setup.base });
+        names = vec![if name.contains('/') && is_local(session, template) {
+            text_of(&dir.join(name))?
+        } else {
+            name.into()
+        }];
     }
-    let found = match is_local(seat, template) {
-        true => names.iter().find_map(|name| find_program(seat, name)).map(|path| text_of(&path)).transpose()?,
+    let found = match is_local(session, template) {
+        true => names.iter().find_map(|name| find_program(session, name)).map(|path| text_of(&path)).transpose()?,
         false => names.first().cloned(),
     };
     found.ok_or_else(|| {
@@ -280,8 +291,8 @@ fn program(seat: &Seat, bound: &Bound) -> Result<String> {
     })
 }
 
-fn find_program(seat: &Seat, name: &str) -> Option<PathBuf> {
-    let path = seat.authority.variables.get("PATH").map_or("/usr/bin:/bin", String::as_str);
+fn find_program(session: &ResourceSession, name: &str) -> Option<PathBuf> {
+    let path = session.grant.commands.variables.get("PATH").map_or("/usr/bin:/bin", String::as_str);
     // A relative entry would mean whichever directory the command runs in.
     let mut candidates = std::env::split_paths(path).map(|dir| dir.join(name)).filter(|file| file.is_absolute());
     candidates

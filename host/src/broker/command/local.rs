@@ -6,21 +6,19 @@ use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
-use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit};
 
-use super::bind::{Artifact, Content};
+use super::bind::Content;
 use super::launch::{Launch, Piece};
 use super::spool::Spool;
-use crate::broker::dispatch::Ticket;
-use crate::broker::files::Pin;
+use crate::broker::call::AdmittedCall;
 use crate::broker::run::private_dir;
 use crate::broker::scrub::{Filter, Scrubber};
-use crate::broker::{Seat, blocking, lock, not_sent, outcome_unknown};
+use crate::broker::{ResourceSession, blocking, not_sent, outcome_unknown};
 use crate::model::{OrFailed, Problem, Result, sha256};
 
 /// Between interrupting a command and killing it.
@@ -28,71 +26,79 @@ pub const GRACE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(50);
 
 /// The right to start a process.
-pub struct Clearance {
+pub struct ProcessPermit {
     _permit: Option<OwnedSemaphorePermit>,
     _cache: Option<(OwnedMutexGuard<()>, File)>,
 }
 
-pub async fn clearance(ticket: &Ticket, launch: &Launch) -> Result<Clearance> {
-    let seat = &ticket.seat;
+pub(super) async fn permit(admitted: &AdmittedCall, launch: &Launch) -> Result<ProcessPermit> {
+    let session = &admitted.session;
     let waiting = async {
-        let cache = if launch.locks_cache { Some(lock_cache(seat).await?) } else { None };
-        Ok(Clearance {
+        let cache = if launch.locks_cache { Some(lock_cache(session).await?) } else { None };
+        Ok(ProcessPermit {
             _cache: cache,
-            _permit: seat.broker().processes(ticket.attempt.mode).acquire_owned().await.ok(),
+            _permit: session.broker().processes.permits(admitted.attempt.mode).acquire_owned().await.ok(),
         })
     };
-    ticket.watch.unless_cancelled(waiting).await?
+    admitted.cancellation.unless_cancelled(waiting).await?
 }
 
-async fn lock_cache(seat: &Seat) -> Result<(OwnedMutexGuard<()>, File)> {
-    let turn = seat.authority.cache_turn.clone().lock_owned().await;
-    private_dir(&seat.authority.cache_dir)?;
-    let path = seat.authority.cache_dir.with_extension("lock");
+async fn lock_cache(session: &ResourceSession) -> Result<(OwnedMutexGuard<()>, File)> {
+    let guard = session.grant.commands.cache_lock.clone().lock_owned().await;
+    private_dir(&session.grant.commands.cache_dir)?;
+    let path = session.grant.commands.cache_dir.with_extension("lock");
     let failed = || format!("cannot lock {}", path.display());
     let file = File::create(&path).or_failed(failed)?;
     let mut announce = Some("another run is using the lexicon's cache");
     loop {
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => {
-                announce.take().into_iter().for_each(|reason| seat.announce_wait(POLL, reason))
+                announce.take().into_iter().for_each(|reason| session.announce_wait(POLL, reason))
             }
-            locked => return locked.map(|()| (turn, file)).or_failed(failed),
+            locked => return locked.map(|()| (guard, file)).or_failed(failed),
         }
         tokio::time::sleep(POLL).await;
     }
 }
 
 /// Returns the exit code. A read is stopped once it has written more than `most` bytes.
-pub async fn run(ticket: &Ticket, launch: &mut Launch, output: [&Spool; 2], most: u64) -> Result<i32> {
-    let (seat, broker) = (&ticket.seat, ticket.seat.broker());
+pub(super) async fn run(
+    admitted: &AdmittedCall,
+    launch: &mut Launch,
+    stdout: &Spool,
+    stderr: &Spool,
+    most: u64,
+) -> Result<i32> {
+    let (session, broker) = (&admitted.session, admitted.session.broker());
     let scratch = broker.scratch()?;
     let inputs = stage(launch, &scratch).await?;
     let mut command = command(launch, &inputs)?;
-    command.stdout(output[0].writer()?).stderr(output[1].writer()?);
+    command.stdout(stdout.writer()?).stderr(stderr.writer()?);
 
-    ticket.watch.check()?;
-    let note = ticket.is_write().then(|| broker.serial());
-    if let Some(note) = note {
-        broker.notes.starting(note, &seat.setup.address, &output[0].writer()?, &scratch)?;
+    admitted.cancellation.check()?;
+    let log_id = admitted.is_write().then(|| broker.serial());
+    if let Some(log_id) = log_id {
+        broker.processes.log.starting(log_id, &session.setup.address, &stdout.writer()?, &scratch)?;
     }
     let ended = match crate::open_files::spawn(&mut command) {
         Ok(child) => {
-            if let (Some(note), Some(pid)) = (note, child.id()) {
-                // The first note still finds the child if this one is lost.
-                _ = broker.notes.running(note, vec![seat.setup.address.clone()], pid);
+            if let (Some(log_id), Some(pid)) = (log_id, child.id()) {
+                // The first entry still finds the child if this one is lost.
+                _ = broker.processes.log.running(log_id, vec![session.setup.address.clone()], pid);
             }
-            let overflows = || !ticket.is_write() && output.iter().any(|spool| spool.size() > most);
-            supervise(ticket, child, launch.never_kill, overflows).await
+            let overflows = || !admitted.is_write() && [stdout, stderr].iter().any(|spool| spool.size() > most);
+            supervise(admitted, child, launch.never_kill, overflows).await
         }
         Err(error) => Err(not_sent(format!("cannot run {}: {error}", launch.program))),
     };
-    note.into_iter().for_each(|note| broker.notes.ended(note));
+    log_id.into_iter().for_each(|log_id| broker.processes.log.ended(log_id));
     let status = ended?;
-    keep_artifacts(seat, launch).await?;
+    for expected in std::mem::take(&mut launch.creates) {
+        session.artifacts.replace(expected).await?;
+    }
     if let (0, Some(extension), Some(dir)) = (status, &launch.export, &broker.setup.export_dir) {
-        let exported = export(seat, dir, extension, output[0].clone(), launch);
-        exported.map_err(|problem| if ticket.is_write() { outcome_unknown(problem.message) } else { problem })?;
+        let exported = export(session, dir, extension, stdout.clone(), launch);
+        exported.map_err(|problem| if admitted.is_write() { outcome_unknown(problem.message) } else { problem })?;
     }
     Ok(status)
 }
@@ -149,7 +155,7 @@ fn command(launch: &Launch, inputs: &[TempPath]) -> Result<tokio::process::Comma
 }
 
 async fn supervise(
-    ticket: &Ticket,
+    admitted: &AdmittedCall,
     mut child: tokio::process::Child,
     never_kill: bool,
     overflows: impl Fn() -> bool,
@@ -157,8 +163,8 @@ async fn supervise(
     let group = child.id().and_then(|pid| Pid::from_raw(pid as i32));
     let signal = |signal| _ = group.map(|group| kill_process_group(group, signal));
     let code = |status: std::io::Result<ExitStatus>| {
-        let status =
-            status.map_err(|error| outcome_unknown(format!("lost track of `{}`: {error}", ticket.attempt.summary)))?;
+        let status = status
+            .map_err(|error| outcome_unknown(format!("lost track of `{}`: {error}", admitted.attempt.summary)))?;
         Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
     };
     let overflow = async {
@@ -169,7 +175,7 @@ async fn supervise(
     let overflowed = tokio::select! {
         biased;
         status = child.wait() => return code(status),
-        () = ticket.watch.cancelled() => false,
+        () = admitted.cancellation.cancelled() => false,
         () = overflow => true,
     };
 
@@ -178,7 +184,7 @@ async fn supervise(
     signal(Signal::CONT);
     let patience = async {
         if !overflowed {
-            ticket.watch.ended.cancelled().await;
+            admitted.cancellation.ended.cancelled().await;
         }
         tokio::time::sleep(GRACE).await;
     };
@@ -187,43 +193,35 @@ async fn supervise(
         () = patience, if !never_kill => {}
     }
     // Also when the leader has gone: a shell's background jobs ignore SIGINT.
-    if !never_kill && (overflowed || ticket.watch.ended.is_cancelled()) {
+    if !never_kill && (overflowed || admitted.cancellation.ended.is_cancelled()) {
         signal(Signal::KILL);
     }
     let status = code(child.wait().await)?;
     if overflowed {
         return Err(Problem::failed(format!(
             "`{}` was stopped because its output is over the message limit",
-            ticket.attempt.summary
+            admitted.attempt.summary
         ))
         .hint("raise `limits.message` for this lexicon under `lexicons:`"));
     }
-    interrupted(ticket, status)
+    interrupted(admitted, status)
 }
 
 /// What the exit code of an interrupted command is worth. Only a write that finished all the same keeps it.
-pub fn interrupted(ticket: &Ticket, status: i32) -> Result<i32> {
-    match ticket.is_write() {
-        false => Err(ticket.watch.problem()),
-        true if status == 0 && !ticket.watch.ended.is_cancelled() => Ok(status),
-        true => Err(outcome_unknown(format!("`{}` was cut short: {}", ticket.attempt.summary, ticket.watch.reason()))),
+pub(super) fn interrupted(admitted: &AdmittedCall, status: i32) -> Result<i32> {
+    match admitted.is_write() {
+        false => Err(admitted.cancellation.problem()),
+        true if status == 0 && !admitted.cancellation.ended.is_cancelled() => Ok(status),
+        true => Err(outcome_unknown(format!(
+            "`{}` was cut short: {}",
+            admitted.attempt.summary,
+            admitted.cancellation.reason()
+        ))),
     }
 }
 
-async fn keep_artifacts(seat: &Seat, launch: &mut Launch) -> Result<()> {
-    for (name, path, made_by) in std::mem::take(&mut launch.creates) {
-        lock(&seat.artifacts).remove(&name);
-        if path.exists() {
-            let label = format!("<{name}>");
-            let pin = blocking(move || Pin::new(path, label)).await?;
-            lock(&seat.artifacts).insert(name, Arc::new(Artifact { pin, made_by }));
-        }
-    }
-    Ok(())
-}
-
-fn export(seat: &Seat, dir: &Path, extension: &str, mut stdout: Spool, launch: &Launch) -> Result<()> {
-    let address = &seat.setup.address;
+fn export(session: &ResourceSession, dir: &Path, extension: &str, mut stdout: Spool, launch: &Launch) -> Result<()> {
+    let address = &session.setup.address;
     let mut name = address.replace(|c: char| c == '/' || c.is_control(), "_");
     if name != *address {
         name = format!("{name}-{}", &sha256(address.as_bytes())[..8]);
@@ -232,7 +230,7 @@ fn export(seat: &Seat, dir: &Path, extension: &str, mut stdout: Spool, launch: &
     let failed = || format!("cannot write {}", path.display());
     private_dir(dir)?;
     let mut file = NamedTempFile::new_in(dir).or_failed(failed)?;
-    let (mut own, mut all) = (Scrubber::new(launch.filter.clone()), Scrubber::new(Filter::of(seat.secrets())));
+    let (mut own, mut all) = (Scrubber::new(launch.filter.clone()), Scrubber::new(Filter::of(session.secrets())));
     stdout.drain(|piece| file.write_all(&all.push(&own.push(piece))).or_failed(failed))?;
     file.write_all(&[all.push(&own.finish()), all.finish()].concat()).or_failed(failed)?;
     file.persist(&path).map(drop).or_failed(failed)

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::bind::{Bound, Filled};
+use super::bind::{BoundCommand, Filled};
 use super::launch::program_name;
-use crate::broker::Seat;
-use crate::broker::authority::scalar_text;
+use crate::broker::ResourceSession;
+use crate::broker::environment::scalar_text;
 use crate::broker::grant::{is_shell, slot_word};
 use crate::model::{Json, REDACTED, Slot, Value, Word};
 
@@ -13,23 +13,23 @@ use crate::model::{Json, REDACTED, Slot, Value, Word};
 const MOST_OPTIONS: usize = 2;
 const LONGEST_TEXT: usize = 80;
 
-pub fn show(seat: &Seat, bound: &Bound) -> Value {
+pub fn show(session: &ResourceSession, bound: &BoundCommand) -> Value {
     let slots = Value::object(bound.shown.iter().map(|(name, value)| (*name, value.clone())));
-    Value::object([("command", json!(bound.name).into()), ("program", program_name(seat, bound)), ("slots", slots)])
+    Value::object([("command", json!(bound.name).into()), ("program", program_name(session, bound)), ("slots", slots)])
 }
 
 /// The same for a call that makes an artifact. In a preview its inputs can
 /// only hold stand-ins, so they count as unknown and no effect that uses the artifact can be performed.
-pub fn show_origin(seat: &Seat, bound: &mut Bound) -> Value {
-    if seat.setup.is_preview {
+pub fn show_origin(session: &ResourceSession, bound: &mut BoundCommand) -> Value {
+    if session.setup.is_preview {
         let inputs = bound.template.slots.iter().filter(|(_, slot)| matches!(slot, Slot::Input { .. }));
         bound.shown.extend(inputs.map(|(name, _)| (name.as_str(), Value::unknown())));
     }
-    show(seat, bound)
+    show(session, bound)
 }
 
 /// Such as `tofu apply … <plan>`; for a shell, the command's name and what fills its slots.
-pub fn summary(seat: &Seat, bound: &Bound) -> String {
+pub fn summary(session: &ResourceSession, bound: &BoundCommand) -> String {
     let template = bound.template;
     let mut words = Vec::new();
     if is_shell(template) {
@@ -48,7 +48,7 @@ pub fn summary(seat: &Seat, bound: &Bound) -> String {
                 .extend(seen.insert(name).then_some(texts).into_iter().flatten().map(|text| format!("{prefix}{text}")));
         }
     } else {
-        words.push(program_name(seat, bound).json.as_str().unwrap_or(bound.name).to_owned());
+        words.push(program_name(session, bound).json.as_str().unwrap_or(bound.name).to_owned());
         let is_option = |word: &&Word| matches!(word, Word::Literal(text) if text.starts_with('-'));
         let crowded = template.args.iter().filter(is_option).count() > MOST_OPTIONS;
         for word in &template.args {
@@ -65,10 +65,10 @@ pub fn summary(seat: &Seat, bound: &Bound) -> String {
             }
         }
     }
-    seat.quote(&words.join(" "))
+    session.quote(&words.join(" "))
 }
 
-fn texts(bound: &Bound, name: &str) -> Vec<String> {
+fn texts(bound: &BoundCommand, name: &str) -> Vec<String> {
     let placeholder = || format!("<{name}>");
     match (bound.slots.get(name), bound.shown.get(name)) {
         (_, Some(shown)) if shown.is_unknown_at("") => vec![placeholder()],

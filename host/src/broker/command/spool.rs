@@ -65,13 +65,13 @@ impl Spool {
         }
     }
 
-    /// The last `most` bytes, scrubbed, and whether there were more.
-    pub fn end(&self, filter: &Filter, most: usize) -> Result<(Vec<u8>, bool)> {
+    /// The last `most` bytes, scrubbed.
+    pub fn end(&self, filter: &Filter, most: usize) -> Result<Vec<u8>> {
         let mut capture = Capture::new(filter.clone(), most);
         self.clone().drain(|piece| {
             capture.push(piece);
             Ok(())
         })?;
-        Ok(capture.finish())
+        Ok(capture.finish().bytes)
     }
 }

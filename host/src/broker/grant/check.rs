@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::{OWN_VARIABLES, rule_parts, slot_word, whole_match};
 use crate::broker::excerpt;
+use crate::broker::files::Glob;
 use crate::broker::http::parse_base;
-use crate::broker::reach::Glob;
 use crate::model::{Access, CommandTemplate, DeclaredForm, Endpoint, Mode, Problem, Result, Slot, Word};
 
-type Checked = Result<(), String>;
+type Validity = Result<(), String>;
 
 /// Checks that a manifest's request is well formed: patterns, slots and their uses.
 pub fn check_access(access: &Access) -> Result<()> {
@@ -38,22 +38,22 @@ pub fn check_access(access: &Access) -> Result<()> {
     Ok(())
 }
 
-fn require(holds: bool, flaw: impl FnOnce() -> String) -> Checked {
+fn require(holds: bool, flaw: impl FnOnce() -> String) -> Validity {
     if holds { Ok(()) } else { Err(flaw()) }
 }
 
-fn check_name(name: &str) -> Checked {
+fn check_name(name: &str) -> Validity {
     let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     require(plain, || format!("`{}` is not a name of letters, digits, `-`, `_` and `.`", excerpt(name)))
 }
 
-fn check_variable(name: &str) -> Checked {
+fn check_variable(name: &str) -> Validity {
     let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     require(plain, || format!("`{}` is not a variable's name", excerpt(name)))?;
     require(!OWN_VARIABLES.contains(&name), || format!("{name} is Lectern's own"))
 }
 
-fn check_visible(access: &Access, name: &str) -> Checked {
+fn check_visible(access: &Access, name: &str) -> Validity {
     check_variable(name)?;
     let attached = access.endpoints.values().filter_map(|endpoint| endpoint.credential.as_ref()?.variable.as_ref());
     require(!attached.chain(&access.credentials).any(|credential| credential == name), || {
@@ -61,7 +61,7 @@ fn check_visible(access: &Access, name: &str) -> Checked {
     })
 }
 
-fn check_endpoint(endpoint: &Endpoint) -> Checked {
+fn check_endpoint(endpoint: &Endpoint) -> Validity {
     if !endpoint.url.is_empty() {
         parse_base(&endpoint.url).map_err(|flaw| format!("its URL {flaw}"))?;
     }
@@ -100,7 +100,7 @@ fn check_endpoint(endpoint: &Endpoint) -> Checked {
     Ok(())
 }
 
-fn check_command(template: &CommandTemplate) -> Checked {
+fn check_command(template: &CommandTemplate) -> Validity {
     require(!template.program.is_empty() || template.program_slot.is_some(), || "it names no program".into())?;
     for program in &template.program {
         let fixed =
@@ -126,7 +126,7 @@ fn check_command(template: &CommandTemplate) -> Checked {
     check_uses(template)
 }
 
-fn check_slot(template: &CommandTemplate, slot: &Slot) -> Checked {
+fn check_slot(template: &CommandTemplate, slot: &Slot) -> Validity {
     let check_suffix = |suffix: &str| if suffix.is_empty() { Ok(()) } else { check_name(suffix) };
     match slot {
         Slot::Text { pattern, .. } | Slot::Texts { pattern } => {
@@ -152,7 +152,7 @@ fn check_slot(template: &CommandTemplate, slot: &Slot) -> Checked {
     }
 }
 
-fn check_uses(template: &CommandTemplate) -> Checked {
+fn check_uses(template: &CommandTemplate) -> Validity {
     let find = |name: &String| template.slots.get(name).ok_or_else(|| format!("it has no slot `{}`", excerpt(name)));
     for word in template.args.iter().chain(template.env.values()) {
         let texts = match word {

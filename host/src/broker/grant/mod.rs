@@ -1,8 +1,10 @@
-//! The grant language: its well-formedness, its path rules, and its wording for consent.
+//! The grant language: its well-formedness, its path rules, its wording for consent, and its binding to a project.
 
+mod bound;
 mod check;
 mod describe;
 
+pub use bound::BoundGrant;
 pub use check::check_access;
 pub use describe::describe_access;
 use regex::Regex;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::broker::Seat;
-use crate::broker::gaps::Marks;
+use crate::broker::ResourceSession;
+use crate::broker::effects::Marks;
 use crate::broker::grant::rule_matches;
 use crate::model::{
     Access, Allowance, Body, Json, Mode, Problem, REDACTED, Request, Result, Rule, Value, child_pointer,
@@ -37,16 +37,15 @@ const LONGEST_HEAD: usize = 64 << 10;
 const MOST_HEADERS: usize = 100;
 
 /// What the grant says about a request.
-#[derive(Default)]
-pub struct Verdict {
+pub struct RuleMatch {
     rules: Vec<usize>,
     pub loses_data: bool,
     pub allowance: Option<Allowance>,
 }
 
-impl Verdict {
+impl RuleMatch {
     /// Fails unless the request, now that its gaps are filled, is still what was reviewed.
-    pub fn still_holds(&self, filled: &Verdict, summary: &str) -> Result<()> {
+    pub fn still_holds(&self, filled: &RuleMatch, summary: &str) -> Result<()> {
         if self.rules.iter().all(|rule| filled.rules.contains(rule)) && self.loses_data == filled.loses_data {
             return Ok(());
         }
@@ -57,13 +56,13 @@ impl Verdict {
 }
 
 /// An effect may use any rule; a read only a read rule.
-pub fn check(seat: &Seat, request: &Request, mode: Mode, marks: &Marks) -> Result<Verdict> {
-    let authority = &seat.authority;
+pub fn check(session: &ResourceSession, request: &Request, mode: Mode, marks: &Marks) -> Result<RuleMatch> {
+    let grant = &session.grant;
     let refuse = |why: String| {
         Problem::denied(format!(
             "lexicon `{}` may not send `{}`: {why}",
-            authority.lexicon,
-            summary(seat, request, marks)
+            grant.lexicon,
+            summary(session, request, marks)
         ))
         .hint("no grant allows this")
     };
@@ -76,26 +75,23 @@ pub fn check(seat: &Seat, request: &Request, mode: Mode, marks: &Marks) -> Resul
         rules.map(|(i, rule)| (i, rule.clone())).collect()
     };
 
-    let rules = matching(&authority.grant, mode);
+    let rules = matching(&grant.granted, mode);
     if rules.is_empty() {
-        let call = format!("`{}`", summary(seat, request, marks));
-        if !matching(&authority.grant, Mode::Write).is_empty() {
-            return Err(Problem::denied(format!(
-                "lexicon `{}` has no grant to send {call} as a read",
-                authority.lexicon
-            ))
-            .hint("it is granted as a write, which can only be an effect of an approved plan"));
+        let call = format!("`{}`", summary(session, request, marks));
+        if !matching(&grant.granted, Mode::Write).is_empty() {
+            return Err(Problem::denied(format!("lexicon `{}` has no grant to send {call} as a read", grant.lexicon))
+                .hint("it is granted as a write, which can only be an effect of an approved plan"));
         }
-        let rule = json!({"access": mode, "methods": [seat.quote(&request.method)], "path": shown_path(seat, request, marks, "*")});
-        let line = format!("{rule} under `access.endpoints.{}.rules`", seat.quote(&request.endpoint));
-        return Err(authority.lacks(&format!("send {call}"), !matching(&authority.asked, mode).is_empty(), &line));
+        let rule = json!({"access": mode, "methods": [session.quote(&request.method)], "path": shown_path(session, request, marks, "*")});
+        let line = format!("{rule} under `access.endpoints.{}.rules`", session.quote(&request.endpoint));
+        return Err(grant.lacks(&format!("send {call}"), !matching(&grant.asked, mode).is_empty(), &line));
     }
     if !path.iter().flatten().all(|segment| is_plain_segment(segment)) {
         return Err(refuse("a path segment is empty, `.` or `..`".into()));
     }
-    let credential = authority.grant.endpoints.get(&request.endpoint).and_then(|endpoint| endpoint.credential.as_ref());
+    let credential = grant.granted.endpoints.get(&request.endpoint).and_then(|endpoint| endpoint.credential.as_ref());
     check_head(request, credential.map(|credential| credential.header.as_str())).map_err(refuse)?;
-    Ok(Verdict {
+    Ok(RuleMatch {
         loses_data: rules.iter().any(|(_, rule)| rule.loses_data),
         allowance: rules.iter().find_map(|(_, rule)| rule.allowance.clone()),
         rules: rules.into_iter().map(|(i, _)| i).collect(),
@@ -144,20 +140,20 @@ fn check_head(request: &Request, credential_header: Option<&str>) -> Result<(), 
 }
 
 /// Such as `POST api /services`.
-pub fn summary(seat: &Seat, request: &Request, marks: &Marks) -> String {
-    seat.quote(&format!("{} {} {}", request.method, request.endpoint, shown_path(seat, request, marks, "<?>")))
+pub fn summary(session: &ResourceSession, request: &Request, marks: &Marks) -> String {
+    session.quote(&format!("{} {} {}", request.method, request.endpoint, shown_path(session, request, marks, "<?>")))
 }
 
-fn shown_path(seat: &Seat, request: &Request, marks: &Marks, gap: &str) -> String {
+fn shown_path(session: &ResourceSession, request: &Request, marks: &Marks, gap: &str) -> String {
     let path = marks.show("/path", json!(request.path).into());
     let segment = |i: usize| match path.json[i].as_str() {
         _ if path.is_sensitive_at(&format!("/{i}")) => REDACTED,
         text => text.unwrap_or(gap),
     };
-    seat.quote(&format!("/{}", (0..request.path.len()).map(segment).collect::<Vec<_>>().join("/")))
+    session.quote(&format!("/{}", (0..request.path.len()).map(segment).collect::<Vec<_>>().join("/")))
 }
 
-pub fn show(seat: &Seat, request: &Request, marks: &Marks) -> Value {
+pub fn show(session: &ResourceSession, request: &Request, marks: &Marks) -> Value {
     let mut fields = vec![
         ("endpoint", json!(request.endpoint).into()),
         ("method", json!(request.method).into()),
@@ -176,7 +172,7 @@ pub fn show(seat: &Seat, request: &Request, marks: &Marks) -> Value {
         Body::Empty if marks.is_open("/body") => fields.push(("body", Value::unknown())),
         Body::Empty => {}
         Body::Json(document) => fields.push(("body", marks.show("/body", document.clone()))),
-        Body::Bytes(bytes) => fields.push(("bytes", marks.show_bytes("/body", bytes, seat.secrets()))),
+        Body::Bytes(bytes) => fields.push(("bytes", marks.show_bytes("/body", bytes, session.secrets()))),
     }
     Value::object(fields)
 }

@@ -1,12 +1,14 @@
-//! Requests to the endpoints that a grant names.
+//! The HTTP capability: requests to the endpoints that a grant names.
 
+mod access;
 mod check;
+mod endpoint;
 mod network;
 mod pace;
 mod send;
-mod target;
 
-pub use check::{Verdict, check, show, steers, summary};
+pub use access::{HttpAccess, refuse_url};
+pub use check::{RuleMatch, check, show, steers, summary};
+pub use endpoint::parse_base;
 pub use network::{Network, is_private_literal};
-pub use send::send;
-pub use target::{Target, parse_base};
+pub(super) use send::send;

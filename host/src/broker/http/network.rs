@@ -18,7 +18,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct Network {
-    /// By whether they speak TLS, and whether they may reach private addresses.
+    /// By whether they speak TLS, and by their [`Addresses`].
     clients: [[OnceCell<Client>; 2]; 2],
     pub(super) in_flight: Semaphore,
     pub(super) pacer: Pacer,
@@ -30,16 +30,23 @@ impl Default for Network {
     }
 }
 
+/// The addresses that a client may connect to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Addresses {
+    Public,
+    Any,
+}
+
 impl Network {
-    pub(super) async fn client(&self, url: &Url, private: bool) -> Result<&Client> {
+    pub(super) async fn client(&self, url: &Url, addresses: Addresses) -> Result<&Client> {
         let tls = url.scheme() == "https";
-        self.clients[usize::from(tls)][usize::from(private)]
-            .get_or_try_init(|| blocking(move || build(tls, private)))
+        self.clients[usize::from(tls)][addresses as usize]
+            .get_or_try_init(|| blocking(move || build(tls, addresses)))
             .await
     }
 }
 
-fn build(tls: bool, private: bool) -> Result<Client> {
+fn build(tls: bool, addresses: Addresses) -> Result<Client> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
     let provider = rustls::crypto::ring::default_provider();
     // Fails only when a provider is already installed.
@@ -54,7 +61,7 @@ fn build(tls: bool, private: bool) -> Result<Client> {
         // Loading the system's certificates is slow, and fails where there are none.
         builder = builder.tls_certs_only([]);
     }
-    if !private {
+    if addresses == Addresses::Public {
         builder = builder.dns_resolver(PublicOnly);
     }
     builder.build().or_failed(|| "cannot set up the HTTP client".into())
@@ -148,7 +155,8 @@ mod tests {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://localhost:{}/", listener.local_addr().unwrap().port());
-        let error = build(false, false).unwrap().get(url).timeout(CONNECT_TIMEOUT).send().await.unwrap_err();
+        let error =
+            build(false, Addresses::Public).unwrap().get(url).timeout(CONNECT_TIMEOUT).send().await.unwrap_err();
         assert!(super::super::send::private_address(&error).is_some(), "{error:?}");
         assert!(listener.accept().is_err());
     }

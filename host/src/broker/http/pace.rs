@@ -30,38 +30,38 @@ struct Window {
     heard: Instant,
 }
 
-pub enum Entry<'a> {
-    Now(Passage<'a>),
+pub enum Admission<'a> {
+    Now(InFlight<'a>),
     /// The requests in flight may use up what remains.
     Shortly,
     After(Duration),
 }
 
 /// One request in flight.
-pub struct Passage<'a> {
+pub struct InFlight<'a> {
     pacer: &'a Pacer,
     class: &'a str,
     began: Instant,
 }
 
 impl Pacer {
-    pub fn enter<'a>(&'a self, name: &'a str) -> Entry<'a> {
+    pub fn enter<'a>(&'a self, name: &'a str) -> Admission<'a> {
         let (mut classes, now) = (lock(&self.0), Instant::now());
         let class = classes.entry(name.into()).or_default();
         let room = match class.window.as_ref().filter(|window| window.ends > now) {
-            Some(window) if window.remaining == 0 => return Entry::After(window.ends - now),
+            Some(window) if window.remaining == 0 => return Admission::After(window.ends - now),
             Some(window) => window.remaining,
             None => class.limit.unwrap_or(u64::MAX).max(1),
         };
         if class.in_flight >= room {
-            return Entry::Shortly;
+            return Admission::Shortly;
         }
         class.in_flight += 1;
-        Entry::Now(Passage { pacer: self, class: name, began: now })
+        Admission::Now(InFlight { pacer: self, class: name, began: now })
     }
 }
 
-impl Passage<'_> {
+impl InFlight<'_> {
     pub fn observe(self, headers: &HeaderMap) {
         let count = |name| rate_header(headers, name).map(|number| number as u64);
         let (Some(mut remaining), Some(reset)) = (count("remaining"), reset(headers)) else { return };
@@ -76,7 +76,7 @@ impl Passage<'_> {
     }
 }
 
-impl Drop for Passage<'_> {
+impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         lock(&self.pacer.0).entry(self.class.into()).and_modify(|class| class.in_flight -= 1);
     }

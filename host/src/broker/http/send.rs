@@ -6,10 +6,10 @@ use std::time::Duration;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use super::network::PrivateAddress;
-use super::pace::{self, Entry, Passage};
-use super::target::Target;
-use crate::broker::dispatch::Ticket;
+use super::endpoint::BoundEndpoint;
+use super::network::{Addresses, PrivateAddress};
+use super::pace::{self, Admission, InFlight};
+use crate::broker::call::AdmittedCall;
 use crate::broker::output::Budget;
 use crate::broker::scrub::Scrubber;
 use crate::broker::{not_sent, outcome_unknown};
@@ -19,37 +19,38 @@ const READ_RETRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(600);
-const TURN_POLL: Duration = Duration::from_millis(20);
+const PACE_POLL: Duration = Duration::from_millis(20);
 
 struct Exchange<'a> {
-    ticket: &'a Ticket,
-    target: &'a Target,
+    admitted: &'a AdmittedCall,
+    endpoint: &'a BoundEndpoint,
     budget: &'a Budget,
     /// Servers count reads together, but writes by what they act on.
     class: String,
     waited: Duration,
 }
 
-struct Answer {
+struct Response {
     status: u16,
     headers: HeaderMap,
     body: Vec<u8>,
 }
 
-enum Fault {
+enum SendError {
     Transport(reqwest::Error),
     Other(Problem),
 }
 
-pub async fn send(ticket: &Ticket, request: &Request, budget: &Budget) -> Result<Reply> {
-    let (authority, mode) = (&ticket.seat.authority, ticket.attempt.mode);
-    let target = authority.targets.get(&request.endpoint).ok_or_else(|| not_sent("the endpoint is not granted"))?;
-    let prepared = prepare(target, request, mode)?;
-    let client = authority.broker.network.client(prepared.url(), target.may_be_private()).await?;
+pub(in crate::broker) async fn send(admitted: &AdmittedCall, request: &Request, budget: &Budget) -> Result<Reply> {
+    let (grant, mode) = (&admitted.session.grant, admitted.attempt.mode);
+    let endpoint = grant.http.endpoint(&request.endpoint).ok_or_else(|| not_sent("the endpoint is not granted"))?;
+    let prepared = prepare(endpoint, request, mode)?;
+    let addresses = if endpoint.may_be_private() { Addresses::Any } else { Addresses::Public };
+    let client = grant.broker.network.client(prepared.url(), addresses).await?;
     let action =
         if mode == Mode::Read { String::new() } else { format!("{} {}", request.method, prepared.url().path()) };
-    let class = format!("{} {} {action}", authority.lexicon, request.endpoint);
-    let mut exchange = Exchange { ticket, target, budget, class, waited: Duration::ZERO };
+    let class = format!("{} {} {action}", grant.lexicon, request.endpoint);
+    let mut exchange = Exchange { admitted, endpoint, budget, class, waited: Duration::ZERO };
 
     let (mut retries, mut refusals) = (0, 0);
     loop {
@@ -67,22 +68,24 @@ pub async fn send(ticket: &Ticket, request: &Request, budget: &Budget) -> Result
                 pace::retry_after(&answer.headers)
             }
             Ok(answer) => return exchange.reply(answer),
-            Err(Fault::Transport(error)) if may_retry && !error.is_timeout() && private_address(&error).is_none() => {
+            Err(SendError::Transport(error))
+                if may_retry && !error.is_timeout() && private_address(&error).is_none() =>
+            {
                 None
             }
-            Err(Fault::Transport(error)) => return Err(exchange.explain(error)),
-            Err(Fault::Other(problem)) => return Err(problem),
+            Err(SendError::Transport(error)) => return Err(exchange.explain(error)),
+            Err(SendError::Other(problem)) => return Err(problem),
         };
-        let time = asked.map_or(FIRST_BACKOFF * 2u32.pow(retries), |asked| asked.min(authority.broker.setup.max_wait));
-        ticket.seat.pause(&ticket.watch, time, &format!("retrying {}", ticket.attempt.summary)).await?;
+        let time = asked.map_or(FIRST_BACKOFF * 2u32.pow(retries), |asked| asked.min(grant.broker.setup.max_wait));
+        admitted.session.pause(&admitted.cancellation, time, &format!("retrying {}", admitted.attempt.summary)).await?;
         retries += 1;
     }
 }
 
-fn prepare(target: &Target, request: &Request, mode: Mode) -> Result<reqwest::Request> {
+fn prepare(endpoint: &BoundEndpoint, request: &Request, mode: Mode) -> Result<reqwest::Request> {
     let invalid = || "the request is malformed".to_owned();
-    let url = target.url(request)?;
-    let authorization = target.authorization(&url, mode)?;
+    let url = endpoint.url(request)?;
+    let authorization = endpoint.authorization(&url, mode)?;
     let mut prepared = reqwest::Request::new(Method::try_from(request.method.as_str()).or_failed(invalid)?, url);
     let headers = prepared.headers_mut();
     for (name, value) in &request.headers {
@@ -105,62 +108,62 @@ fn prepare(target: &Target, request: &Request, mode: Mode) -> Result<reqwest::Re
 }
 
 impl Exchange<'_> {
-    async fn once(&mut self, client: &reqwest::Client, request: reqwest::Request) -> Result<Answer, Fault> {
-        let (ticket, class) = (self.ticket, self.class.clone());
-        let (network, watch) = (&ticket.seat.broker().network, &ticket.watch);
-        let (_permit, passage) = loop {
-            let permit = watch.unless_cancelled(network.in_flight.acquire()).await.map_err(Fault::Other)?;
+    async fn once(&mut self, client: &reqwest::Client, request: reqwest::Request) -> Result<Response, SendError> {
+        let (admitted, class) = (self.admitted, self.class.clone());
+        let (network, cancellation) = (&admitted.session.broker().network, &admitted.cancellation);
+        let (_permit, in_flight) = loop {
+            let permit = cancellation.unless_cancelled(network.in_flight.acquire()).await.map_err(SendError::Other)?;
             let wait = match network.pacer.enter(&class) {
-                Entry::Now(passage) => break (permit, passage),
-                Entry::Shortly => None,
-                Entry::After(time) => Some(time),
+                Admission::Now(in_flight) => break (permit, in_flight),
+                Admission::Shortly => None,
+                Admission::After(time) => Some(time),
             };
             drop(permit);
             match wait {
-                Some(time) => self.wait_out(time).await.map_err(Fault::Other)?,
-                None => tokio::time::sleep(TURN_POLL).await,
+                Some(time) => self.wait_out(time).await.map_err(SendError::Other)?,
+                None => tokio::time::sleep(PACE_POLL).await,
             }
         };
-        let fetch = self.fetch(client, request, passage);
-        if !ticket.is_write() {
-            return watch.unless_cancelled(fetch).await.map_err(Fault::Other)?;
+        let fetch = self.fetch(client, request, in_flight);
+        if !admitted.is_write() {
+            return cancellation.unless_cancelled(fetch).await.map_err(SendError::Other)?;
         }
         // A Ctrl-C lets a write finish, so that its outcome is known.
-        let answer = watch.ended.run_until_cancelled(fetch).await;
-        answer.ok_or_else(|| Fault::Other(self.unanswered(watch.reason())))?
+        let answer = cancellation.ended.run_until_cancelled(fetch).await;
+        answer.ok_or_else(|| SendError::Other(self.unanswered(cancellation.reason())))?
     }
 
     async fn fetch(
         &self,
         client: &reqwest::Client,
         request: reqwest::Request,
-        passage: Passage<'_>,
-    ) -> Result<Answer, Fault> {
-        let mut response = client.execute(request).await.map_err(Fault::Transport)?;
-        passage.observe(response.headers());
+        in_flight: InFlight<'_>,
+    ) -> Result<Response, SendError> {
+        let mut response = client.execute(request).await.map_err(SendError::Transport)?;
+        in_flight.observe(response.headers());
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(Fault::Transport)? {
+        while let Some(chunk) = response.chunk().await.map_err(SendError::Transport)? {
             body.extend_from_slice(&chunk);
             if body.len() > self.budget.left() {
-                return Err(Fault::Other(self.too_large(self.budget.exceeded())));
+                return Err(SendError::Other(self.too_large(self.budget.exceeded())));
             }
         }
-        Ok(Answer { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
+        Ok(Response { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
     }
 
     async fn wait_out(&mut self, time: Duration) -> Result<()> {
-        let Ticket { seat, watch, attempt, .. } = self.ticket;
+        let AdmittedCall { session, cancellation, attempt, .. } = self.admitted;
         self.waited += time;
-        if self.waited > seat.broker().setup.max_wait {
+        if self.waited > session.broker().setup.max_wait {
             let time = humantime::format_duration(Duration::from_secs(time.as_secs_f64().ceil() as u64));
             return Err(not_sent(format!("`{}` is held by a rate limit for another {time}", attempt.summary))
                 .hint("run again later, or allow a longer wait with --max-wait"));
         }
-        seat.pause(watch, time, &format!("rate limit on {}", attempt.summary)).await
+        session.pause(cancellation, time, &format!("rate limit on {}", attempt.summary)).await
     }
 
-    fn reply(&self, answer: Answer) -> Result<Reply> {
-        let filter = self.ticket.seat.filter(&[]).for_reply(self.ticket.attempt.mode);
+    fn reply(&self, answer: Response) -> Result<Reply> {
+        let filter = self.admitted.session.filter(&[]).for_reply(self.admitted.attempt.mode);
         let (sent, body) = (answer.body.len(), Scrubber::whole(filter.clone(), answer.body));
         let header = |(name, value): (&HeaderName, &HeaderValue)| {
             if name == CONTENT_LENGTH && body.len() != sent {
@@ -176,7 +179,7 @@ impl Exchange<'_> {
     }
 
     fn too_large(&self, problem: Problem) -> Problem {
-        if self.ticket.is_write() {
+        if self.admitted.is_write() {
             Problem { context: problem.context, ..self.unanswered(&problem.message) }
         } else {
             problem
@@ -184,19 +187,20 @@ impl Exchange<'_> {
     }
 
     fn unanswered(&self, cause: &str) -> Problem {
-        outcome_unknown(format!("`{}` may or may not have been carried out: {cause}", self.ticket.attempt.summary))
+        outcome_unknown(format!("`{}` may or may not have been carried out: {cause}", self.admitted.attempt.summary))
     }
 
     fn explain(&self, error: reqwest::Error) -> Problem {
-        let summary = &self.ticket.attempt.summary;
-        let origin = self.target.base.as_ref().map(|base| base.origin().ascii_serialization()).unwrap_or_default();
+        let summary = &self.admitted.attempt.summary;
+        let origin = self.endpoint.base.as_ref().map(|base| base.origin().ascii_serialization()).unwrap_or_default();
         if let Some(private) = private_address(&error) {
-            return Problem::denied(format!("`{summary}` is refused: {origin} {private}")).hint(self.target.url_hint());
+            return Problem::denied(format!("`{summary}` is refused: {origin} {private}"))
+                .hint(self.endpoint.url_hint());
         }
         // The innermost cause says the most, and never repeats the URL with its query.
         let error = error.without_url();
         let cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
-        match (error.is_connect(), self.ticket.is_write()) {
+        match (error.is_connect(), self.admitted.is_write()) {
             (true, _) => not_sent(format!("cannot connect to {origin} for `{summary}`: {cause}")),
             (false, true) => self.unanswered(&cause),
             (false, false) => Problem::failed(format!("`{summary}` got no reply from {origin}: {cause}")),

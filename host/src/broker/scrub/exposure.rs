@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use super::BoundCredential;
-use crate::broker::{Seat, lock};
+use crate::broker::{ResourceSession, lock};
 use crate::model::{
     Argument, Body, Call, Json, Problem, REDACTED, Redactor, Result, StandIns, Value, is_keyed_digest, leaf_text,
     walk_json,
@@ -51,17 +51,17 @@ pub struct Exposure {
 }
 
 impl Exposure {
-    /// Starts a call for these seats. Their plans' memos can carry placeholders into it.
-    pub fn begin(seats: &[&Seat], given: Vec<Arc<Value>>) -> Arc<Self> {
+    /// Starts a call for these sessions. Their plans' memos can carry placeholders into it.
+    pub fn begin(sessions: &[&ResourceSession], given: Vec<Arc<Value>>) -> Arc<Self> {
         let mut earlier = BTreeMap::new();
-        for seat in seats {
-            earlier.extend(lock(&seat.exposure().replaced).keys().map(|hidden| (hidden.clone(), ReplyUse::Report)));
+        for session in sessions {
+            earlier.extend(lock(&session.exposure().replaced).keys().map(|hidden| (hidden.clone(), ReplyUse::Report)));
         }
         let secrets = given.iter().flat_map(|value| BoundCredential::all_in(value, ""));
         let mut digests = StandIns::default();
         secrets.filter(|secret| is_keyed_digest(secret.text())).for_each(|digest| digests.add(digest.text()));
         let exposure = Arc::new(Self { given, digests, knowledge: Mutex::default(), replaced: earlier.into() });
-        seats.iter().for_each(|seat| *lock(&seat.exposure) = exposure.clone());
+        sessions.iter().for_each(|session| *lock(&session.exposure) = exposure.clone());
         exposure
     }
 

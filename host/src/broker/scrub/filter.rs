@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::exposure::ReplyUse;
 use super::{BoundCredential, Exposure};
-use crate::broker::{Seat, lock};
+use crate::broker::{ResourceSession, lock};
 use crate::model::{Finder, Mode, Problem, REDACTED, Redactor, Result, Sighting, Spelling};
 
 /// The default hides nothing.
@@ -45,19 +45,19 @@ impl Filter {
         Self { finder: secrets.finder(), ..Self::default() }
     }
 
-    /// For reports to the seat's lexicon.
-    pub fn for_lexicon(seat: &Seat, further: &[BoundCredential]) -> Self {
-        let (authority, exposure) = (&seat.authority, seat.exposure());
-        let all = authority.credentials.iter().chain(further);
+    /// For reports to the session's lexicon.
+    pub fn for_lexicon(session: &ResourceSession, further: &[BoundCredential]) -> Self {
+        let (grant, exposure) = (&session.grant, session.exposure());
+        let all = grant.credentials.iter().chain(further);
         let credentials: Vec<_> = all.filter(|credential| !exposure.holds(credential)).cloned().collect();
-        let finder = if credentials == authority.credentials {
-            authority.redactor.finder()
+        let finder = if credentials == grant.credentials {
+            grant.redactor.finder()
         } else {
             let redactor = Redactor::default();
             credentials.iter().for_each(|credential| redactor.add(credential.text()));
             redactor.finder()
         };
-        let reader = Reader { credentials, last: Mutex::default(), exposure, withheld: seat.withheld_reply.clone() };
+        let reader = Reader { credentials, last: Mutex::default(), exposure, withheld: session.withheld_reply.clone() };
         Self { finder, purpose: ReplyUse::Report, reader: Some(reader.into()) }
     }
 

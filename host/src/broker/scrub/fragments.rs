@@ -20,7 +20,7 @@ pub enum Fragment {
 }
 
 #[derive(Clone, Copy, Default)]
-enum Place {
+enum SplitState {
     #[default]
     BetweenTokens,
     InString,
@@ -31,7 +31,7 @@ enum Place {
 
 #[derive(Default)]
 pub struct Splitter {
-    place: Place,
+    state: SplitState,
     /// The opening brackets of the objects and arrays around this place.
     open: Vec<u8>,
     expects_key: bool,
@@ -43,11 +43,11 @@ impl Splitter {
     /// Passes on every byte once, in order.
     pub fn push(&mut self, mut bytes: &[u8], take: &mut impl FnMut(Fragment, &[u8])) {
         while !bytes.is_empty() {
-            let used = match self.place {
-                Place::BetweenTokens => self.syntax(bytes, take),
-                Place::InString | Place::AfterBackslash => self.string(bytes, take),
-                Place::InScalar => self.scalar(bytes, take),
-                Place::InText => self.text(bytes, take),
+            let used = match self.state {
+                SplitState::BetweenTokens => self.syntax(bytes, take),
+                SplitState::InString | SplitState::AfterBackslash => self.string(bytes, take),
+                SplitState::InScalar => self.scalar(bytes, take),
+                SplitState::InText => self.text(bytes, take),
             };
             bytes = &bytes[used..];
         }
@@ -59,13 +59,13 @@ impl Splitter {
 
     fn fall_back_to_text(&mut self, take: &mut impl FnMut(Fragment, &[u8])) {
         take(Fragment::Text, &self.token);
-        *self = Self { place: Place::InText, ..Self::default() };
+        *self = Self { state: SplitState::InText, ..Self::default() };
     }
 
     fn end_token(&mut self, fragment: Fragment, take: &mut impl FnMut(Fragment, &[u8])) {
         take(fragment, &self.token);
         self.token.clear();
-        (self.place, self.expects_key) = (Place::BetweenTokens, false);
+        (self.state, self.expects_key) = (SplitState::BetweenTokens, false);
     }
 
     fn syntax(&mut self, bytes: &[u8], take: &mut impl FnMut(Fragment, &[u8])) -> usize {
@@ -74,12 +74,12 @@ impl Splitter {
         match bytes.get(used) {
             None => {}
             Some(b'"') => {
-                self.place = Place::InString;
+                self.state = SplitState::InString;
                 self.token.push(b'"');
                 return used + 1;
             }
             Some(_) if self.open.is_empty() || self.expects_key => self.fall_back_to_text(take),
-            Some(_) => self.place = Place::InScalar,
+            Some(_) => self.state = SplitState::InScalar,
         }
         used
     }
@@ -103,7 +103,7 @@ impl Splitter {
     }
 
     fn string(&mut self, bytes: &[u8], take: &mut impl FnMut(Fragment, &[u8])) -> usize {
-        let is_escaped = matches!(self.place, Place::AfterBackslash);
+        let is_escaped = matches!(self.state, SplitState::AfterBackslash);
         let plain = bytes.iter().take_while(|byte| !is_escaped && !matches!(byte, b'"' | b'\\' | b'\n')).count();
         self.token.extend_from_slice(&bytes[..plain]);
         if self.token.len() > LONGEST_STRING || bytes.get(plain) == Some(&b'\n') {
@@ -113,8 +113,8 @@ impl Splitter {
         let Some(&byte) = bytes.get(plain) else { return plain };
         self.token.push(byte);
         match byte {
-            _ if is_escaped => self.place = Place::InString,
-            b'\\' => self.place = Place::AfterBackslash,
+            _ if is_escaped => self.state = SplitState::InString,
+            b'\\' => self.state = SplitState::AfterBackslash,
             _ => self.end_token(if self.expects_key { Fragment::Key } else { Fragment::String }, take),
         }
         plain + 1
@@ -137,7 +137,7 @@ impl Splitter {
     fn text(&mut self, bytes: &[u8], take: &mut impl FnMut(Fragment, &[u8])) -> usize {
         let end = bytes.iter().position(|byte| *byte == b'\n');
         if end.is_some() {
-            self.place = Place::BetweenTokens;
+            self.state = SplitState::BetweenTokens;
         }
         let used = end.map_or(bytes.len(), |at| at + 1);
         take(Fragment::Text, &bytes[..used]);

@@ -15,13 +15,13 @@ const SHORTEST_WRAP: usize = 16;
 pub struct Scrubber {
     splitter: Splitter,
     /// None when there is nothing to hide.
-    writer: Option<Writer>,
+    writer: Option<FragmentWriter>,
 }
 
 impl Scrubber {
     pub fn new(filter: Filter) -> Self {
         let (line, wrapped, scrubbed) = Default::default();
-        let writer = filter.finder.clone().map(|finder| Writer { filter, finder, line, wrapped, scrubbed });
+        let writer = filter.finder.clone().map(|finder| FragmentWriter { filter, finder, line, wrapped, scrubbed });
         Self { splitter: Splitter::default(), writer }
     }
 
@@ -54,7 +54,7 @@ impl Scrubber {
     }
 }
 
-struct Writer {
+struct FragmentWriter {
     filter: Filter,
     finder: Arc<Finder>,
     /// Text that awaits the end of its line.
@@ -64,7 +64,7 @@ struct Writer {
     scrubbed: Vec<u8>,
 }
 
-impl Writer {
+impl FragmentWriter {
     fn write(&mut self, fragment: Fragment, bytes: &[u8]) {
         let replacement = match fragment {
             Fragment::Syntax => None,

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::authoring;
 use crate::catalog::Catalog;
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::model::Exit;
 use crate::view::escape;
 
@@ -16,7 +16,7 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let component = authoring::build(&session.path(args.folder), &session.events)?;
     // This finds a bad manifest now, and leaves the compiled code in the cache for what comes next.
     let lexicon = Catalog::without_project(session.events.clone())?.examine_file(&component).await?.lexicon;

@@ -1,9 +1,9 @@
 //! Shows what a lexicon would be granted, and installs it once the user agrees.
 
-use super::scope::{Scope, warn};
+use super::scope::{ProjectLexicons, warn};
 use crate::broker::describe_access;
 use crate::catalog::grant::{self, Restrictions};
-use crate::catalog::{BuiltIn, Candidate, Pin, Place};
+use crate::catalog::{BuiltIn, Candidate, ComponentLocation, Pin};
 use crate::cli::{Session, prompt};
 use crate::model::{Access, Manifest, Mode, Problem, ProblemKind, Result};
 use crate::view::{self, escape};
@@ -11,7 +11,7 @@ use crate::view::{self, escape};
 const MAX_DESCRIPTION: usize = 300;
 
 #[derive(clap::Args)]
-pub struct Consent {
+pub struct GrantArgs {
     /// Grant what is shown without asking
     #[arg(short, long)]
     yes: bool,
@@ -23,7 +23,7 @@ pub struct Consent {
     deny: Vec<String>,
 }
 
-impl Consent {
+impl GrantArgs {
     pub fn restrictions(&self) -> Restrictions {
         Restrictions { read_only: self.read_only, deny: self.deny.iter().cloned().collect() }
     }
@@ -34,7 +34,7 @@ impl Consent {
         name: &str,
         candidate: &Candidate,
         kept: &Restrictions,
-        scope: &mut Scope,
+        scope: &mut ProjectLexicons,
         session: &Session,
     ) -> Result<(&'static str, Pin)> {
         self.restrictions().check(&candidate.lexicon.manifest.access)?;
@@ -61,7 +61,7 @@ impl Consent {
         }
         scope.catalog.install(name, candidate, offer.pin.restrictions.clone())?;
         if status == "installed"
-            && matches!(&candidate.source.place, Place::File(file) if !file.starts_with(scope.catalog.root()))
+            && matches!(&candidate.source.place, ComponentLocation::File(file) if !file.starts_with(scope.catalog.root()))
         {
             warn(session, format!("{} is outside the project, so another clone may not find it", candidate.source));
         }

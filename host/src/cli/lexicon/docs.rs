@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::scope::{any_catalog, known, unknown};
-use super::target::Target;
+use super::target::LexiconChoice;
 use crate::authoring::reference;
 use crate::catalog::BuiltIn;
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::model::{Exit, LexiconSource, OrFailed};
 
 /// Write a lexicon's reference in Markdown, from its schemas
@@ -19,11 +19,11 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let catalog = any_catalog(session)?;
-    let manifest = match Target::parse(args.lexicon.as_deref(), session)? {
-        Target::File(file) => catalog.examine_file(&file).await?.lexicon.manifest,
-        Target::Named(name) => {
+    let manifest = match LexiconChoice::parse(args.lexicon.as_deref(), session)? {
+        LexiconChoice::File(file) => catalog.examine_file(&file).await?.lexicon.manifest,
+        LexiconChoice::Named(name) => {
             let known = known(&catalog, session);
             let source = name.starts_with(BuiltIn::PREFIX).then(|| name.clone());
             let fallback = LexiconSource { name: name.clone(), source, ..LexiconSource::default() };

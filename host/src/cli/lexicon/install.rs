@@ -1,8 +1,8 @@
-use super::consent::Consent;
-use super::scope::{Report, Scope, typed_source};
+use super::consent::GrantArgs;
+use super::scope::{LexiconReport, ProjectLexicons, typed_source};
 use crate::catalog::grant::Restrictions;
-use crate::catalog::{BuiltIn, Candidate, NAME_RULE, Pin, Resolved, Source, is_name, while_doing};
-use crate::cli::{Outcome, Session};
+use crate::catalog::{BuiltIn, Candidate, ComponentSource, NAME_RULE, Pin, Resolved, is_name, while_doing};
+use crate::cli::{CommandResult, Session};
 use crate::model::{LexiconSource, Limits, Problem, Result};
 
 /// Review a lexicon's access, and pin it in lectern.lock
@@ -19,13 +19,13 @@ pub struct Args {
     #[arg(long, value_name = "KEY", requires = "source")]
     signer: Option<String>,
     #[command(flatten)]
-    consent: Consent,
+    consent: GrantArgs,
 }
 
 type Installed = Result<(&'static str, Pin)>;
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
-    let (mut scope, mut report) = (Scope::open(session)?, Report::new(session));
+pub async fn run(args: Args, session: &Session) -> CommandResult {
+    let (mut scope, mut report) = (ProjectLexicons::open(session)?, LexiconReport::new(session));
     match &args.source {
         Some(text) => {
             let source = typed_source(text, &scope.catalog, session)?;
@@ -48,7 +48,11 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
 
 /// The name given, or those that the project file has for this source, or else the lexicon's own,
 /// which takes examining it.
-async fn choose_names(args: &Args, source: &Source, scope: &Scope) -> Result<(Vec<String>, Option<Candidate>)> {
+async fn choose_names(
+    args: &Args,
+    source: &ComponentSource,
+    scope: &ProjectLexicons,
+) -> Result<(Vec<String>, Option<Candidate>)> {
     if let Some(name) = &args.name {
         let valid = is_name(name).then(|| (vec![name.clone()], None));
         return valid.ok_or_else(|| Problem::invalid(format!("`{name}` cannot be a lexicon's name")).hint(NAME_RULE));
@@ -70,9 +74,9 @@ async fn choose_names(args: &Args, source: &Source, scope: &Scope) -> Result<(Ve
 async fn install_typed(
     args: &Args,
     name: &str,
-    source: &Source,
+    source: &ComponentSource,
     examined: Option<Candidate>,
-    scope: &mut Scope,
+    scope: &mut ProjectLexicons,
     session: &Session,
 ) -> Installed {
     let declared = scope.declared(name);
@@ -85,7 +89,12 @@ async fn install_typed(
     args.consent.install(name, &candidate, &Restrictions::default(), scope, session).await
 }
 
-fn check_project_agrees(declared: &LexiconSource, source: &Source, signer: Option<&str>, scope: &Scope) -> Result<()> {
+fn check_project_agrees(
+    declared: &LexiconSource,
+    source: &ComponentSource,
+    signer: Option<&str>,
+    scope: &ProjectLexicons,
+) -> Result<()> {
     let name = &declared.name;
     if let (Some(given), Some(pinned)) = (signer, &declared.signer)
         && given.trim() != pinned.trim()
@@ -112,12 +121,12 @@ fn check_project_agrees(declared: &LexiconSource, source: &Source, signer: Optio
     }
 }
 
-fn names_source(declared: &LexiconSource, source: &Source, scope: &Scope) -> bool {
+fn names_source(declared: &LexiconSource, source: &ComponentSource, scope: &ProjectLexicons) -> bool {
     declared.source.as_ref().is_some_and(|text| scope.catalog.source(text).is_ok_and(|own| own.place == source.place))
 }
 
 /// The lexicon of another origin that has this name now, in words.
-fn other_holder(name: &str, source: &Source, scope: &Scope) -> Result<Option<String>> {
+fn other_holder(name: &str, source: &ComponentSource, scope: &ProjectLexicons) -> Result<Option<String>> {
     Ok(match scope.catalog.pins().get(name) {
         Some(_) if scope.holds_release_of(name, source)? => None,
         Some(pin) => Some(format!("the lexicon from {}", pin.source)),
@@ -126,7 +135,7 @@ fn other_holder(name: &str, source: &Source, scope: &Scope) -> Result<Option<Str
 }
 
 /// Those that the project file gives a source to fetch, and those that are pinned.
-fn external_lexicons(scope: &Scope) -> Vec<LexiconSource> {
+fn external_lexicons(scope: &ProjectLexicons) -> Vec<LexiconSource> {
     let declared = scope.draft.lexicons().into_iter().filter(|lexicon| lexicon.source.is_some());
     let mut names: Vec<_> = declared.map(|lexicon| lexicon.name).chain(scope.catalog.pins().keys().cloned()).collect();
     names.sort();
@@ -138,9 +147,9 @@ fn external_lexicons(scope: &Scope) -> Vec<LexiconSource> {
 
 /// Never changes the bytes pinned for a source: that is `update`'s job.
 async fn install_declared(
-    consent: &Consent,
+    consent: &GrantArgs,
     wanted: &LexiconSource,
-    scope: &mut Scope,
+    scope: &mut ProjectLexicons,
     session: &Session,
 ) -> Installed {
     let name = &wanted.name;

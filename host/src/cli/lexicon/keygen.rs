@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::keys;
 use crate::catalog::signature;
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::model::{Exit, OrFailed, Problem, Result};
 
 /// Make a minisign key pair for signing lexicons
@@ -19,7 +19,7 @@ pub struct Args {
     file: PathBuf,
 }
 
-pub fn run(args: Args, session: &Session) -> Outcome {
+pub fn run(args: Args, session: &Session) -> CommandResult {
     let public_file = args.file.with_extension("pub");
     let (secret, public) = (session.path(&args.file), session.path(&public_file));
     if let Some(taken) = [&secret, &public].into_iter().find(|file| file.symlink_metadata().is_ok()) {

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::scope::{any_catalog, known};
 use crate::catalog::{BuiltIn, Catalog, Resolved};
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::model::{Exit, LexiconSource};
 use crate::view::escape;
 
@@ -12,7 +12,7 @@ use crate::view::escape;
 pub struct Args {}
 
 #[derive(Serialize)]
-struct Row {
+struct LexiconRow {
     name: String,
     /// None, like the digest, while it is not installed.
     version: Option<String>,
@@ -21,7 +21,7 @@ struct Row {
     signer: Option<String>,
 }
 
-pub fn run(_: Args, session: &Session) -> Outcome {
+pub fn run(_: Args, session: &Session) -> CommandResult {
     let catalog = any_catalog(session)?;
     let rows: Vec<_> = known(&catalog, session).into_iter().filter_map(|wanted| row(&catalog, wanted)).collect();
     if session.globals.json {
@@ -32,7 +32,7 @@ pub fn run(_: Args, session: &Session) -> Outcome {
     Ok(Exit::Done)
 }
 
-fn row(catalog: &Catalog, wanted: LexiconSource) -> Option<Row> {
+fn row(catalog: &Catalog, wanted: LexiconSource) -> Option<LexiconRow> {
     let (version, sha256, source, signer) = match catalog.resolve(&wanted) {
         Ok(Some(Resolved::BuiltIn(own))) => {
             (Some(env!("CARGO_PKG_VERSION")), Some(own.sha256), format!("{}{}", BuiltIn::PREFIX, own.name), None)
@@ -43,11 +43,17 @@ fn row(catalog: &Catalog, wanted: LexiconSource) -> Option<Row> {
         Ok(None) => return None,
         Err(_) => (None, None, wanted.source.unwrap_or_default(), wanted.signer),
     };
-    Some(Row { name: wanted.name, version: version.map(Into::into), sha256: sha256.map(Into::into), source, signer })
+    Some(LexiconRow {
+        name: wanted.name,
+        version: version.map(Into::into),
+        sha256: sha256.map(Into::into),
+        source,
+        signer,
+    })
 }
 
-fn table(rows: &[Row]) -> String {
-    let cells = |row: &Row| {
+fn table(rows: &[LexiconRow]) -> String {
+    let cells = |row: &LexiconRow| {
         let sha256 = row.sha256.as_ref().map_or("-", |sha256| &sha256[..12]);
         [&*row.name, row.version.as_deref().unwrap_or("not installed"), sha256, &row.source].map(escape)
     };

@@ -18,17 +18,17 @@ mod test;
 mod update;
 mod verify;
 
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 
 /// Install, inspect, publish and write lexicons
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    command: LexiconCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum LexiconCommand {
     Install(install::Args),
     List(list::Args),
     Show(show::Args),
@@ -43,24 +43,24 @@ enum Command {
     Test(test::Args),
     Docs(docs::Args),
     #[command(subcommand, hide = true)]
-    TestStep(crate::authoring::conformance::Step),
+    TestStep(crate::authoring::conformance::TrialStep),
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     match args.command {
-        Command::Install(args) => install::run(args, session).await,
-        Command::List(args) => list::run(args, session),
-        Command::Show(args) => show::run(args, session).await,
-        Command::Update(args) => update::run(args, session).await,
-        Command::Remove(args) => remove::run(args, session),
-        Command::Verify(args) => verify::run(args, session).await,
-        Command::Publish(args) => publish::run(args, session).await,
-        Command::Sign(args) => sign::run(args, session).await,
-        Command::Keygen(args) => keygen::run(args, session),
-        Command::New(args) => new::run(args, session),
-        Command::Build(args) => build::run(args, session).await,
-        Command::Test(args) => test::run(args, session).await,
-        Command::Docs(args) => docs::run(args, session).await,
-        Command::TestStep(step) => test::step(step, session).await,
+        LexiconCommand::Install(args) => install::run(args, session).await,
+        LexiconCommand::List(args) => list::run(args, session),
+        LexiconCommand::Show(args) => show::run(args, session).await,
+        LexiconCommand::Update(args) => update::run(args, session).await,
+        LexiconCommand::Remove(args) => remove::run(args, session),
+        LexiconCommand::Verify(args) => verify::run(args, session).await,
+        LexiconCommand::Publish(args) => publish::run(args, session).await,
+        LexiconCommand::Sign(args) => sign::run(args, session).await,
+        LexiconCommand::Keygen(args) => keygen::run(args, session),
+        LexiconCommand::New(args) => new::run(args, session),
+        LexiconCommand::Build(args) => build::run(args, session).await,
+        LexiconCommand::Test(args) => test::run(args, session).await,
+        LexiconCommand::Docs(args) => docs::run(args, session).await,
+        LexiconCommand::TestStep(step) => test::step(step, session).await,
     }
 }

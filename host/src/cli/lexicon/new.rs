@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::authoring::{self, Language};
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::model::Exit;
 
 /// Start a lexicon of your own: a small working one, with a test and a README
@@ -13,7 +13,7 @@ pub struct Args {
     lang: Language,
 }
 
-pub fn run(Args { name, lang }: Args, session: &Session) -> Outcome {
+pub fn run(Args { name, lang }: Args, session: &Session) -> CommandResult {
     let dir = authoring::scaffold(&session.globals.dir, &name, lang)?;
     if session.globals.json {
         session.print_json(&json!({"format": 1, "name": name, "language": lang, "path": dir.to_string_lossy()}));

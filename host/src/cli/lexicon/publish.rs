@@ -5,8 +5,8 @@ use serde_json::json;
 use super::keys;
 use super::scope::{any_catalog, typed_source};
 use crate::catalog::oci::Repository;
-use crate::catalog::{Place, while_doing};
-use crate::cli::{Outcome, Session};
+use crate::catalog::{ComponentLocation, while_doing};
+use crate::cli::{CommandResult, Session};
 use crate::model::{Exit, Problem};
 
 /// Push a lexicon to an OCI registry, with Docker's stored credentials
@@ -21,10 +21,10 @@ pub struct Args {
     sign: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let catalog = any_catalog(session)?;
     let destination = typed_source(&args.destination, &catalog, session)?;
-    let Place::Registry(reference) = &destination.place else {
+    let ComponentLocation::Registry(reference) = &destination.place else {
         let problem = Problem::invalid(format!("{} is not in a registry", args.destination));
         return Err(problem.hint("write it as oci://REGISTRY/REPOSITORY:TAG").into());
     };

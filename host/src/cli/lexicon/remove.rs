@@ -1,6 +1,6 @@
-use super::scope::{Report, Scope, warn};
+use super::scope::{LexiconReport, ProjectLexicons, warn};
 use crate::catalog::BuiltIn;
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 
 /// Take lexicons and their grants out of lectern.lock
 ///
@@ -12,8 +12,8 @@ pub struct Args {
     names: Vec<String>,
 }
 
-pub fn run(args: Args, session: &Session) -> Outcome {
-    let (mut scope, mut report) = (Scope::open(session)?, Report::new(session));
+pub fn run(args: Args, session: &Session) -> CommandResult {
+    let (mut scope, mut report) = (ProjectLexicons::open(session)?, LexiconReport::new(session));
     for (name, pin) in scope.installed(&args.names)? {
         scope.catalog.remove(&name)?;
         report.add(&name, Ok(("removed", pin)));

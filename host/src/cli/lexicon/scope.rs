@@ -4,18 +4,18 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::catalog::{BuiltIn, Catalog, LOCK_FILE, Pin, Source};
-use crate::cli::{Outcome, Session};
+use crate::catalog::{BuiltIn, Catalog, ComponentSource, LOCK_FILE, Pin};
+use crate::cli::{CommandResult, Session};
 use crate::model::{Event, Exit, Json, LexiconSource, OrFailed, Problem, Problems, Result, did_you_mean};
 use crate::project::{self, Draft, LoadOptions};
 use crate::view::escape;
 
-pub struct Scope {
+pub struct ProjectLexicons {
     pub catalog: Catalog,
     pub draft: Draft,
 }
 
-impl Scope {
+impl ProjectLexicons {
     pub fn open(session: &Session) -> Result<Self, Problems> {
         let draft = read_draft(session)?;
         Ok(Self { catalog: Catalog::open(draft.root(), session.events.clone())?, draft })
@@ -28,7 +28,7 @@ impl Scope {
     }
 
     /// Whether what is installed under this name has the same origin as `source`.
-    pub fn holds_release_of(&self, name: &str, source: &Source) -> Result<bool> {
+    pub fn holds_release_of(&self, name: &str, source: &ComponentSource) -> Result<bool> {
         let installed = self.catalog.pins().get(name).map(|pin| self.catalog.source(&pin.source)).transpose()?;
         Ok(installed.is_some_and(|installed| installed.shares_origin(source)))
     }
@@ -83,8 +83,8 @@ fn read_draft(session: &Session) -> Result<Draft, Problems> {
 }
 
 /// A source as typed on the command line.
-pub fn typed_source(text: &str, catalog: &Catalog, session: &Session) -> Result<Source> {
-    Source::parse(text, &working_dir(session)?, catalog.root())
+pub fn typed_source(text: &str, catalog: &Catalog, session: &Session) -> Result<ComponentSource> {
+    ComponentSource::parse(text, &working_dir(session)?, catalog.root())
 }
 
 fn working_dir(session: &Session) -> Result<PathBuf> {
@@ -97,13 +97,13 @@ pub fn warn(session: &Session, message: String) {
 }
 
 /// What became of each lexicon: a line as it happens, or one JSON object at the end.
-pub struct Report<'a> {
+pub struct LexiconReport<'a> {
     session: &'a Session,
     lexicons: Vec<Json>,
     problems: Problems,
 }
 
-impl<'a> Report<'a> {
+impl<'a> LexiconReport<'a> {
     pub fn new(session: &'a Session) -> Self {
         Self { session, lexicons: Vec::new(), problems: Problems::default() }
     }
@@ -122,7 +122,7 @@ impl<'a> Report<'a> {
         self.lexicons.push(entry);
     }
 
-    pub fn finish(self) -> Outcome {
+    pub fn finish(self) -> CommandResult {
         self.problems.into_result()?;
         if self.session.globals.json {
             self.session.print_json(&json!({"format": 1, "lexicons": self.lexicons}));

@@ -4,7 +4,7 @@ use super::consent;
 use super::scope::{any_catalog, known, typed_source, unknown};
 use crate::broker::describe_access;
 use crate::catalog::{BuiltIn, Catalog, Lexicon, Resolved, is_name, while_doing};
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::model::{Exit, Limits};
 
 /// Show a lexicon's kinds and access, without installing anything
@@ -14,7 +14,7 @@ pub struct Args {
     lexicon: String,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let catalog = any_catalog(session)?;
     if is_name(&args.lexicon) {
         return show_named(&args.lexicon, &catalog, session).await;
@@ -26,7 +26,7 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
         .print(&lexicon, session)
 }
 
-async fn show_named(name: &str, catalog: &Catalog, session: &Session) -> Outcome {
+async fn show_named(name: &str, catalog: &Catalog, session: &Session) -> CommandResult {
     let known = known(catalog, session);
     let missing = || unknown(name, known.iter().map(|lexicon| lexicon.name.as_str()));
     let wanted = known.iter().find(|lexicon| lexicon.name == name).ok_or_else(missing)?;
@@ -47,7 +47,7 @@ struct Shown<'a> {
 }
 
 impl Shown<'_> {
-    fn print(&self, Lexicon { sha256, manifest, grant, .. }: &Lexicon, session: &Session) -> Outcome {
+    fn print(&self, Lexicon { sha256, manifest, grant, .. }: &Lexicon, session: &Session) -> CommandResult {
         if session.globals.json {
             session.print_json(&json!({
                 "format": 1,

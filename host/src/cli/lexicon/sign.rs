@@ -5,7 +5,7 @@ use serde_json::json;
 use super::keys;
 use super::scope::any_catalog;
 use crate::catalog::signature;
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::model::{Exit, OrFailed};
 
 /// Write FILE.minisig, for a lexicon that is shared as a file or over HTTPS
@@ -18,7 +18,7 @@ pub struct Args {
     key: PathBuf,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let candidate = any_catalog(session)?.examine_file(&session.path(&args.file)).await?;
     let signed = keys::sign(&candidate, &session.path(&args.key))?;
     let file = signature::beside(&args.file);

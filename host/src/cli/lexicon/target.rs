@@ -7,12 +7,12 @@ use crate::catalog::BuiltIn;
 use crate::cli::Session;
 use crate::model::{Problem, Result};
 
-pub enum Target {
+pub enum LexiconChoice {
     Named(String),
     File(PathBuf),
 }
 
-impl Target {
+impl LexiconChoice {
     /// A word with no dot or slash is a name. Without any word, it is the component built in this folder.
     pub fn parse(word: Option<&str>, session: &Session) -> Result<Self> {
         if let Some(name) = word.filter(|word| word.starts_with(BuiltIn::PREFIX) || !word.contains(['.', '/'])) {

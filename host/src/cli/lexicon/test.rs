@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::consent;
-use super::target::Target;
-use crate::authoring::conformance::{self, Check, Finding, Step, Trial, Verdict};
+use super::target::LexiconChoice;
+use crate::authoring::conformance::{self, Check, CheckResult, Finding, Step, Trial};
 use crate::catalog::{BuiltIn, Catalog, Lexicon};
-use crate::cli::{Outcome, Session, prompt};
+use crate::cli::{CommandResult, Session, prompt};
 use crate::engine::Settings;
 use crate::model::{Exit, LexiconSource, Problem, ProblemKind, Result};
 use crate::view::{self, escape};
@@ -24,7 +24,7 @@ pub struct Args {
     yes: bool,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let catalog = Catalog::without_project(session.events.clone())?;
     let (example, mut findings) = (session.path(&args.example), Vec::new());
     let mut report = |finding: Finding| {
@@ -39,13 +39,13 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
         let trial = Trial { lexicon, component, example: &example, options: environment.chain(vars).collect() };
         conformance::run(&trial, &session.events, &mut report)
     };
-    match Target::parse(args.lexicon.as_deref(), session)? {
-        Target::Named(name) => {
+    match LexiconChoice::parse(args.lexicon.as_deref(), session)? {
+        LexiconChoice::Named(name) => {
             let name = BuiltIn::require(name.trim_start_matches(BuiltIn::PREFIX))?.name.into();
             let lexicon = catalog.load(&LexiconSource { name, ..LexiconSource::default() }).await?;
             test(&lexicon.expect("it is built in"), None)?;
         }
-        Target::File(file) => match catalog.examine_file(&file).await {
+        LexiconChoice::File(file) => match catalog.examine_file(&file).await {
             Ok(candidate) => {
                 // The folder's own build is the author's own code. Any other component may be a stranger's.
                 if args.lexicon.is_some() && !args.yes {
@@ -53,7 +53,7 @@ pub async fn run(args: Args, session: &Session) -> Outcome {
                 }
                 test(&candidate.lexicon, Some(&candidate.bytes))?;
             }
-            Err(problem) => report(Finding { check: Check::Manifest, verdict: Verdict::Failed(problem.message) }),
+            Err(problem) => report(Finding { check: Check::Manifest, verdict: CheckResult::Failed(problem.message) }),
         },
     }
     Ok(conclude(&findings, session))
@@ -70,17 +70,17 @@ async fn ask(lexicon: &Lexicon) -> Result<()> {
 
 fn describe(Finding { check, verdict }: &Finding) -> String {
     let (word, why) = match verdict {
-        Verdict::Passed => ("ok", ""),
-        Verdict::Failed(why) => ("FAILED", why.as_str()),
-        Verdict::Skipped(why) => ("skipped", why.as_str()),
+        CheckResult::Passed => ("ok", ""),
+        CheckResult::Failed(why) => ("FAILED", why.as_str()),
+        CheckResult::Skipped(why) => ("skipped", why.as_str()),
     };
     let why: String = why.lines().map(|line| format!("           {}\n", escape(line))).collect();
     format!("{word:<9}{}\n{why}", check.title())
 }
 
 fn conclude(findings: &[Finding], session: &Session) -> Exit {
-    let passed = findings.iter().filter(|finding| finding.verdict == Verdict::Passed).count();
-    let failed = findings.iter().filter(|finding| matches!(finding.verdict, Verdict::Failed(_))).count();
+    let passed = findings.iter().filter(|finding| finding.verdict == CheckResult::Passed).count();
+    let failed = findings.iter().filter(|finding| matches!(finding.verdict, CheckResult::Failed(_))).count();
     if session.globals.json {
         session.print_json(&json!({"format": 1, "checks": findings}));
     } else {
@@ -89,7 +89,7 @@ fn conclude(findings: &[Finding], session: &Session) -> Exit {
     if failed == 0 { Exit::Done } else { Exit::Failed }
 }
 
-pub async fn step(step: Step, session: &Session) -> Outcome {
+pub async fn step(step: Step, session: &Session) -> CommandResult {
     let settings = Settings {
         max_wait: session.globals.max_wait,
         parallelism: session.globals.parallelism.get(),

@@ -1,7 +1,7 @@
-use super::consent::Consent;
-use super::scope::{Report, Scope};
+use super::consent::GrantArgs;
+use super::scope::{LexiconReport, ProjectLexicons};
 use crate::catalog::{BuiltIn, while_doing};
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 
 /// Pin what each lexicon's source holds now, asking again if its access widens
 #[derive(clap::Args)]
@@ -10,11 +10,11 @@ pub struct Args {
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     #[command(flatten)]
-    consent: Consent,
+    consent: GrantArgs,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
-    let (mut scope, mut report) = (Scope::open(session)?, Report::new(session));
+pub async fn run(args: Args, session: &Session) -> CommandResult {
+    let (mut scope, mut report) = (ProjectLexicons::open(session)?, LexiconReport::new(session));
     for (name, pin) in scope.installed(&args.names)? {
         let declared = scope.declared(&name);
         let source = declared.source.filter(|source| !source.starts_with(BuiltIn::PREFIX)).unwrap_or(pin.source);

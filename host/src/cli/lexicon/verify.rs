@@ -1,6 +1,6 @@
-use super::scope::{Report, Scope, warn};
+use super::scope::{LexiconReport, ProjectLexicons, warn};
 use crate::catalog::while_doing;
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 
 /// Check each lexicon's bytes, signature and grant against lectern.lock
 #[derive(clap::Args)]
@@ -10,8 +10,8 @@ pub struct Args {
     names: Vec<String>,
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
-    let (scope, mut report) = (Scope::open(session)?, Report::new(session));
+pub async fn run(args: Args, session: &Session) -> CommandResult {
+    let (scope, mut report) = (ProjectLexicons::open(session)?, LexiconReport::new(session));
     for (name, pin) in scope.installed(&args.names)? {
         let verified = async {
             let verifying = while_doing(format!("lexicon `{name}` fails verification"));

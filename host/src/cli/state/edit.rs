@@ -7,8 +7,8 @@ use regex::Regex;
 use serde_json::json;
 
 use super::{as_run, matching, no_record, relocate};
-use crate::broker::check_survivors;
-use crate::cli::{Outcome, Session};
+use crate::broker::check_orphans;
+use crate::cli::{CommandResult, Session};
 use crate::engine::work_dir;
 use crate::model::{Event, Exit, LOCAL, Problem, Record, Result, Snapshot, Stored};
 use crate::project::Draft;
@@ -46,7 +46,7 @@ pub struct MoveArgs {
 /// The new record for each address that changes; none deletes it.
 pub(super) type Edits = BTreeMap<String, Option<Stored>>;
 
-pub async fn remove(args: RemoveArgs, store: &Database, session: &Session) -> Outcome {
+pub async fn remove(args: RemoveArgs, store: &Database, session: &Session) -> CommandResult {
     let decide = |state: &Snapshot| {
         let addresses = matching(state, &args.patterns)?;
         Ok((removal(state, &addresses), addresses))
@@ -61,7 +61,7 @@ pub async fn remove(args: RemoveArgs, store: &Database, session: &Session) -> Ou
     Ok(Exit::Done)
 }
 
-pub async fn rename(args: MoveArgs, draft: &Draft, store: &Database, session: &Session) -> Outcome {
+pub async fn rename(args: MoveArgs, draft: &Draft, store: &Database, session: &Session) -> CommandResult {
     if let Some(target) = args.to_env {
         let request = relocate::Move { source: draft.environment().into(), target, pattern: args.from };
         return relocate::run(request, args.dry_run, draft, store, session).await;
@@ -70,7 +70,7 @@ pub async fn rename(args: MoveArgs, draft: &Draft, store: &Database, session: &S
     let work = work_dir(draft.root(), draft.stack(), draft.environment());
     let decide = |state: &Snapshot| {
         let moves = moves(state, &from, &to)?;
-        check_survivors(&work, &moves.keys().cloned().collect::<Vec<_>>())?;
+        check_orphans(&work, &moves.keys().cloned().collect::<Vec<_>>())?;
         Ok((renaming(state, &moves)?, moves))
     };
     let moves = edit(store, session, "state mv", args.dry_run, decide).await?;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{columns, matching};
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::engine::undeclared_environments;
 use crate::model::{Event, Exit, Json, Problem, Record, Value};
 use crate::project::Draft;
@@ -25,7 +25,7 @@ pub struct ShowArgs {
     address: String,
 }
 
-pub async fn list(args: ListArgs, draft: &Draft, store: &Database, session: &Session) -> Outcome {
+pub async fn list(args: ListArgs, draft: &Draft, store: &Database, session: &Session) -> CommandResult {
     for message in undeclared_environments(store, draft.environments(), draft.environment()).await? {
         session.events.emit(Event::Warning { address: None, message });
     }
@@ -51,7 +51,7 @@ pub async fn list(args: ListArgs, draft: &Draft, store: &Database, session: &Ses
     Ok(Exit::Done)
 }
 
-pub async fn show(args: ShowArgs, store: &Database, session: &Session) -> Outcome {
+pub async fn show(args: ShowArgs, store: &Database, session: &Session) -> CommandResult {
     let state = store.snapshot().await?;
     let address = match matching(&state, std::slice::from_ref(&args.address))?.as_slice() {
         _ if state.records.contains_key(&args.address) => args.address,

@@ -6,7 +6,7 @@ mod relocate;
 mod transfer;
 mod unlock;
 
-use super::{Outcome, Session, environment};
+use super::{CommandResult, Session, environment};
 use crate::engine::names;
 use crate::model::{ApplySummary, Exit, Problem, Problems, Result, Snapshot, did_you_mean};
 use crate::store::{Database, Run, Store};
@@ -16,11 +16,11 @@ use crate::view;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    command: StateCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum StateCommand {
     List(inspect::ListArgs),
     Show(inspect::ShowArgs),
     Rm(edit::RemoveArgs),
@@ -30,16 +30,16 @@ enum Command {
     Unlock(unlock::Args),
 }
 
-pub async fn run(args: Args, session: &Session) -> Outcome {
+pub async fn run(args: Args, session: &Session) -> CommandResult {
     let (draft, store) = environment::open(&session.load_options()).await?;
     match args.command {
-        Command::List(args) => inspect::list(args, &draft, &store, session).await,
-        Command::Show(args) => inspect::show(args, &store, session).await,
-        Command::Rm(args) => edit::remove(args, &store, session).await,
-        Command::Mv(args) => edit::rename(args, &draft, &store, session).await,
-        Command::Export(args) => transfer::export(args, &store, session).await,
-        Command::Import(args) => transfer::import(args, store, session).await,
-        Command::Unlock(args) => unlock::run(args, &store, session).await,
+        StateCommand::List(args) => inspect::list(args, &draft, &store, session).await,
+        StateCommand::Show(args) => inspect::show(args, &store, session).await,
+        StateCommand::Rm(args) => edit::remove(args, &store, session).await,
+        StateCommand::Mv(args) => edit::rename(args, &draft, &store, session).await,
+        StateCommand::Export(args) => transfer::export(args, &store, session).await,
+        StateCommand::Import(args) => transfer::import(args, store, session).await,
+        StateCommand::Unlock(args) => unlock::run(args, &store, session).await,
     }
 }
 

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::edit::{Edits, bookkeeping, removal};
 use super::matching;
-use crate::broker::check_survivors;
+use crate::broker::check_orphans;
 use crate::cli::environment::store_of;
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::engine::work_dir;
 use crate::model::{Exit, Problem, Problems, Result, Snapshot, Stored};
 use crate::project::{Draft, LoadOptions};
@@ -23,7 +23,7 @@ pub struct Move {
     pub pattern: Option<String>,
 }
 
-pub async fn run(request: Move, dry_run: bool, draft: &Draft, store: &Database, session: &Session) -> Outcome {
+pub async fn run(request: Move, dry_run: bool, draft: &Draft, store: &Database, session: &Session) -> CommandResult {
     request.check_target(store, session).await?;
     let Move { source, target, .. } = request.clone();
     let work = work_dir(draft.root(), draft.stack(), &source);
@@ -74,7 +74,7 @@ impl Move {
             return Err(Problem::invalid(format!("environment `{}` has no records", self.source)));
         }
         self.check_vacant(&moving, target)?;
-        check_survivors(work_dir, &moving)?;
+        check_orphans(work_dir, &moving)?;
         let staying: Vec<_> =
             source.records.keys().filter(|address| moving.binary_search(address).is_err()).cloned().collect();
         // On either side, a trigger that is parted from its target stays owed.

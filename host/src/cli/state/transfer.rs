@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::model::{Event, Exit, OrFailed};
 use crate::store::{Backup, Database, Run};
 use crate::view::escape;
@@ -31,7 +31,7 @@ pub struct ImportArgs {
     force: bool,
 }
 
-pub async fn export(args: ExportArgs, store: &Database, session: &Session) -> Outcome {
+pub async fn export(args: ExportArgs, store: &Database, session: &Session) -> CommandResult {
     let mut backup = store.back_up().await?;
     if args.without_key {
         backup.export.key = None;
@@ -62,7 +62,7 @@ fn write_privately(path: &Path, backup: &Backup) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn import(args: ImportArgs, store: Database, session: &Session) -> Outcome {
+pub async fn import(args: ImportArgs, store: Database, session: &Session) -> CommandResult {
     let (name, text) = if args.file == Path::new("-") {
         ("standard input".into(), std::io::read_to_string(std::io::stdin()))
     } else {
@@ -82,7 +82,7 @@ fn counts(backup: &Backup) -> (usize, usize) {
     (backup.export.record_count(), backup.export.runs.len())
 }
 
-fn conclude(session: &Session, verb: &str, (records, runs): (usize, usize), to: &str) -> Outcome {
+fn conclude(session: &Session, verb: &str, (records, runs): (usize, usize), to: &str) -> CommandResult {
     if session.globals.json {
         session.print_json(&json!({"format": 1, "records": records, "runs": runs, "to": to}));
     } else {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::as_run;
-use crate::cli::{Outcome, Session};
+use crate::cli::{CommandResult, Session};
 use crate::model::{Exit, Problem, ProblemKind};
 use crate::store::Database;
 use crate::view::escape;
@@ -18,7 +18,7 @@ pub struct Args {
     force: bool,
 }
 
-pub async fn run(args: Args, store: &Database, session: &Session) -> Outcome {
+pub async fn run(args: Args, store: &Database, session: &Session) -> CommandResult {
     let only = match &args.run {
         Some(prefix) => Some(store.run(prefix).await?.id),
         None => None,

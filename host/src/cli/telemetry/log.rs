@@ -19,7 +19,7 @@ pub fn install(verbosity: u8, redactor: Redactor) {
     };
     // Libraries stay silent: they log headers and frames in forms that no scrubbing would catch.
     let ours = Targets::new().with_target("lectern", level).with_target("lexicon", level);
-    let lines = Lines { redactor, started: Instant::now() };
+    let lines = LogLayer { redactor, started: Instant::now() };
     // This fails only if a subscriber is installed already.
     _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(ours).with(lines));
 }
@@ -42,12 +42,12 @@ pub fn observe(event: &Event) {
     }
 }
 
-struct Lines {
+struct LogLayer {
     redactor: Redactor,
     started: Instant,
 }
 
-impl<S: tracing::Subscriber> Layer<S> for Lines {
+impl<S: tracing::Subscriber> Layer<S> for LogLayer {
     fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
         let mut text = Text::default();
         event.record(&mut text);

@@ -31,12 +31,12 @@ pub struct Spans {
 
 /// Notes a failed export, which the library's batching keeps to itself.
 #[derive(Debug)]
-struct Watched {
+struct CheckedExporter {
     exporter: SpanExporter,
     failed: Arc<AtomicBool>,
 }
 
-impl sdk::SpanExporter for Watched {
+impl sdk::SpanExporter for CheckedExporter {
     async fn export(&self, batch: Vec<sdk::SpanData>) -> OTelSdkResult {
         self.exporter.export(batch).await.inspect_err(|_| self.failed.store(true, Ordering::Relaxed))
     }
@@ -86,7 +86,7 @@ fn provider(failed: Arc<AtomicBool>) -> anyhow::Result<SdkTracerProvider> {
         resource = resource.with_service_name("lectern");
     }
     let processor =
-        BatchSpanProcessor::builder(Watched { exporter, failed }).with_batch_config(batches.build()).build();
+        BatchSpanProcessor::builder(CheckedExporter { exporter, failed }).with_batch_config(batches.build()).build();
     Ok(SdkTracerProvider::builder().with_span_processor(processor).with_resource(resource.build()).build())
 }
 

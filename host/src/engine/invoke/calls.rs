@@ -12,7 +12,7 @@ use super::former_secrets::FormerSecrets;
 use super::observed::{Observation, Observed};
 use super::question::{PreparedQuestion, Question, batches, machine_options};
 use super::sealing;
-use crate::broker::{SeatSetup, Upstream};
+use crate::broker::{SeatSetup, UpstreamState};
 use crate::engine::workspace::{BoundLexicon, Workspace};
 use crate::model::{
     Action, Change, Conversion, Event, Inspection, Intent, Machine, Owned, Planned, Problem, ProblemKind, Problems,
@@ -63,7 +63,8 @@ async fn review(workspace: &Workspace, prepared: PreparedQuestion, mut change: C
     former.hide_in_effects(&mut effects);
     // Whether it is planned again is the host's to say. Its dependents take that for a changing upstream.
     let is_open = effects.iter().zip(&change.effects).any(|(reviewed, effect)| !reviewed.is_complete(effect));
-    change.conditional = upstream == Upstream::Changing && (change.conditional || (is_open && !prepared.is_preview()));
+    change.conditional =
+        upstream == UpstreamState::Changing && (change.conditional || (is_open && !prepared.is_preview()));
     change.expected.outputs = admit_outputs(workspace, change.expected.outputs, &prepared);
     change.claims.iter_mut().for_each(|claim| seal_claim(workspace, claim));
     if !change.fingerprint.is_empty() && !prepared.question.desired.sensitive.is_empty() {
@@ -191,11 +192,11 @@ fn scope(workspace: &Workspace, bound: &BoundLexicon, readable: Vec<String>) -> 
     })
 }
 
-fn upstream(prepared: &PreparedQuestion) -> Upstream {
+fn upstream(prepared: &PreparedQuestion) -> UpstreamState {
     let options = &prepared.subject.options;
     match options.upstream_changing || options.machine_changing || prepared.is_preview() {
-        true => Upstream::Changing,
-        false => Upstream::Settled,
+        true => UpstreamState::Changing,
+        false => UpstreamState::Settled,
     }
 }
 

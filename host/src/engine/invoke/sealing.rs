@@ -12,7 +12,7 @@ use super::observed::Observed;
 use super::originals::marked_digests;
 use crate::engine::workspace::Workspace;
 use crate::model::{Action, Event, Json, Outcome, Problem, Result, Stored, Value, is_keyed_digest, walk_json};
-use crate::store::{Current, KeyRing, SealingKey};
+use crate::store::{CurrentKey, KeyRing, SealingKey};
 
 /// A shorter text turns up inside others by chance.
 const SHORTEST_EMBEDDED: usize = 8;
@@ -125,8 +125,8 @@ fn store_notes(workspace: &Workspace, observed: &Observed, record: &mut Stored, 
 
 fn sealing_key(workspace: &Workspace) -> Result<SealingKey> {
     Ok(match workspace.vault.keys.current_or_new()? {
-        Current::Found(key) => key,
-        Current::Made(key, file) => {
+        CurrentKey::Found(key) => key,
+        CurrentKey::Made(key, file) => {
             workspace.warn(format!(
                 "made the key file {} to seal a value that a server returns only once; back it up, since every \
                  later run on this state needs it",

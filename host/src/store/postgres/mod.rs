@@ -1,8 +1,8 @@
 //! Shared state. A run is alive while its session holds an advisory lock, and it writes through
 //! that same session, so no write can follow the loss of the lock.
 
-mod target;
 mod tls;
+mod url;
 
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 use tokio_util::sync::CancellationToken;
 
-pub use self::target::Target;
-use super::connection::{Attempt, Connection, Fault, Transaction};
+pub use self::url::PostgresUrl;
+use super::connection::{Connection, StoreError, StoreResult, Transaction};
 use super::schema;
 
 /// A runner that hears nothing for this long stops writing. The server waits longer (see
@@ -33,7 +33,7 @@ pub struct Postgres {
 
 impl Postgres {
     /// `broken` is cancelled when the connection ends, and cancelling it ends the connection.
-    pub fn open(target: &Target, broken: CancellationToken) -> Attempt<Self> {
+    pub fn open(target: &PostgresUrl, broken: CancellationToken) -> StoreResult<Self> {
         let runtime = Handle::current();
         let (client, driver) = runtime.block_on(target.connect())?;
         runtime.spawn({
@@ -50,16 +50,16 @@ impl Postgres {
         Ok(postgres)
     }
 
-    fn wait<T>(&self, reply: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Attempt<T> {
+    fn wait<T>(&self, reply: impl Future<Output = Result<T, tokio_postgres::Error>>) -> StoreResult<T> {
         let reply = self.runtime.block_on(async { tokio::time::timeout(LONGEST_STATEMENT, reply).await });
         Ok(reply.map_err(|_| {
             self.broken.cancel();
-            Fault::Database("the server does not answer".into())
+            StoreError::Database("the server does not answer".into())
         })??)
     }
 }
 
-fn ensure_tables(db: &mut dyn Connection) -> Attempt<()> {
+fn ensure_tables(db: &mut dyn Connection) -> StoreResult<()> {
     // Unlike `to_regclass`, this sees tables that were made while waiting for the lock.
     const EXISTS: &str = "SELECT CAST(tablename AS TEXT) FROM pg_tables
         WHERE tablename = 'lectern_format' AND schemaname = ANY (current_schemas(false))";
@@ -80,18 +80,18 @@ fn lock_number(kind: &str, name: &str) -> u64 {
 }
 
 impl Connection for Postgres {
-    fn query(&mut self, sql: &str, parameters: &[&str]) -> Attempt<Vec<Vec<String>>> {
+    fn query(&mut self, sql: &str, parameters: &[&str]) -> StoreResult<Vec<Vec<String>>> {
         const ROWS: &str = "json_array_elements(CAST($1 AS JSON)) WITH ORDINALITY AS items (value, key)";
         let typed: Vec<_> = parameters.iter().map(|text| (text as &(dyn ToSql + Sync), Type::TEXT)).collect();
         let rows = self.wait(self.client.query_typed(&sql.replace("json_rows($1)", ROWS), &typed))?;
         rows.iter().map(|row| (0..row.len()).map(|column| text(row, column)).collect()).collect()
     }
 
-    fn batch(&mut self, sql: &str) -> Attempt<()> {
+    fn batch(&mut self, sql: &str) -> StoreResult<()> {
         self.wait(self.client.batch_execute(sql))
     }
 
-    fn start(&mut self, transaction: Transaction, stack: &str) -> Attempt<()> {
+    fn start(&mut self, transaction: Transaction, stack: &str) -> StoreResult<()> {
         let turn = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({})",
             lock_number("stack", stack)
@@ -103,21 +103,21 @@ impl Connection for Postgres {
         }
     }
 
-    fn hold(&mut self, run: &str) -> Attempt<()> {
+    fn hold(&mut self, run: &str) -> StoreResult<()> {
         self.batch(&format!("SELECT pg_advisory_lock({})", lock_number("run", run)))
     }
 
-    fn release(&mut self) -> Attempt<()> {
+    fn release(&mut self) -> StoreResult<()> {
         self.batch("SELECT pg_advisory_unlock_all()")
     }
 
-    fn is_alive(&mut self, run: &str) -> Attempt<bool> {
+    fn is_alive(&mut self, run: &str) -> StoreResult<bool> {
         let probe = format!("SELECT CAST(pg_try_advisory_xact_lock_shared({}) AS TEXT)", lock_number("run", run));
         Ok(self.query(&probe, &[])? != [["true"]])
     }
 }
 
-fn text(row: &Row, column: usize) -> Attempt<String> {
+fn text(row: &Row, column: usize) -> StoreResult<String> {
     let cell = match *row.columns()[column].type_() {
         Type::INT4 => row.try_get::<_, Option<i32>>(column)?.map(|number| number.to_string()),
         Type::INT8 => row.try_get::<_, Option<i64>>(column)?.map(|number| number.to_string()),
@@ -126,7 +126,7 @@ fn text(row: &Row, column: usize) -> Attempt<String> {
     Ok(cell.unwrap_or_default())
 }
 
-impl From<tokio_postgres::Error> for Fault {
+impl From<tokio_postgres::Error> for StoreError {
     fn from(error: tokio_postgres::Error) -> Self {
         Self::Database(match error.as_db_error() {
             Some(refusal) => refusal.message().into(),

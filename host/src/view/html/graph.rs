@@ -12,7 +12,7 @@ const ROW: usize = HEIGHT + 14;
 const LABEL: usize = 24;
 
 /// Where a change, or the dot that gathers a set of changes, is drawn.
-struct Place {
+struct DrawnNode {
     /// The change's position in the plan, or a name for the set.
     name: String,
     column: usize,
@@ -23,7 +23,7 @@ struct Place {
 
 pub fn svg(changes: &[PlanChange]) -> String {
     // A change follows those that it waits for, so they have their places by the time it needs them.
-    let mut places: Vec<Place> = Vec::new();
+    let mut places: Vec<DrawnNode> = Vec::new();
     let mut filled: Vec<usize> = Vec::new();
     let (mut edges, mut nodes) = (String::new(), String::new());
     for point in order_points(changes) {
@@ -36,13 +36,13 @@ pub fn svg(changes: &[PlanChange]) -> String {
                 let row = filled[column].max(first_row.unwrap_or(0));
                 filled[column] = row + 1;
                 nodes += &node(index, &changes[index], column * COLUMN, row * ROW);
-                (Place { name: index.to_string(), column, row, exit: column * COLUMN + WIDTH }, column * COLUMN)
+                (DrawnNode { name: index.to_string(), column, row, exit: column * COLUMN + WIDTH }, column * COLUMN)
             }
             None => {
                 let (column, row) = (last_column.unwrap_or(0), first_row.unwrap_or(0));
                 let x = column * COLUMN + (WIDTH + COLUMN) / 2;
                 edges += &format!("<circle class=\"edge\" cx=\"{x}\" cy=\"{}\" r=\"3\"/>", row * ROW + HEIGHT / 2);
-                (Place { name: format!("set-{}", places.len()), column, row, exit: x }, x)
+                (DrawnNode { name: format!("set-{}", places.len()), column, row, exit: x }, x)
             }
         };
         for from in upstream() {

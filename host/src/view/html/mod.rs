@@ -106,7 +106,7 @@ fn article(index: usize, change: &PlanChange, plan: &Plan) -> String {
         kind = text(&change.kind),
         predicate = wording::predicate(change),
         loss = if change.loses_data { " <span class=\"danger\">and loses data</span>" } else { "" },
-        body = pre(&change::body(change, false)),
+        body = pre(&change::body(change, change::EffectDetail::Summary)),
     )
 }
 

@@ -1,22 +1,21 @@
 //! An endpoint with its URL and credentials settled.
 
 use http::{HeaderName, HeaderValue};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
 use super::network::{is_loopback_literal, is_private_literal};
-use crate::broker::authority::{scalar_text, variable};
-use crate::broker::scrub;
-use crate::broker::{Seat, not_sent};
-use crate::model::{Body, Credential, Endpoint, EndpointSetting, Mode, Problem, Request, Result, Value};
+use crate::broker::environment::{scalar_text, variable};
+use crate::broker::{not_sent, scrub};
+use crate::model::{Credential, Endpoint, EndpointSetting, Mode, Problem, Request, Result, Value};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b':').remove(b'@');
 
-pub struct Target {
+pub struct BoundEndpoint {
     /// None when the manifest has no default and the user set none.
     pub base: Option<Url>,
-    default: Option<Url>,
+    pub default: Option<Url>,
     set_by_user: bool,
     /// Where the project sets this endpoint up, for hints.
     setting: String,
@@ -25,7 +24,7 @@ pub struct Target {
     read_credential: Option<String>,
 }
 
-impl Target {
+impl BoundEndpoint {
     pub fn bind(lexicon: &str, name: &str, endpoint: &Endpoint, given: Option<&EndpointSetting>) -> Result<Self> {
         let setting = format!("lexicons.{lexicon}.endpoints.{name}");
         let given = given.cloned().unwrap_or_default();
@@ -126,61 +125,24 @@ pub fn parse_base(text: &str) -> Result<Url, String> {
     Ok(url)
 }
 
-impl Seat {
-    /// The request that a `wasi:http` call amounts to, when `url` lies under a granted endpoint's
-    /// default or resolved base. Otherwise a recorded refusal.
-    pub fn request_for_url(&self, method: &str, url: &str) -> Result<Request> {
-        let parsed = Url::parse(url).ok().filter(|url| url.username().is_empty() && url.password().is_none());
-        let under = self.authority.targets.iter().flat_map(|(name, target)| {
-            let bases = target.base.iter().chain(&target.default);
-            bases.filter_map(|base| segments_below(base, parsed.as_ref()?)).map(move |path| (name, path))
-        });
-        let (Some((endpoint, path)), Some(parsed)) = (under.min_by_key(|(_, path)| path.len()), &parsed) else {
-            let call = self.quote(&format!("{method} {url}"));
-            let problem = self.authority.lacks(&call, false, "that URL under `access.endpoints`");
-            return Err(self.reject(Mode::Read, &call, problem));
-        };
-        let query = parsed.query_pairs().into_owned().collect();
-        Ok(Request {
-            endpoint: endpoint.clone(),
-            method: method.into(),
-            path,
-            query,
-            headers: Vec::new(),
-            body: Body::Empty,
-        })
-    }
-}
-
-fn segments_below(base: &Url, url: &Url) -> Option<Vec<String>> {
-    let rest = url.path().strip_prefix(base.path().trim_end_matches('/')).filter(|_| url.origin() == base.origin())?;
-    if matches!(rest, "" | "/") {
-        return Some(Vec::new());
-    }
-    rest.strip_prefix('/')?
-        .split('/')
-        .map(|segment| Some(percent_decode_str(segment).decode_utf8().ok()?.into_owned()))
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
 
-    fn target(url: &str, set_by_user: bool) -> Target {
+    fn bound(url: &str, set_by_user: bool) -> BoundEndpoint {
         let endpoint =
             serde_json::from_value(json!({"url": url, "credential": {"header": "X-Key"}, "rules": []})).unwrap();
         let credential = Some(Value::secret(json!("key")));
         let setting = EndpointSetting { url: set_by_user.then(|| url.into()), credential, read_credential: None };
-        Target::bind("test", "api", &endpoint, Some(&setting)).unwrap()
+        BoundEndpoint::bind("test", "api", &endpoint, Some(&setting)).unwrap()
     }
 
     #[test]
     fn a_credential_travels_in_the_clear_only_to_loopback_or_where_the_user_says() {
         let sends =
-            |url: &str, set_by_user| target(url, set_by_user).authorization(&url.parse().unwrap(), Mode::Read).is_ok();
+            |url: &str, set_by_user| bound(url, set_by_user).authorization(&url.parse().unwrap(), Mode::Read).is_ok();
         assert!(
             sends("https://api.example", false)
                 && sends("http://127.0.0.1", false)
@@ -192,8 +154,8 @@ mod tests {
     #[test]
     fn only_a_literal_or_the_users_own_url_may_be_private() {
         assert!(
-            target("https://10.0.0.1", false).may_be_private() && target("https://api.example", true).may_be_private()
+            bound("https://10.0.0.1", false).may_be_private() && bound("https://api.example", true).may_be_private()
         );
-        assert!(!target("https://api.example", false).may_be_private());
+        assert!(!bound("https://api.example", false).may_be_private());
     }
 }

@@ -68,9 +68,9 @@ _lelevate() {
   fi
 }
 
-# SEAT. Begins the job's next step; fails if that must not run.
+# RESOURCE. Begins the job's next step; fails if that must not run.
 _lbegin() {
-  _lstep=$((_lstep + 1)) _lseat=$1
+  _lstep=$((_lstep + 1)) _lresource=$1
   _lfile=$_ldir/$_ljob.$_lstep
   echo "$1" >>"$_ldir/$_ljob.now"
   [ ! -e "$_ldir/end" ] || exit 1
@@ -81,7 +81,7 @@ _lbegin() {
 # STATUS SUCCESSES, where a read has no successes to name.
 _lend() {
   if [ -e "$_lfile.nodir" ]; then set -- nodir "$2"; fi
-  [ -z "$2" ] || case " $2 " in *" $1 "*) ;; *) _lfailed="$_lfailed $_lseat" ;; esac
+  [ -z "$2" ] || case " $2 " in *" $1 "*) ;; *) _lfailed="$_lfailed $_lresource" ;; esac
   _lreport "$1"
 }
 
@@ -108,7 +108,7 @@ _lprocesses() {
   done 2>/dev/null
 }
 
-# JOB PID SEAT SIGNAL. Keeps a seat's steps from starting, and signals the one that is running.
+# JOB PID RESOURCE SIGNAL. Keeps a resource's steps from starting, and signals the one that is running.
 _lhalt() {
   [ -e "$_ldir/$1.open" ] || return 0
   true >"$_ldir/$1.stop$3"

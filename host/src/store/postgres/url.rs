@@ -12,17 +12,17 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::tls::{Tls, TlsOptions};
 use crate::model::{Problem, Result};
-use crate::store::connection::{Attempt, Fault};
+use crate::store::connection::{StoreError, StoreResult};
 use crate::store::variable;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Target {
+pub struct PostgresUrl {
     config: Config,
     tls: Tls,
 }
 
-impl Target {
+impl PostgresUrl {
     /// Files that the URL names are relative to `root`.
     pub fn parse(url: &str, root: &Path) -> Result<Self> {
         let Some(rest) = url.strip_prefix("postgres://").or_else(|| url.strip_prefix("postgresql://")) else {
@@ -68,17 +68,17 @@ impl Target {
     }
 
     /// The client, and a future that carries its traffic until the connection ends.
-    pub(super) async fn connect(&self) -> Attempt<(Client, BoxFuture<'static, ()>)> {
+    pub(super) async fn connect(&self) -> StoreResult<(Client, BoxFuture<'static, ()>)> {
         let limit = self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
         let connecting = self.config.connect(MakeRustlsConnect::new(self.tls.config.clone()));
         let (client, driver) = tokio::time::timeout(limit * self.config.get_hosts().len() as u32, connecting)
             .await
-            .map_err(|_| Fault::Database("the server does not answer".into()))??;
+            .map_err(|_| StoreError::Database("the server does not answer".into()))??;
         Ok((client, driver.map(drop).boxed()))
     }
 }
 
-impl std::fmt::Display for Target {
+impl std::fmt::Display for PostgresUrl {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let user = self.config.get_user().map(|user| format!("{user}@")).unwrap_or_default();
         let host = match &self.config.get_hosts()[0] {
@@ -96,7 +96,7 @@ mod tests {
 
     #[test]
     fn neither_a_target_nor_a_refusal_shows_the_password() {
-        let shown = |url| Target::parse(url, Path::new(".")).map(|target| target.to_string());
+        let shown = |url| PostgresUrl::parse(url, Path::new(".")).map(|target| target.to_string());
         assert_eq!(shown("postgres://ann:hunter2@db/app?sslmode=disable").unwrap(), "postgres://ann@db:5432/app");
         assert_eq!(shown("postgresql://ann@db:6/app?password=hunter2").unwrap(), "postgres://ann@db:6/app");
         for url in [

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::frames::{self, Frame, Listeners};
-use super::said::{Tail, last_lines};
+use super::tail::{Tail, last_lines};
 use super::{script, transport};
 use crate::broker::{BrokerSetup, lock, not_sent};
 use crate::model::{Machine, OrFailed, Problem, Redactor, Result};
@@ -32,7 +32,7 @@ const WRITTEN_AT_ONCE: usize = 64 << 10;
 /// Frames that may wait for one job before the reader does.
 const BACKLOG: usize = 64;
 
-pub struct Session {
+pub struct ShellSession {
     pub pid: Option<u32>,
     stdin: tokio::sync::Mutex<Option<ChildStdin>>,
     listeners: Listeners,
@@ -44,10 +44,16 @@ pub struct Session {
     /// Kept only until the shell's greeting.
     stdout: Arc<Mutex<Option<Tail>>>,
     stderr: Tail,
-    process: tokio::sync::Mutex<(Child, Option<AbortOnDropHandle<()>>)>,
+    process: tokio::sync::Mutex<TransportProcess>,
 }
 
-impl Session {
+struct TransportProcess {
+    child: Child,
+    /// Copies its standard error, until that ends.
+    collector: Option<AbortOnDropHandle<()>>,
+}
+
+impl ShellSession {
     pub async fn connect(machine: &Machine, setup: &BrokerSetup) -> Result<Arc<Self>> {
         let mut attempt = 0;
         loop {
@@ -103,7 +109,7 @@ impl Session {
             signs_of_life: Arc::default(),
             stdout: Arc::new(Mutex::new(Some(Tail::default()))),
             stderr,
-            process: (child, Some(AbortOnDropHandle::new(collector))).into(),
+            process: TransportProcess { child, collector: Some(AbortOnDropHandle::new(collector)) }.into(),
         };
         let (signs_of_life, stdout) = (session.signs_of_life.clone(), session.stdout.clone());
         let output = InspectReader::new(output, move |bytes| {
@@ -193,7 +199,7 @@ impl Session {
 
     /// What the transport said before it went.
     async fn last_words(&self) -> String {
-        let collector = self.process.lock().await.1.take();
+        let collector = self.process.lock().await.collector.take();
         if let Some(collector) = collector {
             _ = timeout(CLOSING_TIMEOUT, collector).await;
         }
@@ -202,7 +208,7 @@ impl Session {
 
     /// Lets the shell tidy up and leave. One that does not is killed.
     pub async fn close(&self) {
-        let child = &mut self.process.lock().await.0;
+        let child = &mut self.process.lock().await.child;
         // A shell that is a stopped process here can then still act on what it was sent, such as to stop a command.
         _ = child.id().and_then(|pid| Pid::from_raw(pid as i32)).map(|pid| kill_process(pid, Signal::CONT));
         let leaving = async {
@@ -215,7 +221,7 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for ShellSession {
     fn drop(&mut self) {
         self.lost.cancel();
     }

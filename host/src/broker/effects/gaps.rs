@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::authority::scalar_text;
-use super::excerpt;
+use crate::broker::environment::scalar_text;
+use crate::broker::excerpt;
 use crate::model::{Argument, Body, Call, Effect, Json, Problem, Redactor, Result, Value, is_marked, sha256};
 
 /// Longer bytes are shown by their hash.

@@ -1,4 +1,4 @@
-//! Notes on the children of writes, so that one which outlives a killed run keeps the next run away.
+//! A log of the processes that write, so that one which outlives a killed run keeps the next run away.
 //!
 //! A run appends to one file, and holds a lock on it for as long as it lives.
 
@@ -11,15 +11,15 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use super::lock;
-use super::run::{SCRATCH_PREFIX, private_dir};
+use crate::broker::lock;
+use crate::broker::run::{SCRATCH_PREFIX, private_dir};
 use crate::model::{OrFailed, Problem, ProblemKind, Result};
 
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Note {
+enum LogLine {
     Format(u32),
     /// The run's temporary directory, for a later run to remove.
     Scratch(PathBuf),
@@ -40,34 +40,34 @@ enum Note {
     },
 }
 
-pub struct Notes {
+pub struct ProcessLog {
     dir: PathBuf,
     own: Mutex<Option<(File, PathBuf)>>,
     scratch_noted: std::sync::Once,
 }
 
-impl Notes {
+impl ProcessLog {
     pub fn new(state_dir: &Path) -> Self {
         Self { dir: state_dir.join("children"), own: Mutex::default(), scratch_noted: std::sync::Once::new() }
     }
 
     pub fn starting(&self, id: u64, address: &str, stdout: &File, scratch: &Path) -> Result<()> {
-        self.scratch_noted.call_once(|| _ = self.append(&Note::Scratch(scratch.into())));
+        self.scratch_noted.call_once(|| _ = self.append(&LogLine::Scratch(scratch.into())));
         let stdout = stdout.metadata().or_failed(|| "cannot examine a temporary file".into())?;
-        self.append(&Note::Starting { id, address: address.into(), stdout: (stdout.dev(), stdout.ino()) })
+        self.append(&LogLine::Starting { id, address: address.into(), stdout: (stdout.dev(), stdout.ino()) })
     }
 
     pub fn running(&self, id: u64, addresses: Vec<String>, pid: u32) -> Result<()> {
-        start_time(pid).map_or(Ok(()), |since| self.append(&Note::Running { id, addresses, pid, since }))
+        start_time(pid).map_or(Ok(()), |since| self.append(&LogLine::Running { id, addresses, pid, since }))
     }
 
     pub fn ended(&self, id: u64) {
-        // Without this note, the process is still seen to be gone.
-        _ = self.append(&Note::Ended { id });
+        // Without this entry, the process is still seen to be gone.
+        _ = self.append(&LogLine::Ended { id });
     }
 
-    fn append(&self, note: &Note) -> Result<()> {
-        let line = |note: &Note| serde_json::json!(note).to_string() + "\n";
+    fn append(&self, entry: &LogLine) -> Result<()> {
+        let line = |entry: &LogLine| serde_json::json!(entry).to_string() + "\n";
         let mut own = lock(&self.own);
         let (file, _) = match &mut *own {
             Some(own) => own,
@@ -76,13 +76,13 @@ impl Notes {
                 let create = || -> anyhow::Result<_> {
                     let (mut file, path) = tempfile::Builder::new().prefix("run-").tempfile_in(&self.dir)?.keep()?;
                     file.lock()?;
-                    file.write_all(line(&Note::Format(FORMAT)).as_bytes())?;
+                    file.write_all(line(&LogLine::Format(FORMAT)).as_bytes())?;
                     Ok((file, path))
                 };
                 own.insert(create().or_failed(|| format!("cannot write in {}", self.dir.display()))?)
             }
         };
-        file.write_all(line(note).as_bytes()).or_failed(|| format!("cannot write in {}", self.dir.display()))
+        file.write_all(line(entry).as_bytes()).or_failed(|| format!("cannot write in {}", self.dir.display()))
     }
 
     pub fn close(&self) {
@@ -98,7 +98,7 @@ impl Notes {
         };
         let wanted: HashSet<&String> = addresses.iter().collect();
         for entry in entries.flatten() {
-            for (pid, held) in survivors(&entry.path())? {
+            for (pid, held) in orphans(&entry.path())? {
                 if let Some(address) = held.iter().find(|address| wanted.contains(address)) {
                     let message =
                         format!("process {pid}, started by a run that was killed, is still working on this resource");
@@ -112,31 +112,31 @@ impl Notes {
 }
 
 /// For moving records, after which no run would connect these addresses with a child that still works on them.
-pub(crate) fn check_survivors(state_dir: &Path, addresses: &[String]) -> Result<()> {
-    Notes::new(state_dir).check(addresses)
+pub(crate) fn check_orphans(state_dir: &Path, addresses: &[String]) -> Result<()> {
+    ProcessLog::new(state_dir).check(addresses)
 }
 
-/// The living children in a dead run's notes. Once there are none, what that run left is removed.
-fn survivors(path: &Path) -> Result<Vec<(u32, Vec<String>)>> {
+/// The living children in a dead run's log. Once there are none, what that run left is removed.
+fn orphans(path: &Path) -> Result<Vec<(u32, Vec<String>)>> {
     let Some(file) = File::open(path).ok().filter(|file| file.try_lock_shared().is_ok()) else { return Ok(Vec::new()) };
     let text = io::read_to_string(&file).or_failed(|| format!("cannot read {}", path.display()))?;
     let (mut open, mut scratch) = (BTreeMap::new(), None);
-    for note in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
-        match note {
-            Note::Format(format) if format > FORMAT => {
+    for entry in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+        match entry {
+            LogLine::Format(format) if format > FORMAT => {
                 return Err(
                     Problem::failed(format!("{} is from a newer Lectern", path.display())).hint("upgrade Lectern")
                 );
             }
-            Note::Format(_) => {}
-            Note::Scratch(dir) => scratch = Some(dir),
-            Note::Starting { id, .. } | Note::Running { id, .. } => _ = open.insert(id, note),
-            Note::Ended { id } => _ = open.remove(&id),
+            LogLine::Format(_) => {}
+            LogLine::Scratch(dir) => scratch = Some(dir),
+            LogLine::Starting { id, .. } | LogLine::Running { id, .. } => _ = open.insert(id, entry),
+            LogLine::Ended { id } => _ = open.remove(&id),
         }
     }
-    let alive = |note| match note {
-        Note::Starting { address, stdout, .. } => Some((writing_to(stdout)?, vec![address])),
-        Note::Running { addresses, pid, since, .. } => (start_time(pid)? == since).then_some((pid, addresses)),
+    let alive = |entry| match entry {
+        LogLine::Starting { address, stdout, .. } => Some((writing_to(stdout)?, vec![address])),
+        LogLine::Running { addresses, pid, since, .. } => (start_time(pid)? == since).then_some((pid, addresses)),
         _ => None,
     };
     let living: Vec<_> = open.into_values().filter_map(alive).collect();

@@ -4,7 +4,8 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use crate::broker::command::{Content, Launch, Piece};
+use crate::broker::command::bind::Content;
+use crate::broker::command::launch::{Launch, Piece};
 use crate::broker::not_sent;
 use crate::model::Result;
 
@@ -48,19 +49,19 @@ pub fn receive(job: u64, file: &str, size: usize) -> String {
     format!("{{ _lreceive {job} {} {size}; }}\n", quote(file))
 }
 
-pub fn halt(job: u64, seat: u64, signal: &str) -> String {
-    format!("{{ _lhalt {job} \"$_lpid{job}\" {seat} {signal}; }}\n")
+pub fn halt(job: u64, resource: u64, signal: &str) -> String {
+    format!("{{ _lhalt {job} \"$_lpid{job}\" {resource} {signal}; }}\n")
 }
 
 /// Steps that run one after another.
-pub struct Job {
+pub struct ShellJob {
     pub id: u64,
     words: HashMap<String, usize>,
     steps: String,
     elevates: bool,
 }
 
-impl Job {
+impl ShellJob {
     pub fn new(id: u64) -> Self {
         Self { id, words: HashMap::new(), steps: String::new(), elevates: false }
     }
@@ -76,7 +77,7 @@ impl Job {
 
     /// Short bytes travel in the text; other inputs must have been uploaded. `successes` is
     /// empty for a read, whose failure stops nothing.
-    pub fn add(&mut self, key: usize, seat: u64, launch: &Launch, successes: &[i32]) -> Result<()> {
+    pub fn add(&mut self, key: usize, resource: u64, launch: &Launch, successes: &[i32]) -> Result<()> {
         let paths: Vec<_> = (0..launch.inputs.len())
             .map(|input| format!("\"$_ldir\"/{}", quote(&self.input_file(key, launch, input))))
             .collect();
@@ -107,7 +108,7 @@ impl Job {
 
         let successes = quote(&successes.iter().map(i32::to_string).collect::<Vec<_>>().join(" "));
         let steps = &mut self.steps;
-        _ = write!(steps, "if ! _lbegin {seat}; then :; ");
+        _ = write!(steps, "if ! _lbegin {resource}; then :; ");
         if launch.sudo {
             self.elevates = true;
             words.insert(0, "$_lsudo".into());
@@ -176,7 +177,7 @@ mod tests {
     #[test]
     fn a_job_that_is_cut_short_anywhere_does_not_run() {
         let dir = tempfile::tempdir().unwrap();
-        let mut job = Job::new(1);
+        let mut job = ShellJob::new(1);
         let launch = Launch { program: "touch".into(), args: vec![Piece::Text("ran".into())], ..Launch::default() };
         job.add(0, 1, &launch, &[0]).unwrap();
         let text = job.text();

@@ -8,9 +8,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::session::Session;
-use crate::broker::{Authority, BrokerSetup, lock};
-use crate::model::{Machine, Problem, Result, Transport};
+use super::session::ShellSession;
+use crate::broker::{BrokerSetup, lock};
+use crate::model::{Machine, Problem, Result};
 use crate::open_files;
 
 /// Three pipes, and a handle on the process.
@@ -18,25 +18,25 @@ const FILES_PER_SESSION: u64 = 4;
 const POLL: Duration = Duration::from_millis(10);
 
 /// The right to keep one session open.
-type Slot = OwnedSemaphorePermit;
+type ShellPermit = OwnedSemaphorePermit;
 
 #[derive(Default)]
-enum Connection {
+enum PoolEntry {
     #[default]
     Closed,
     Open {
-        session: Arc<Session>,
-        slot: Slot,
+        session: Arc<ShellSession>,
+        permit: ShellPermit,
         last_used: Instant,
     },
     /// Remembered, so that a machine that cannot be reached is tried once.
     Failed(Problem),
 }
 
-impl Connection {
-    fn take_open(&mut self) -> Option<(Arc<Session>, Slot)> {
+impl PoolEntry {
+    fn take_open(&mut self) -> Option<(Arc<ShellSession>, ShellPermit)> {
         match std::mem::take(self) {
-            Self::Open { session, slot, .. } => Some((session, slot)),
+            Self::Open { session, permit, .. } => Some((session, permit)),
             other => {
                 *self = other;
                 None
@@ -52,20 +52,20 @@ impl Connection {
     }
 }
 
-pub struct Shells {
-    connections: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Connection>>>>,
-    slots: Arc<Semaphore>,
-    /// How many slots there are. Its lock is also the queue for one.
+pub struct ShellPool {
+    connections: Mutex<HashMap<String, Arc<tokio::sync::Mutex<PoolEntry>>>>,
+    permits: Arc<Semaphore>,
+    /// How many permits there are. Its lock is also the queue for one.
     capacity: tokio::sync::Mutex<usize>,
     closed: CancellationToken,
 }
 
-impl Default for Shells {
+impl Default for ShellPool {
     fn default() -> Self {
         let capacity = sessions_allowed();
         Self {
             connections: Mutex::default(),
-            slots: Arc::new(Semaphore::new(capacity)),
+            permits: Arc::new(Semaphore::new(capacity)),
             capacity: capacity.into(),
             closed: CancellationToken::new(),
         }
@@ -77,44 +77,49 @@ fn sessions_allowed() -> usize {
     (open_files::limit() / 2 / FILES_PER_SESSION).clamp(1, 1 << 20) as usize
 }
 
-impl Shells {
+impl ShellPool {
     /// The session stays open for at least as long as the caller holds it.
-    pub(super) async fn session(&self, machine: &Machine, setup: &BrokerSetup) -> Result<Arc<Session>> {
+    pub(super) async fn session(&self, machine: &Machine, setup: &BrokerSetup) -> Result<Arc<ShellSession>> {
         let key = format!("{} {:?}", machine.name, machine.transport);
         let connection = lock(&self.connections).entry(key).or_default().clone();
         let mut connection = connection.lock().await;
         match &mut *connection {
-            Connection::Open { session, last_used, .. } if !session.is_lost() => {
+            PoolEntry::Open { session, last_used, .. } if !session.is_lost() => {
                 *last_used = Instant::now();
                 return Ok(session.clone());
             }
-            Connection::Failed(problem) => return Err(problem.clone()),
+            PoolEntry::Failed(problem) => return Err(problem.clone()),
             _ => {}
         }
-        let slot = match connection.take_open() {
+        let permit = match connection.take_open() {
             Some(lost) => vacate(lost).await,
-            None => self.slot().await,
+            None => self.permit().await,
         };
-        let session = Session::connect(machine, setup).await;
+        let session = ShellSession::connect(machine, setup).await;
         *connection = match session.clone() {
-            Ok(session) => Connection::Open { session, slot, last_used: Instant::now() },
-            Err(problem) => Connection::Failed(problem),
+            Ok(session) => PoolEntry::Open { session, permit, last_used: Instant::now() },
+            Err(problem) => PoolEntry::Failed(problem),
         };
         session
     }
 
-    /// Takes a free slot, else raises the limit, else closes an idle session, else waits.
-    async fn slot(&self) -> Slot {
+    /// Opens a session before any command needs it, unless the pool closes first.
+    pub async fn open_early(&self, machine: &Machine, setup: &BrokerSetup) {
+        self.closed.run_until_cancelled(self.session(machine, setup)).await;
+    }
+
+    /// Takes a free permit, else raises the limit, else closes an idle session, else waits.
+    async fn permit(&self) -> ShellPermit {
         let mut capacity = self.capacity.lock().await;
-        if self.slots.available_permits() == 0 {
+        if self.permits.available_permits() == 0 {
             open_files::raise_limit();
             let more = sessions_allowed().saturating_sub(*capacity);
-            self.slots.add_permits(more);
+            self.permits.add_permits(more);
             *capacity += more;
         }
         loop {
-            if let Ok(slot) = self.slots.clone().try_acquire_owned() {
-                return slot;
+            if let Ok(permit) = self.permits.clone().try_acquire_owned() {
+                return permit;
             }
             if let Some(idle) = self.take_longest_idle() {
                 drop(capacity);
@@ -124,7 +129,7 @@ impl Shells {
         }
     }
 
-    fn take_longest_idle(&self) -> Option<(Arc<Session>, Slot)> {
+    fn take_longest_idle(&self) -> Option<(Arc<ShellSession>, ShellPermit)> {
         let connections = lock(&self.connections);
         let unlocked = connections.values().filter_map(|connection| connection.try_lock().ok());
         let idle = unlocked.filter_map(|connection| Some((connection.idle_since()?, connection)));
@@ -144,20 +149,7 @@ impl Shells {
     }
 }
 
-async fn vacate((session, slot): (Arc<Session>, Slot)) -> Slot {
+async fn vacate((session, permit): (Arc<ShellSession>, ShellPermit)) -> ShellPermit {
     session.close().await;
-    slot
-}
-
-impl Authority {
-    /// Starts an SSH login that this lexicon's commands are about to need. The first of them reports any failure.
-    pub fn log_in(&self, machine: Arc<Machine>) {
-        let runs_commands = self.grant.commands.values().any(|template| template.on_machine);
-        if runs_commands && matches!(machine.transport, Transport::Ssh(_)) {
-            let broker = self.broker.clone();
-            tokio::spawn(async move {
-                broker.shells.closed.run_until_cancelled(broker.shells.session(&machine, &broker.setup)).await;
-            });
-        }
-    }
+    permit
 }

@@ -6,10 +6,11 @@
 mod batch;
 mod frames;
 mod pool;
-mod said;
 mod script;
 mod session;
+mod tail;
 mod transport;
 
-pub use batch::{MOST_STEPS, run};
-pub use pool::Shells;
+pub use batch::MOST_STEPS;
+pub(in crate::broker) use batch::run;
+pub use pool::ShellPool;

@@ -5,7 +5,7 @@ use std::path::Path;
 use tokio::process::Command;
 
 use super::script::quote;
-use crate::broker::authority::{BASIC_VARIABLES, inherited};
+use crate::broker::environment::{BASIC_VARIABLES, inherited};
 use crate::broker::not_sent;
 use crate::model::{Machine, Problem, Result, Ssh, Transport};
 

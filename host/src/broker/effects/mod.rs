@@ -1,0 +1,11 @@
+//! A plan's writes: checked against the grant, shown for approval, and then performed in order and at most once.
+
+mod gaps;
+mod queue;
+mod review;
+
+pub use gaps::Marks;
+pub use queue::{EffectPermit, EffectQueue, after_failure};
+pub(crate) use review::UpstreamState;
+pub(super) use review::review;
+pub use review::{Basis, CheckedEffect, Reviewed};

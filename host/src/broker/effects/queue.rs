@@ -1,0 +1,156 @@
+//! Holds a session's approved effects, and lets each be performed in order and at most once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{CheckedEffect, gaps};
+use crate::broker::output::complaint;
+use crate::broker::{Exposure, ResourceSession, excerpt, lock, not_sent};
+use crate::model::{Call, Effect, Json, Problem, ProblemKind, Reply, Result};
+
+#[derive(Default)]
+pub struct EffectQueue {
+    effects: Vec<Arc<CheckedEffect>>,
+    approved: bool,
+    /// The first position that may still be performed.
+    next: usize,
+    running: usize,
+    /// How many were sent, or may have been.
+    sent: usize,
+    refused: usize,
+    /// The first position that did not succeed.
+    halted_at: Option<usize>,
+    failure: Option<Problem>,
+    /// The positions whose replies fill gaps.
+    sources: BTreeSet<usize>,
+    replies: BTreeMap<usize, Json>,
+}
+
+impl EffectQueue {
+    /// Replaces the effects, and withdraws any approval.
+    pub(super) fn hold(&mut self, effects: Vec<Arc<CheckedEffect>>) {
+        let gaps = effects.iter().flat_map(|checked| &checked.effect.gaps);
+        let sources = gaps.filter_map(|gap| Some(gap.source.as_ref()?.effect as usize)).collect();
+        let Self { running, sent, refused, .. } = *self;
+        *self = Self { effects, sources, running, sent, refused, ..Self::default() };
+    }
+
+    pub fn get(&self, position: u32) -> Option<Arc<CheckedEffect>> {
+        self.effects.get(position as usize).cloned()
+    }
+
+    pub fn approve(&mut self) {
+        self.approved = true;
+    }
+
+    pub fn failure(&self) -> Option<Problem> {
+        self.failure.clone()
+    }
+
+    pub fn any_sent(&self) -> bool {
+        self.sent > 0
+    }
+
+    pub fn all_were_refused(&self) -> bool {
+        self.refused == self.sent
+    }
+
+    fn filled(&self, checked: &CheckedEffect, exposure: &Exposure) -> Result<Call> {
+        let mut call = checked.effect.call.clone();
+        for (at, source) in checked.effect.gaps.iter().filter_map(|gap| Some((&gap.at, gap.source.as_ref()?))) {
+            let reply = self.replies.get(&(source.effect as usize));
+            let value = reply.and_then(|reply| reply.pointer(&source.field)).filter(|value| !value.is_null());
+            let value = value.ok_or_else(|| {
+                let field = excerpt(&source.field);
+                not_sent(format!(
+                    "`{}` needs `{field}` from effect {}, which did not give it",
+                    checked.summary, source.effect
+                ))
+            })?;
+            exposure.check_json(value, &format!("`{}`", checked.summary))?;
+            gaps::fill(&mut call, at, value)?;
+        }
+        Ok(call)
+    }
+}
+
+pub fn after_failure() -> Problem {
+    not_sent("not sent, because an earlier effect did not succeed")
+}
+
+/// The right to perform one effect, which must be concluded.
+pub struct EffectPermit {
+    session: Arc<ResourceSession>,
+    position: usize,
+    pub checked: Arc<CheckedEffect>,
+    /// A later effect needs its reply.
+    pub feeds_gap: bool,
+}
+
+impl EffectPermit {
+    /// Uses up the effect at `position`. `queued` is how many of this session's effects wait before it in
+    /// a batch that will itself skip this one if they fail.
+    pub fn claim(session: &Arc<ResourceSession>, position: u32, queued: usize) -> Result<Self> {
+        let mut queue = lock(&session.effects);
+        let refuse = |why: &str| {
+            let message = format!("lexicon `{}` may not perform effect {position}: {why}", session.grant.lexicon);
+            Err(Problem::denied(message).hint("only an approved plan's effects are performed, in order and once each"))
+        };
+        let checked = match queue.get(position) {
+            _ if !queue.approved => return refuse("nothing is approved, and a plan only reads"),
+            None => return refuse("the approved plan does not list it"),
+            Some(_) if (position as usize) < queue.next => return refuse("it, or a later one, was already performed"),
+            Some(_) if queue.running > queued => return refuse("an earlier one is still running"),
+            Some(checked) if !checked.complete => return refuse("parts of it were unknown when it was planned"),
+            Some(checked) => checked,
+        };
+        queue.next = position as usize + 1;
+        queue.running += 1;
+        queue.sent += 1;
+        let feeds_gap = queue.sources.contains(&(position as usize));
+        Ok(Self { session: session.clone(), position: position as usize, checked, feeds_gap })
+    }
+
+    /// Fails if an earlier effect did not succeed.
+    pub fn may_proceed(&self) -> Result<()> {
+        let halted = lock(&self.session.effects).halted_at.is_some_and(|failed| failed < self.position);
+        if halted { Err(after_failure()) } else { Ok(()) }
+    }
+
+    /// The call with its gaps filled.
+    pub fn call(&self) -> Result<Call> {
+        self.may_proceed()?;
+        lock(&self.session.effects).filled(&self.checked, &self.session.exposure())
+    }
+
+    pub fn conclude(self, result: &Result<Reply>) {
+        let Effect { call, accept, .. } = &self.checked.effect;
+        let is_http = matches!(call, Call::Http(_));
+        let succeeded =
+            |status| accept.contains(&status) || if is_http { (200..300).contains(&status) } else { status == 0 };
+        let mut queue = lock(&self.session.effects);
+        queue.running -= 1;
+        let failure = match result {
+            Ok(reply) if succeeded(reply.status) => {
+                let document = self.feeds_gap.then(|| serde_json::from_slice(&reply.body).ok()).flatten();
+                queue.replies.extend(document.map(|document| (self.position, document)));
+                return;
+            }
+            Ok(reply) => {
+                queue.refused += usize::from(!is_http || reply.status < 500);
+                let ended = if is_http { "was answered with" } else { "exited with" };
+                let said = complaint(&reply.stderr, &reply.body);
+                let message = format!("`{}` {ended} {}: {said}", self.checked.summary, reply.status);
+                Some(Problem::failed(message.trim_end_matches([':', ' '])))
+            }
+            // Every other problem arises before anything is sent.
+            Err(problem) if problem.kind == ProblemKind::OutcomeUnknown => (!is_http).then(|| problem.clone()),
+            Err(problem) => {
+                queue.sent -= 1;
+                Some(problem.clone())
+            }
+        };
+        queue.halted_at = Some(queue.halted_at.map_or(self.position, |failed| failed.min(self.position)));
+        queue.failure = queue.failure.take().or(failure);
+    }
+}

@@ -1,0 +1,92 @@
+//! Decides which files a session may read.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::paths::{fold, normalize, resolve};
+use crate::broker::{BoundGrant, excerpt};
+use crate::model::{Problem, Result};
+
+/// One session's view of the file system. Its methods block.
+pub struct FileScope {
+    grant: Arc<BoundGrant>,
+    declared: Vec<PathBuf>,
+    secret_paths: Vec<String>,
+    secret_files: Vec<(u64, u64)>,
+}
+
+impl FileScope {
+    pub fn new(grant: Arc<BoundGrant>, readable: &[String]) -> Self {
+        let setup = &grant.broker.setup;
+        let real = |path: &Path| resolve(&normalize(&setup.root.join(path)));
+        let secrets: Vec<_> = setup.secret_files.iter().map(|file| real(file)).collect();
+        Self {
+            declared: readable.iter().map(|path| real(path.as_ref())).collect(),
+            secret_paths: secrets.iter().map(|file| fold(file.as_os_str())).collect(),
+            secret_files: secrets.iter().filter_map(|file| file.metadata().ok()).map(|m| (m.dev(), m.ino())).collect(),
+            grant,
+        }
+    }
+
+    /// Where `path` really is, if it may be read.
+    pub fn file(&self, path: &str) -> Result<PathBuf> {
+        let real = self.locate(path)?;
+        if self.covers(&real) { Ok(real) } else { Err(self.not_granted(path)) }
+    }
+
+    /// Like [`FileScope::file`], but a directory need only lead to something that may be read.
+    pub fn tree(&self, path: &str) -> Result<PathBuf> {
+        let real = self.locate(path)?;
+        let allowed = self.covers(&real) || (!real.is_file() && self.leads_on(&real));
+        if allowed { Ok(real) } else { Err(self.not_granted(path)) }
+    }
+
+    fn locate(&self, path: &str) -> Result<PathBuf> {
+        let spelled = normalize(&self.grant.broker.setup.root.join(super::names::to_path(path)));
+        let real = resolve(&spelled);
+        // By identity as well as by name: a hard link is one more spelling.
+        if self.is_protected(&spelled) || self.is_protected(&real) || real.metadata().is_ok_and(|m| self.is_secret(&m))
+        {
+            let message = format!("lexicon `{}` may not read `{}`", self.grant.lexicon, excerpt(path));
+            return Err(
+                Problem::denied(message).hint("no grant covers `.lectern/`, `.git/` or a file that backs a secret")
+            );
+        }
+        Ok(real)
+    }
+
+    pub fn covers(&self, real: &Path) -> bool {
+        self.declared.iter().any(|tree| real.starts_with(tree)) || self.grant.files.covers(real)
+    }
+
+    /// Whether something under this directory might be covered.
+    pub fn leads_on(&self, real: &Path) -> bool {
+        let root = &self.grant.broker.setup.root;
+        let above = |path: &PathBuf| real.starts_with(root) && path.starts_with(real);
+        self.declared.iter().any(above)
+            || self.grant.files.anchors().any(|anchor| real.starts_with(anchor) || above(anchor))
+    }
+
+    pub fn is_protected(&self, path: &Path) -> bool {
+        let setup = &self.grant.broker.setup;
+        let shared = path.components().zip(setup.root.components()).take_while(|(a, b)| a == b).count();
+        path.components().skip(shared).any(|part| matches!(fold(part.as_os_str()).as_str(), ".git" | ".lectern"))
+            // It holds every process's environment.
+            || path.starts_with("/proc")
+            || (!self.secret_paths.is_empty() && self.secret_paths.contains(&fold(path.as_os_str())))
+    }
+
+    pub fn is_secret(&self, metadata: &Metadata) -> bool {
+        self.secret_files.contains(&(metadata.dev(), metadata.ino()))
+    }
+
+    fn not_granted(&self, path: &str) -> Problem {
+        let (lexicon, path) = (&self.grant.lexicon, excerpt(path));
+        Problem::denied(format!("lexicon `{lexicon}` has no grant to read the file `{path}`")).hint(format!(
+            "to allow it, list it (or what it links to) under `lexicons.{lexicon}.files`; \
+             a manifest asks for project files under `access.files`"
+        ))
+    }
+}

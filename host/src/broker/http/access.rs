@@ -1,0 +1,76 @@
+//! A grant's endpoints, bound to the project's settings.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::endpoint::BoundEndpoint;
+use crate::broker::ResourceSession;
+use crate::broker::scrub::BoundCredential;
+use crate::model::{Access, Body, LexiconSetting, Mode, Problem, Request, Result, did_you_mean};
+
+pub struct HttpAccess {
+    endpoints: BTreeMap<String, BoundEndpoint>,
+}
+
+impl HttpAccess {
+    pub fn bind(lexicon: &str, asked: &Access, granted: &Access, setting: &LexiconSetting) -> Result<Self> {
+        if let Some(name) = setting.endpoints.keys().find(|name| !asked.endpoints.contains_key(*name)) {
+            let hint = did_you_mean(name, asked.endpoints.keys().map(String::as_str));
+            return Err(Problem::invalid(format!("lexicon `{lexicon}` has no endpoint `{name}`"))
+                .hint(hint.unwrap_or_else(|| format!("`lectern lexicon show {lexicon}` lists its endpoints"))));
+        }
+        let endpoints = granted.endpoints.iter().map(|(name, endpoint)| {
+            Ok((name.clone(), BoundEndpoint::bind(lexicon, name, endpoint, setting.endpoints.get(name))?))
+        });
+        Ok(Self { endpoints: endpoints.collect::<Result<_>>()? })
+    }
+
+    pub fn credentials(&self) -> impl Iterator<Item = BoundCredential> {
+        self.endpoints.values().flat_map(BoundEndpoint::credentials)
+    }
+
+    pub fn base_urls(&self) -> BTreeMap<&String, Option<&str>> {
+        self.endpoints.iter().map(|(name, endpoint)| (name, endpoint.base.as_ref().map(Url::as_str))).collect()
+    }
+
+    pub(super) fn endpoint(&self, name: &str) -> Option<&BoundEndpoint> {
+        self.endpoints.get(name)
+    }
+
+    /// None unless `url` lies under an endpoint's default or resolved base.
+    pub fn request_for_url(&self, method: &str, url: &str) -> Option<Request> {
+        let url = &Url::parse(url).ok().filter(|url| url.username().is_empty() && url.password().is_none())?;
+        let under = self.endpoints.iter().flat_map(|(name, endpoint)| {
+            let bases = endpoint.base.iter().chain(&endpoint.default);
+            bases.filter_map(|base| segments_below(base, url)).map(move |path| (name, path))
+        });
+        let (endpoint, path) = under.min_by_key(|(_, path)| path.len())?;
+        Some(Request {
+            endpoint: endpoint.clone(),
+            method: method.into(),
+            path,
+            query: url.query_pairs().into_owned().collect(),
+            headers: Vec::new(),
+            body: Body::Empty,
+        })
+    }
+}
+
+/// Records the refusal of a URL that lies under no endpoint.
+pub fn refuse_url(session: &ResourceSession, method: &str, url: &str) -> Problem {
+    let call = session.quote(&format!("{method} {url}"));
+    session.reject(Mode::Read, &call, session.grant.lacks(&call, false, "that URL under `access.endpoints`"))
+}
+
+fn segments_below(base: &Url, url: &Url) -> Option<Vec<String>> {
+    let rest = url.path().strip_prefix(base.path().trim_end_matches('/')).filter(|_| url.origin() == base.origin())?;
+    if matches!(rest, "" | "/") {
+        return Some(Vec::new());
+    }
+    rest.strip_prefix('/')?
+        .split('/')
+        .map(|segment| Some(percent_decode_str(segment).decode_utf8().ok()?.into_owned()))
+        .collect()
+}
