@@ -230,6 +230,90 @@ fn destroying_a_former_environment_spares_what_its_successor_spells_differently(
 }
 
 #[test]
+fn a_secret_stays_hidden_after_its_file_has_passed_to_a_line() {
+    for is_found in [false, true] {
+        let project = applied(&[]);
+        if is_found {
+            project.write("m/c", "");
+        }
+        converge(declare(&project, &[r#"f file path: m/c, content: "a=1\npw=hunter2\n", sensitive: true"#]));
+        converge(declare(&project, &["l line path: m/c, line: a=1"]));
+        declare(&project, &["l line path: m/c, line: a=1", "p line path: m/c, line: pw=open, match: ^pw="]);
+        project.apply().never_says("hunter2");
+        assert_eq!(project.read("m/c"), "a=1\npw=open\n");
+    }
+}
+
+#[test]
+fn a_hole_on_the_machine_leaves_no_stale_line_and_no_old_file() {
+    let project = applied(&["l line path: m/c, line: old", "f file path: m/old, content: x"]);
+    let hole = r#"h file path: "m/${{ resources.d.sha256 }}", content: x"#;
+    let download = "d download path: m/d, url: 'file://$PWD/site/a'";
+    converge(declare(&project, &["l line path: m/c, line: new", "f file path: m/new, content: x", download, hole]));
+    assert_eq!((project.read("m/c").as_str(), project.exists("m/old")), ("new\n", false));
+}
+
+#[test]
+fn a_former_path_stays_under_on_remove_forget_and_a_former_line_does_not() {
+    let project = applied(&[]);
+    for name in ["old", "new"] {
+        let keys = "lifecycle: { on_remove: forget }";
+        let file = format!("f file path: m/{name}, content: x; {keys}");
+        converge(declare(&project, &[&file, &format!("l line path: m/c, line: {name}; {keys}")]));
+    }
+    assert_eq!((names_in(&project, "m").join(" "), project.read("m/c")), ("c new old".into(), "new\n".into()));
+}
+
+#[test]
+fn a_trigger_fires_when_another_resource_clears_it_away() {
+    let task = "t task command: 'readlink m/a >> log || true'";
+    let project = applied(&["f file path: m/a, content: x", &format!("{task}; triggers: [f]")]);
+    converge(declare(&project, &["s symlink path: m/a, target: there", task]));
+    assert_eq!(project.read("log"), "there\n");
+}
+
+#[test]
+fn changes_that_share_objects_apply_in_waves() {
+    let list = |items: &str| format!("f file path: 'm/${{{{ each.value.p }}}}', content: x; for_each: [{items}]");
+    let (long, short) = (list("{p: a}, {p: b}, {p: c}"), list("{p: b}, {p: c}"));
+    for (before, after, left) in [
+        (vec!["f file path: m/n/f", "g file path: m/n/g"], vec![], ""),
+        (vec![long.as_str()], vec![short.as_str()], "b c"),
+        (vec!["f file path: m/k"], vec!["d directory path: m/k"], "k"),
+        (vec!["f file path: m/o/a, source: site/a, mode: 644"], vec!["t tree path: m/o, source: site"], "o"),
+    ] {
+        let project = applied(&before);
+        declare(&project, &after).ok("plan --out saved.json");
+        let waves = project.ok("plan --format waves").json();
+        for part in waves["waves"].as_array().unwrap().iter().flat_map(|wave| wave["parts"].as_array().unwrap()) {
+            project.ok(&format!("apply saved.json --part {}", part["part"].as_str().unwrap()));
+        }
+        assert_eq!(names_in(&project, "m").join(" "), left);
+        project.assert_converged();
+    }
+}
+
+#[test]
+fn a_checkout_moves_and_goes_with_the_files_declared_in_it() {
+    let project = applied(&[]);
+    let script = "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm one";
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", script])
+            .current_dir(project.path("site"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    for name in ["one", "two"] {
+        let file = format!("f file path: m/{name}/conf/env, content: x; depends_on: [g]");
+        converge(declare(&project, &[&format!("g git path: m/{name}, repo: $PWD/site"), &file]));
+        assert_eq!(names_in(&project, "m"), [name]);
+    }
+    assert_destroy_leaves(&project, &[]);
+}
+
+#[test]
 fn a_moved_project_still_knows_what_it_made() {
     let project = applied(&["f file path: m/out/a, content: x"]);
     let moved = Project::empty();
@@ -242,6 +326,8 @@ fn a_moved_project_still_knows_what_it_made() {
 #[test]
 fn a_protected_object_is_not_cleared_away_by_another_resource() {
     let project = applied(&["f file path: m/a, content: x; lifecycle: { prevent_destroy: true }"]);
-    declare(&project, &["d directory path: m/a"]).run("apply --yes").exits(1);
-    assert_eq!(project.read("m/a"), "x");
+    for heir in ["d directory path: m/a", "f directory path: m/a", "f symlink path: m/a, target: b, force: true"] {
+        declare(&project, &[heir]).run("apply --yes").exits(1);
+        assert_eq!(project.read("m/a"), "x");
+    }
 }

@@ -29,3 +29,4 @@ mod lab;
 mod operations;
 mod outputs;
 mod preview;
+mod renames;

@@ -39,7 +39,7 @@ impl Execution {
     fn selector(&self) -> Result<Selector> {
         let mut selector = selector(&self.request)?;
         if let Consent::Part(plan, part) = &self.consent {
-            selector.only = Some(Waves::of(plan).addresses(part)?);
+            selector.only = Some(Waves::of(plan).scope(part)?);
         }
         Ok(selector)
     }
@@ -140,6 +140,7 @@ async fn rounds(
         }
         let digest = approval.map(|approval| approval.digest).unwrap_or_default();
         let is_part = matches!(consent, Consent::Part(..));
+        let mut postponed = std::mem::take(&mut proposal.graph.postponed);
         let mut round = Applier::new(proposal, journal.clone(), &run.id, &digest).apply(is_part).await?;
         let may_go_on = !round.summary.applied.is_empty() && !workspace.settings.stop.is_cancelled() && !is_part;
         report.add(&mut round);
@@ -151,7 +152,8 @@ async fn rounds(
             _ if may_go_on && may_ask => Consent::Ask,
             _ => return Err(Problems([round.moved, vec![still_deferred(&round.leftover)]].concat())),
         };
-        selector.only = Some(round.leftover);
+        postponed.extend(round.leftover);
+        selector.only = Some(postponed);
     }
 }
 

@@ -8,11 +8,12 @@ use serde_json::json;
 use super::compare;
 use super::within_approval;
 use crate::model::{
-    Action, Key, LOCAL, Plan, PlanChange, Problem, ProblemKind, Result, Snapshot, declaration_id, order_points,
+    Action, Key, LOCAL, Machine, Plan, PlanChange, Problem, ProblemKind, Result, Snapshot, declaration_id, order_points,
 };
 
 /// Keeps a wave inside the job limits of CI matrices.
 const MOST_PARTS: usize = 64;
+const TOGETHER: &str = "applied_together";
 
 #[derive(Debug, Serialize)]
 pub struct Waves {
@@ -22,6 +23,8 @@ pub struct Waves {
     waves: Vec<Wave>,
     /// Holes belong to no part, since they need another plan.
     deferred: Vec<String>,
+    #[serde(skip)]
+    together: BTreeSet<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -72,7 +75,9 @@ impl Waves {
             });
             groups.extend(merged);
         }
-        let wave = |(wave, groups): (usize, BTreeMap<_, _>)| {
+        let together = together(plan);
+        merge_parts_of(&together, &mut groups);
+        let wave = |(groups, wave): (BTreeMap<_, _>, usize)| {
             let groups: Vec<Vec<String>> = groups.into_values().collect();
             let parts = groups.chunks(groups.len().div_ceil(MOST_PARTS)).zip(1..);
             Wave {
@@ -84,10 +89,23 @@ impl Waves {
         };
         let deferred =
             plan.changes.iter().filter(|change| is_deferred(change)).map(|change| change.address.clone()).collect();
-        Self { format: 1, digest: plan.digest.clone(), waves: groups.into_iter().map(wave).collect(), deferred }
+        Self {
+            format: 1,
+            digest: plan.digest.clone(),
+            waves: groups.into_values().zip(1..).map(wave).collect(),
+            deferred,
+            together,
+        }
     }
 
-    pub(crate) fn addresses(&self, name: &str) -> Result<BTreeSet<String>> {
+    /// What to plan for a part: its changes, and the unchanged resources that take objects over from them.
+    pub(crate) fn scope(&self, name: &str) -> Result<BTreeSet<String>> {
+        let addresses = self.addresses(name)?;
+        let heirs = self.together.iter().filter(|address| !self.deferred.contains(address)).cloned();
+        Ok(if addresses.is_disjoint(&self.together) { addresses } else { heirs.chain(addresses).collect() })
+    }
+
+    fn addresses(&self, name: &str) -> Result<BTreeSet<String>> {
         let parts = || self.waves.iter().flat_map(|wave| &wave.parts);
         let found = parts().find(|part| part.part == name).map(|part| part.addresses.iter().cloned().collect());
         found.ok_or_else(|| {
@@ -100,6 +118,33 @@ impl Waves {
             Problem::invalid(format!("the plan has no part `{name}`")).hint(hint)
         })
     }
+}
+
+/// Notes in the plan that these addresses cannot be applied apart. [`Plan`] is public and cannot gain a field, so the
+/// list goes in the description of its first machine.
+pub(crate) fn keep_together(plan: &mut Plan, addresses: &BTreeSet<&String>) {
+    if !addresses.is_empty() {
+        let first = plan.machines.keys().next().map_or(LOCAL, String::as_str).to_owned();
+        plan.machines.entry(first).or_insert_with(|| json!(Machine::local()).into()).json[TOGETHER] = json!(addresses);
+    }
+}
+
+fn together(plan: &Plan) -> BTreeSet<String> {
+    let listed = plan.machines.values().find_map(|machine| machine.json[TOGETHER].as_array());
+    listed.into_iter().flatten().filter_map(|address| Some(address.as_str()?.to_owned())).collect()
+}
+
+/// Puts the groups that have any of `together` into one. If those are in several waves, all between them joins too.
+fn merge_parts_of(together: &BTreeSet<String>, waves: &mut BTreeMap<usize, BTreeMap<&str, Vec<String>>>) {
+    let has_any = |group: &Vec<String>| group.iter().any(|address| together.contains(address));
+    let levels: Vec<_> = waves.iter().filter(|(_, groups)| groups.values().any(has_any)).map(|(at, _)| *at).collect();
+    let Some((&first, &last)) = levels.first().zip(levels.last()) else { return };
+    let mut merged = Vec::new();
+    for groups in waves.range_mut(first..=last).map(|(_, groups)| groups) {
+        merged.extend(groups.extract_if(.., |_, group| first != last || has_any(group)).flat_map(|(_, group)| group));
+    }
+    waves.entry(first).or_default().insert(TOGETHER, merged);
+    waves.retain(|_, groups| !groups.is_empty());
 }
 
 /// The deletions that a change to a declared resource waits for, unless both are on one machine and so in one group.
@@ -207,7 +252,11 @@ pub(crate) fn check_part(approved: &Plan, part: &str, fresh: &Plan, state: &Snap
 
 fn setting_differences(approved: &Plan, fresh: &Plan) -> Vec<String> {
     let settings = |plan: &Plan| {
-        let machines: BTreeMap<_, _> = fresh.machines.keys().map(|name| (name, plan.machines.get(name))).collect();
+        let mut machines: BTreeMap<_, _> =
+            fresh.machines.keys().map(|name| (name, plan.machines.get(name).cloned())).collect();
+        for fields in machines.values_mut().flatten().filter_map(|machine| machine.json.as_object_mut()) {
+            fields.remove(TOGETHER);
+        }
         let lexicons: BTreeMap<_, _> = fresh.lexicons.keys().map(|name| (name, plan.lexicons.get(name))).collect();
         json!({"stack": plan.stack, "environment": plan.environment, "lexicons": lexicons, "machines": machines})
     };

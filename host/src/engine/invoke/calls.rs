@@ -11,6 +11,7 @@ use super::deadline::{interrupted, timed_out, within_deadline};
 use super::former_secrets::FormerSecrets;
 use super::observed::{Observation, Observed};
 use super::question::{PreparedQuestion, Question, batches, machine_options};
+use super::real_paths;
 use super::sealing;
 use crate::broker::{SeatSetup, UpstreamState};
 use crate::engine::workspace::{BoundLexicon, Workspace};
@@ -67,6 +68,7 @@ async fn review(workspace: &Workspace, prepared: PreparedQuestion, mut change: C
         upstream == UpstreamState::Changing && (change.conditional || (is_open && !prepared.is_preview()));
     change.expected.outputs = admit_outputs(workspace, change.expected.outputs, &prepared);
     change.claims.iter_mut().for_each(|claim| seal_claim(workspace, claim));
+    add_real_claims(workspace, &prepared.question, &mut change.claims).await;
     if !change.fingerprint.is_empty() && !prepared.question.desired.sensitive.is_empty() {
         // It may be a bare hash of a secret.
         change.fingerprint = workspace.key.digest(change.fingerprint.as_bytes());
@@ -102,6 +104,26 @@ pub(crate) async fn read_outputs(workspace: &Workspace, questions: Vec<Question>
 
 /// Inspects one batch.
 pub(crate) async fn inspect(workspace: &Workspace, questions: Vec<Question>) -> Vec<Result<Inspection>> {
+    let mut inspections = inspect_as_spelled(workspace, questions.clone()).await;
+    for (question, inspection) in questions.iter().zip(&mut inspections) {
+        if let Ok(inspection) = inspection {
+            add_real_claims(workspace, question, &mut inspection.claims).await;
+        }
+    }
+    inspections
+}
+
+/// Adds the claims that a resource has under the real spelling of its paths.
+async fn add_real_claims(workspace: &Workspace, question: &Question, claims: &mut Vec<String>) {
+    let Some(question) = real_paths::respelled(workspace, question).filter(|_| !claims.is_empty()) else { return };
+    for claim in inspect_as_spelled(workspace, vec![question]).await.into_iter().flatten().flat_map(|it| it.claims) {
+        if !claims.contains(&claim) {
+            claims.push(claim);
+        }
+    }
+}
+
+async fn inspect_as_spelled(workspace: &Workspace, questions: Vec<Question>) -> Vec<Result<Inspection>> {
     let inspect = |bound: Arc<BoundLexicon>, subjects: Vec<_>| async move {
         bound.lexicon.guest.inspect(&bound.invocation, &subjects).await
     };

@@ -7,6 +7,7 @@ pub(super) mod logins;
 pub(super) mod observed;
 pub(super) mod originals;
 pub(super) mod question;
+pub(super) mod real_paths;
 pub(super) mod resource;
 pub(super) mod sealing;
 pub(super) mod unknown_inputs;

@@ -24,6 +24,8 @@ pub(crate) struct PlannedGraph {
     pub rearranged: BTreeMap<String, Option<Stored>>,
     /// The records that a deletion will owe a trigger.
     pub debtors: BTreeSet<String>,
+    /// The resources that another round has to look at again, if there is one.
+    pub postponed: BTreeSet<String>,
     pub trigger_memory: TriggerMemory,
 }
 

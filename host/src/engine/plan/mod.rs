@@ -6,6 +6,7 @@ pub(super) mod document;
 pub(super) mod edges;
 pub(super) mod environments;
 pub(super) mod graph;
+pub(super) mod heirs;
 pub(super) mod identity;
 pub(super) mod nesting;
 pub(super) mod node;

@@ -23,6 +23,8 @@ pub(crate) struct Node {
     pub triggers: Triggers,
     /// A trigger of it is about to be deleted.
     pub loses_trigger: bool,
+    /// Only its record goes, because another resource's change removes what it made.
+    pub is_cleared: bool,
     /// The machines on which something upstream has yet to write.
     pub changing_machines: MachineSet,
     /// Why it cannot go ahead, because of something upstream.
@@ -74,6 +76,7 @@ impl Node {
             upstream: Vec::new(),
             triggers: Triggers::default(),
             loses_trigger: false,
+            is_cleared: false,
             changing_machines: MachineSet::default(),
             obstacle: None,
             rank,

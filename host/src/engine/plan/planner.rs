@@ -159,6 +159,11 @@ impl Planner {
         again
     }
 
+    /// The addresses that have to be applied in one run, since their records or objects pass between them.
+    pub fn entangled(&self) -> BTreeSet<&String> {
+        self.shifts.iter().flat_map(|(new, old)| [new, old]).chain(&self.ownership.entangled).collect()
+    }
+
     /// What the apply needs of a plan that is complete.
     pub fn finish(self) -> PlannedGraph {
         let shifted = self.shifts.iter().flat_map(|(new, old)| [new, old]);
@@ -170,6 +175,7 @@ impl Planner {
             debtors: triggers::debtors(&self),
             trigger_memory: TriggerMemory::new(&self),
             follows: self.declarations.into_iter().map(|walked| walked.follows).collect(),
+            postponed: self.ownership.postponed,
             workspace: self.workspace,
             state: self.state,
             nodes: self.nodes,

@@ -16,7 +16,7 @@ use super::rollouts::RolloutPlan;
 use super::triggers;
 use crate::engine::apply::rollout_marks::take_placeholders;
 use crate::engine::approve::policy;
-use crate::engine::approve::saved;
+use crate::engine::approve::{saved, waves};
 use crate::engine::invoke::deadline::interrupted;
 use crate::engine::invoke::logins;
 use crate::engine::invoke::originals;
@@ -175,6 +175,9 @@ pub(crate) async fn propose(
     if planner.purpose.mode != WalkMode::FindDrift {
         plan.warnings.extend(concealed::warnings(&planner.nodes, &plan.changes, workspace));
     }
+    waves::keep_together(&mut plan, &planner.entangled());
+    let postponed = |address| format!("{address} keeps what it no longer needs until its whole machine can be planned");
+    plan.warnings.extend(planner.ownership.postponed.iter().map(postponed));
     plan.digest = plan.compute_digest();
     let mut problems = std::mem::take(&mut planner.problems);
     problems.0.sort_by(|a, b| a.context.address.cmp(&b.context.address));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::heirs;
 use super::identity;
 use super::identity::recorded_claims;
 use super::node::{Node, NodeIndex, Rank, Status};
@@ -16,7 +17,7 @@ use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::engine::select::selector::{Candidate, Selector, names};
 use crate::model::{Action, Custody, Intent, Machine, OnRemove, Problem, Problems, Record, Stored, SubjectOptions};
-use crate::project::{MaybeKnown, ResourceInstance};
+use crate::project::{Declaration, MaybeKnown, ResourceInstance};
 
 pub(crate) fn is_deleted_on_removal(record: &Stored) -> bool {
     let mut objects = record.supplement.objects.iter().flat_map(|inventory| inventory.objects.values());
@@ -33,6 +34,8 @@ pub(crate) struct Departure {
     pub problems: Problems,
     pub custody: Arc<Custody>,
     pub transfer: Arc<Transfer>,
+    /// The resource whose change removes its objects, if it has none left to delete itself.
+    pub cleared_by: Option<NodeIndex>,
 }
 
 /// The question to plan a record's deletion with.
@@ -47,7 +50,7 @@ pub(crate) async fn deletion_question(planner: &Planner, resource: Arc<Resource>
 pub(crate) fn departures(planner: &Planner, selector: &Selector, destroy: bool) -> Vec<Departure> {
     let departure = |(resource, status)| {
         let (problems, custody, transfer) = Default::default();
-        Departure { resource, status, problems, custody, transfer }
+        Departure { resource, status, problems, custody, transfer, cleared_by: None }
     };
     removals(planner, selector, destroy, &declared_resources(planner)).map(departure).collect()
 }
@@ -57,14 +60,22 @@ fn declared_resources(planner: &Planner) -> HashMap<String, Arc<Resource>> {
 }
 
 /// Adds a node for each departure.
-pub(crate) async fn plan_removals(planner: &mut Planner, departures: Vec<Departure>, destroy: bool) {
+pub(crate) async fn plan_removals(planner: &mut Planner, mut departures: Vec<Departure>, destroy: bool) {
     if departures.is_empty() {
         return;
     }
+    if !destroy {
+        heirs::spare_what_is_claimed(planner, &mut departures).await;
+    }
     let (first, declared) = (planner.nodes.len(), declared_resources(planner));
     let mut instructions = Vec::new();
-    for (position, Departure { resource, status, problems, custody, transfer }) in departures.into_iter().enumerate() {
-        planner.nodes.push(Node { status, ..Node::new(resource, Rank::Removal { position }) });
+    for (position, Departure { resource, status, problems, custody, transfer, cleared_by }) in
+        departures.into_iter().enumerate()
+    {
+        let mut node =
+            Node { status, is_cleared: cleared_by.is_some(), ..Node::new(resource, Rank::Removal { position }) };
+        cleared_by.into_iter().for_each(|clearer| node.waits.push(clearer));
+        planner.nodes.push(node);
         if !problems.0.is_empty() {
             planner.fail(first + position, problems);
         }
@@ -160,7 +171,10 @@ fn removals<'a>(
 /// While a record's id is still declared, today's tags, lifecycle and edges count, applied or not.
 pub(crate) fn as_declared_now(planner: &Planner, record: &Stored) -> Stored {
     let declarations = &planner.workspace.project.declarations;
-    let Some(declaration) = planner.declared_ids.get(&record.id).map(|&index| &declarations[index]) else {
+    // A declaration of another kind is another resource, and cannot lift this one's protection.
+    let is_same_kind = |it: &&Declaration| record.kind.split_once('.') == Some((&it.lexicon, &it.kind));
+    let declaration = planner.declared_ids.get(&record.id).map(|&index| &declarations[index]);
+    let Some(declaration) = declaration.filter(is_same_kind) else {
         return record.clone();
     };
     let upstream = declaration.upstream.iter().map(|&index| &declarations[index].id).chain(&record.upstream);
@@ -215,7 +229,9 @@ async fn prefer_declarations(
     for ((position, question), inspection) in current.into_iter().zip(inspections) {
         let applied =
             question.resource.record.as_ref().map(|record| &record.claims).filter(|claims| !claims.is_empty());
-        if inspection.is_ok_and(|found| Some(&found.claims) == applied) {
+        if inspection
+            .is_ok_and(|found| applied.is_some_and(|applied| applied.iter().all(|claim| found.claims.contains(claim))))
+        {
             questions[position].1 = question;
         }
     }

@@ -104,7 +104,10 @@ impl LostTriggers {
 }
 
 fn deletions(planner: &Planner) -> impl Iterator<Item = &Node> {
-    planner.nodes.iter().filter(|node| node.resource.intent == Intent::Remove && node.writes())
+    planner
+        .nodes
+        .iter()
+        .filter(|node| node.resource.intent == Intent::Remove && (node.writes() || (node.is_cleared && node.is_step())))
 }
 
 fn deleted_records(planner: &Planner) -> Orphans {

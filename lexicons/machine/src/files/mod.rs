@@ -16,7 +16,7 @@ pub use directory::*;
 pub use edit::*;
 pub use probe::*;
 pub use read::*;
-pub use release::{release, released_directories};
+pub use release::{release, released_directories, remove_expected_in};
 pub use remove::*;
 pub use site::*;
 pub use write::*;

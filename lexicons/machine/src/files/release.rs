@@ -9,6 +9,7 @@ use super::{Detail, Document, Only, Place, REMOVE_FILE, Stat, list_directory, li
 use crate::context::{Context, hidden_if};
 use crate::draft::Draft;
 use crate::names::{self, Form, Part};
+use crate::script::Step;
 
 /// More paths than this are shown in one entry.
 const MOST_SHOWN_SINGLY: usize = 4;
@@ -147,6 +148,19 @@ pub fn released_directories(cx: &Context) -> Vec<(String, String)> {
         _ => None,
     };
     own.filter_map(directory).collect()
+}
+
+/// A step that removes what other resources are about to remove from a directory, for one that cannot wait for them.
+pub fn remove_expected_in(cx: &Context, directory: &str) -> Option<Step> {
+    let inside =
+        cx.objects.released().iter().rev().filter(|(key, _)| *key != directory && names::is_within(key, directory));
+    let node = |(_, (name, release)): (_, &(&str, Release))| match names::parse(name)? {
+        (path, form, None) => Some(Node { release: Some(*release), ..Node::new(path, form) }),
+        _ => None,
+    };
+    let nodes: Vec<_> = inside.filter_map(node).collect();
+    let paths = nodes.iter().map(|node| (node.condition(node.goes_whole()), shown(&node.path)));
+    (!nodes.is_empty()).then(|| remove_paths(cx, paths))
 }
 
 /// Plans the removal of all that is released and that the kind has not dealt with.

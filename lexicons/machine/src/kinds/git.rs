@@ -222,10 +222,12 @@ impl Resource for Git {
                 continue;
             }
             cx.objects.mark_handled(&name);
-            let mut removal = Draft::default();
-            if cx.objects.key(&declared.name()) == name {
+            // What other resources put there goes in this run too, and must not pass for work.
+            let (mut removal, others) = (Draft::default(), files::remove_expected_in(cx, &name));
+            if cx.objects.key(&declared.name()) == name && (others.is_none() || self.force) {
                 removal = self.remove(cx, &Self::observe(cx).await?)?;
             } else if removal.compare(cx, &path, found.summary(), None) {
+                others.into_iter().for_each(|step| removal.effect(step));
                 removal.effect(REMOVE_CHECKOUT.step().text("path", &path));
             }
             draft.supersede(removal);

@@ -11,7 +11,7 @@ mod settlement;
 mod transfer;
 mod unplanned;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
@@ -22,7 +22,7 @@ use self::settlement::Decision;
 use self::unplanned::UnplannedReports;
 use super::node::{NodeIndex, Status};
 use super::planner::Planner;
-use super::removal::Departure;
+use super::removal::{Departure, is_deleted_on_removal};
 use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::model::{
@@ -69,6 +69,10 @@ pub(crate) struct Ownership {
     pub custody: HashMap<String, Arc<Custody>>,
     /// The records that inherit objects although the plan leaves them alone, as they are to be stored.
     pub heirs: BTreeMap<String, Stored>,
+    /// The resources whose changes are right only together.
+    pub entangled: BTreeSet<String>,
+    /// The resources that have something left to remove once the holes on their machine are planned.
+    pub postponed: BTreeSet<String>,
     unplanned_reports: UnplannedReports,
 }
 
@@ -107,15 +111,22 @@ pub(crate) async fn settle(planner: &mut Planner, departures: &mut [Departure], 
     }
 
     let (mut nodes, mut leaving, mut heirs) = (Vec::new(), Vec::new(), BTreeMap::new());
+    let (mut entangled, mut postponed) = (BTreeSet::new(), BTreeSet::new());
     for ((lexicon, machine), group) in group(planner, departures, &unplanned_reports, destroy) {
         let (base, undecided) = (group.base(), undecided(planner, lexicon, machine));
         let decisions = settlement::settle(&group.parties, base, undecided.is_some());
         for ((party, (source, inventory)), mut decision) in group.parties.iter().zip(&group.sources).zip(decisions) {
             let base = inventory.and_then(|inventory| inventory.base.as_deref()).or(base).map(Into::into);
             let transfer = Transfer::new(Inventory { base, objects: party.had.clone() }, &mut decision);
+            entangled.extend(decision.is_entangled.then(|| party.address.to_owned()));
+            postponed.extend(decision.postpones.then(|| party.address.to_owned()));
+            let cleared_by = decision.cleared_by.and_then(|clearer| match group.sources[clearer] {
+                (PartySource::Node(node), _) => Some(node),
+                _ => None,
+            });
             match *source {
                 PartySource::Node(node) => nodes.push((node, decision, transfer)),
-                PartySource::Departure(position) => leaving.push((position, decision, transfer, undecided)),
+                PartySource::Departure(position) => leaving.push((position, decision, transfer, undecided, cleared_by)),
                 PartySource::Record(address) if transfer.inherits => {
                     let mut record = Stored::clone(&planner.state.records[address]);
                     record.supplement.objects = Some(transfer.before);
@@ -125,11 +136,13 @@ pub(crate) async fn settle(planner: &mut Planner, departures: &mut [Departure], 
             }
         }
     }
-    for (position, decision, transfer, undecided) in leaving {
+    for (position, decision, transfer, undecided, cleared_by) in leaving {
+        departures[position].cleared_by = cleared_by.filter(|_| decision.custody.release.is_empty());
         let held_back = undecided.and_then(|node| planner.nodes[node].obstacle_for_dependents());
         instruct_departure(&mut departures[position], decision, transfer, held_back.map(|why| why.status()));
     }
     (planner.ownership.unplanned_reports, planner.ownership.heirs) = (unplanned_reports, heirs);
+    (planner.ownership.entangled, planner.ownership.postponed) = (entangled, postponed);
     instruct_nodes(planner, nodes)
 }
 
@@ -212,6 +225,7 @@ fn group<'a>(
         claims: &[],
         has_effects: false,
         prevents_destroy: false,
+        forgets: false,
     };
     let mut unplanned: BTreeMap<_, _> =
         planner.state.records.iter().map(|(at, record)| (at.as_str(), record)).collect();
@@ -229,6 +243,10 @@ fn group<'a>(
             add(&resource.lexicon, &resource.machine.name, PartySource::Departure(position), record, party);
         } else if resource.lifecycle.on_remove == Some(OnRemove::Forget) {
             add(&resource.lexicon, &resource.machine.name, PartySource::Record(&resource.address), record, party);
+        } else if record.is_some_and(|record| !is_deleted_on_removal(record)) {
+            // It made nothing, but may have written a secret to what it found.
+            let party = Party { standing: Standing::Leaving, ..party };
+            add(&resource.lexicon, &resource.machine.name, PartySource::Record(&resource.address), record, party);
         }
     }
     let mut nodes: Vec<_> = planner.nodes.iter().enumerate().collect();
@@ -241,9 +259,10 @@ fn group<'a>(
             Some(observed) => {
                 let (report, custody) = (observed.objects.as_ref(), &*observed.question().custody);
                 let (claims, has_effects) = (&observed.change.claims, node.writes());
+                let forgets = resource.lifecycle.on_remove == Some(OnRemove::Forget);
                 (
                     PartySource::Node(index),
-                    Party { report, custody, claims, has_effects, ..party(address, Standing::Converging) },
+                    Party { report, custody, claims, has_effects, forgets, ..party(address, Standing::Converging) },
                 )
             }
             None if destroy && !is_recorded => continue,

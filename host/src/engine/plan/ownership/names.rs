@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
+use crate::model::{Contents, Object};
+
 /// The one spelling under which objects are compared.
 pub(super) fn absolute<'a>(name: &'a str, base: Option<&str>) -> Cow<'a, str> {
     let Some(base) = base.filter(|_| name == "." || name.starts_with("./")) else { return name.into() };
@@ -25,6 +27,11 @@ pub(super) fn enclosing(name: &str) -> impl Iterator<Item = &str> {
 /// The name without its form. Two forms cannot be at one place.
 pub(super) fn place(name: &str) -> &str {
     name.rsplit_once(':').filter(|(_, form)| !form.contains('/')).map_or(name, |(place, _)| place)
+}
+
+/// Whether a secret that was written to the object is still there once this use of it has applied.
+pub(super) fn keeps_secret(name: &str, object: &Object) -> bool {
+    place(name) != name && object.contents != Contents::Whole
 }
 
 pub(super) fn starting_with<T>(map: &BTreeMap<String, T>, prefix: String) -> impl Iterator<Item = (&String, &T)> {

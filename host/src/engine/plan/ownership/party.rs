@@ -35,6 +35,8 @@ pub(super) struct Party<'a> {
     pub claims: &'a [String],
     pub has_effects: bool,
     pub prevents_destroy: bool,
+    /// It leaves an object in place when it moves on to another.
+    pub forgets: bool,
 }
 
 impl<'a> Party<'a> {

@@ -27,6 +27,12 @@ pub(super) struct Decision {
     pub reason: Option<String>,
     /// A declared resource that needs one of its objects, and has no record to hand it to.
     pub awaits: Option<String>,
+    /// The party whose change removes an object that it managed.
+    pub cleared_by: Option<usize>,
+    /// Its change is right only together with another party's.
+    pub is_entangled: bool,
+    /// It has something to remove, but not until every resource on the machine is planned.
+    pub postpones: bool,
     pub conflicts: Vec<Problem>,
 }
 
@@ -49,7 +55,7 @@ pub(super) fn settle<'a>(parties: &'a [Party<'a>], base: Option<&'a str>, undeci
     };
     let decisions =
         parties.iter().map(|party| Decision { custody: carried_over(party), ..Decision::default() }).collect();
-    if parties.iter().all(|party| !party.has_effects && party.lets_go().next().is_none()) {
+    if parties.iter().all(|party| !party.has_effects && !party.is_leaving() && party.lets_go().next().is_none()) {
         return decisions;
     }
     let mut settlement = Settlement { parties, wanted: Wanted::by(parties, base), loose: BTreeMap::new(), decisions };
@@ -220,9 +226,16 @@ impl<'a> Settlement<'a> {
                     .at(key)
                     .find(|hold| is_whole(*hold) && !self.decisions[hold.party].lingers.contains(hold.name))
             });
+            // The old text of a line is part of an edit in place, not an object that the resource moved away from.
+            let edits =
+                |outer: &str| names::place(outer) != outer && self.wanted.at(outer).any(|it| it.party == remover);
+            let is_former = !self.parties[remover].is_leaving() && !names::enclosing(key).next().is_some_and(edits);
             if let Some(decider) = decider {
                 owners.iter().for_each(|owner| self.pass_on(*owner, decider.party, MANAGES));
-            } else if undecided && !self.parties[remover].is_leaving() {
+            } else if is_former && self.parties[remover].forgets && owners.iter().any(|it| it.object.is_managed()) {
+                owners.iter().for_each(|owner| self.pass_on(*owner, remover, MANAGES));
+            } else if is_former && undecided {
+                self.decisions[remover].postpones = true;
                 owners.iter().for_each(|owner| _ = self.decisions[owner.party].lingers.insert(owner.name.into()));
             } else {
                 self.assign(remover, owners, Duty::Remove);
@@ -236,6 +249,7 @@ impl<'a> Settlement<'a> {
                 let own = spelling_for(remover, &loose[container]);
                 self.assign(remover, &[Hold { party: remover, ..own }], Duty::Assist);
                 self.instruct(its_remover, &loose[key], Duty::Expect);
+                [remover, its_remover].into_iter().for_each(|party| self.decisions[party].is_entangled = true);
             }
         }
     }
@@ -246,6 +260,15 @@ impl<'a> Settlement<'a> {
         let secrets: BTreeMap<_, _> = recorded.map(|(name, _)| (self.wanted.key(name).into_owned(), ())).collect();
         if secrets.is_empty() {
             return;
+        }
+        for (party, report) in self.planned() {
+            for (name, object) in report.objects.iter().filter(|(name, object)| names::keeps_secret(name, object)) {
+                let is_news = !self.parties[party].had.get(name).is_some_and(|had| had.secret);
+                if is_news && secrets.contains_key(&*self.wanted.key(name)) {
+                    let inherits = self.decisions[party].inherits.entry(name.clone());
+                    inherits.or_insert_with(|| object.with_origin(false)).secret = true;
+                }
+            }
         }
         for (party, report) in self.planned().filter(|(party, _)| self.parties[*party].has_effects) {
             let meets_secret = |name: &String| {
@@ -289,7 +312,12 @@ impl<'a> Settlement<'a> {
     }
 
     fn pass_on(&mut self, owner: Hold, successor: usize, role: &str) {
+        if owner.party != successor {
+            [owner.party, successor].into_iter().for_each(|party| self.decisions[party].is_entangled = true);
+        }
         let decision = &mut self.decisions[owner.party];
+        let clears = role == REMOVES && self.parties[successor].has_effects && owner.object.is_managed();
+        decision.cleared_by = decision.cleared_by.or(clears.then_some(successor));
         decision.drops.insert(owner.name.into());
         if owner.party != successor && (owner.object.is_managed() || decision.reason.is_none()) {
             decision.reason = Some(format!("{} {role}", self.parties[successor].address));

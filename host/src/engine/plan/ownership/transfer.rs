@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::names;
 use super::settlement::Decision;
 use crate::model::{Inventory, Object, ObjectReport, Objects};
 
@@ -13,7 +14,6 @@ pub(crate) struct Transfer {
     /// Whether `before` has to be stored before any other record lets go of anything.
     pub inherits: bool,
     drops: BTreeSet<String>,
-    lingers: BTreeSet<String>,
 }
 
 impl Transfer {
@@ -22,8 +22,7 @@ impl Transfer {
             .inherits
             .iter()
             .for_each(|(name, object)| before.objects.entry(name.clone()).or_default().merge(object));
-        let (drops, lingers) = (std::mem::take(&mut decision.drops), std::mem::take(&mut decision.lingers));
-        Self { before, inherits: !decision.inherits.is_empty(), drops, lingers }
+        Self { before, inherits: !decision.inherits.is_empty(), drops: std::mem::take(&mut decision.drops) }
     }
 
     /// The old objects and the new, since the run may stop at any step.
@@ -35,8 +34,9 @@ impl Transfer {
 
     pub fn after(&self, report: &ObjectReport) -> Inventory {
         let kept = self.before.objects.iter().filter(|(name, object)| object.made && !self.drops.contains(*name));
+        let is_container = |name: &str| names::within(&report.objects, name).next().is_some();
         let as_kept = |(name, object): (&String, &Object)| {
-            (name.clone(), if self.lingers.contains(name) { object.clone() } else { object.as_container() })
+            (name.clone(), if is_container(name) { object.as_container() } else { object.clone() })
         };
         self.inventory(report, kept.map(as_kept).chain(self.reported(report)).collect())
     }
@@ -45,7 +45,9 @@ impl Transfer {
         let was_made = |name: &String| self.before.objects.get(name).is_some_and(|object| object.made);
         report.objects.iter().map(move |(name, object)| {
             let made = object.made || was_made(name) || object.succeeds.iter().any(was_made);
-            (name.clone(), object.with_origin(made))
+            let had_secret = self.before.objects.get(name).is_some_and(|had| had.secret);
+            let secret = object.secret || (had_secret && names::keeps_secret(name, object));
+            (name.clone(), Object { secret, ..object.with_origin(made) })
         })
     }
 
