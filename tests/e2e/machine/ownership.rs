@@ -247,7 +247,7 @@ fn a_secret_stays_hidden_after_its_file_has_passed_to_a_line() {
 #[test]
 fn a_hole_on_the_machine_leaves_no_stale_line_and_no_old_file() {
     let project = applied(&["l line path: m/c, line: old", "f file path: m/old, content: x"]);
-    let hole = r#"h file path: "m/${{ resources.d.sha256 }}", content: x"#;
+    let hole = r#"h file path: "m/${{ d.sha256 }}", content: x"#;
     let download = "d download path: m/d, url: 'file://$PWD/site/a'";
     converge(declare(&project, &["l line path: m/c, line: new", "f file path: m/new, content: x", download, hole]));
     assert_eq!((project.read("m/c").as_str(), project.exists("m/old")), ("new\n", false));

@@ -21,5 +21,5 @@ fn a_renamed_root_is_known_under_any_spelling_and_selection(lab: Lab) {
         lab.ok(&format!("apply --yes --allow-data-loss {old}"));
         assert_eq!(lab.stored_output("app", "out"), "a+");
     }
-    declare(root("d", "app") + &root("twin", "link")).run("plan").exits(1).says("d and twin both claim");
+    declare(root("d", "app") + &root("twin", "link")).run("plan -r twin").exits(1).says("which d holds");
 }
