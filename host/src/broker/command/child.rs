@@ -29,12 +29,12 @@ pub struct Child {
     scrubber: Scrubber,
     limit: u64,
     mode: Mode,
-    end: Shared<BoxFuture<'static, Ending>>,
+    end: Shared<BoxFuture<'static, CommandEnd>>,
     _handle: Option<OwnedSemaphorePermit>,
 }
 
 #[derive(Clone)]
-struct Ending {
+struct CommandEnd {
     /// Without the body.
     reply: Result<Reply>,
     output_size: u64,
@@ -54,7 +54,7 @@ impl Child {
                     held if held.is_empty() => {}
                     ready => return Ok(ready),
                 },
-                (true, Some(Ending { reply, .. })) => {
+                (true, Some(CommandEnd { reply, .. })) => {
                     let rest = self.scrubber.finish();
                     self.scrubber.check()?;
                     return if rest.is_empty() { reply.map(|_| rest) } else { Ok(rest) };
@@ -101,9 +101,9 @@ impl Child {
                 Some(permit) => run_here(admitted, launch, &spool, limit, most, permit).await,
                 None => run_in_shell(admitted, launch, &spool, limit).await,
             };
-            Ending { reply: reply.map(|reply| Reply { body: Vec::new(), ..reply }), output_size: spool.size() }
+            CommandEnd { reply: reply.map(|reply| Reply { body: Vec::new(), ..reply }), output_size: spool.size() }
         });
-        let lost = |error| Ending {
+        let lost = |error| CommandEnd {
             reply: Err(outcome_unknown(format!("the command was cut short: {error}"))),
             output_size: 0,
         };
