@@ -29,7 +29,7 @@ pub struct SelectArgs {
 impl SelectArgs {
     pub async fn selection(self, workspace: &Arc<Workspace>, session: &Session) -> Result<Selection, Problems> {
         let cone = match &self.since {
-            Some(revision) => Some(workspace.cone(revision, &session.load_options()).await?),
+            Some(revision) => Some(workspace.changed_since(revision, &session.load_options()).await?),
             None => None,
         };
         // The order in which filters were typed must not move the digest.

@@ -17,11 +17,11 @@ use super::plan::operation;
 use super::plan::proposal;
 use super::select::changed_since;
 use super::{Definition, Execution, Proposal, Report, Reviewer};
-use crate::broker::{Authority, Broker, BrokerSetup, describe_access};
+use crate::broker::{BoundGrant, Broker, BrokerSetup, describe_access};
 use crate::catalog::{Catalog, Lexicon};
 use crate::model::{
-    AccessLine, CallRecord, Cone, Conversion, Event, Events, Key, Kind, OrFailed, Plan, PlanRequest, Problem, Problems,
-    Result, Selection, Value, did_you_mean, sha256,
+    AccessLine, CallRecord, ChangedSince, Conversion, Event, Events, Key, Kind, OrFailed, Plan, PlanRequest, Problem,
+    Problems, Result, Selection, Value, did_you_mean, sha256,
 };
 use crate::project::{LoadOptions, Project};
 use crate::sandbox::Invocation;
@@ -66,7 +66,7 @@ pub struct Workspace {
 /// A lexicon with its grant and settings in force.
 pub(crate) struct BoundLexicon {
     pub lexicon: Arc<Lexicon>,
-    pub authority: Arc<Authority>,
+    pub bound_grant: Arc<BoundGrant>,
     pub invocation: Arc<Invocation>,
     shown_grant: OnceLock<(String, Vec<AccessLine>)>,
 }
@@ -142,8 +142,17 @@ impl Workspace {
     }
 
     /// `options` are those that this workspace's project was loaded with.
-    pub async fn cone(self: &Arc<Self>, revision: &str, options: &LoadOptions) -> Result<Cone, Problems> {
-        changed_since::cone(self, revision, options).await
+    pub async fn changed_since(
+        self: &Arc<Self>,
+        revision: &str,
+        options: &LoadOptions,
+    ) -> Result<ChangedSince, Problems> {
+        changed_since::find(self, revision, options).await
+    }
+
+    /// The released name of [`Self::changed_since`].
+    pub async fn cone(self: &Arc<Self>, revision: &str, options: &LoadOptions) -> Result<ChangedSince, Problems> {
+        self.changed_since(revision, options).await
     }
 
     pub async fn execute(self: &Arc<Self>, execution: &Execution, reviewer: &dyn Reviewer) -> Report {
@@ -218,18 +227,18 @@ impl Workspace {
 
     fn bind(&self, name: &str, lexicon: Arc<Lexicon>) -> Result<Arc<BoundLexicon>, Problems> {
         let setting = self.project.lexicon_setting(name)?;
-        let authority =
+        let bound_grant =
             self.broker.authorize(name, &lexicon.sha256, &lexicon.manifest.access, &lexicon.grant, setting)?;
         let invocation = Arc::new(Invocation {
             stack: self.project.stack.clone(),
             environment: self.project.environment.clone(),
             lexicon: name.into(),
-            config: authority.config().json.clone(),
+            config: bound_grant.config().json.clone(),
             limits: self.project.lexicon_source(name).limits,
             key: self.key.clone(),
             events: self.events.clone(),
         });
-        let bound = Arc::new(BoundLexicon { lexicon, authority, invocation, shown_grant: OnceLock::new() });
+        let bound = Arc::new(BoundLexicon { lexicon, bound_grant, invocation, shown_grant: OnceLock::new() });
         self.bound.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), bound.clone());
         // The plan needs it only at the end, so it is made while the run waits for other things.
         let waiting = bound.clone();

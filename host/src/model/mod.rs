@@ -32,6 +32,8 @@ pub use event::*;
 pub use machine::*;
 pub use manifest::*;
 pub(crate) use objects::*;
+/// The released name of [`ChangedSince`].
+pub use plan::ChangedSince as Cone;
 pub use plan::*;
 pub use problem::*;
 pub use record::*;

@@ -64,12 +64,12 @@ pub struct Selection {
     /// Machine names or machine tags.
     pub machines: Vec<String>,
     pub exclude: Vec<String>,
-    pub cone: Option<Cone>,
+    pub cone: Option<ChangedSince>,
 }
 
 /// What changed since a git commit, with its dependents.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Cone {
+pub struct ChangedSince {
     pub commit: String,
     pub ids: std::collections::BTreeSet<String>,
 }

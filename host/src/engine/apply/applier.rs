@@ -17,7 +17,7 @@ use crate::engine::invoke::observed::Observed;
 use crate::engine::invoke::question::Question;
 use crate::engine::plan::graph::PlannedGraph;
 use crate::engine::plan::node::{NodeIndex, Status};
-use crate::engine::plan::order::{Edges, Vertex};
+use crate::engine::plan::order::{Vertex, WaitGraph};
 use crate::engine::plan::outputs::KnownOutputs;
 use crate::engine::plan::proposal::Proposal;
 use crate::engine::plan::triggers::{is_owed, note_debts, trigger_tokens};
@@ -90,7 +90,7 @@ impl Applier {
         for node in rollouts.members().chain(planned.unrolled.iter().copied()) {
             journal.watch(&nodes[node].resource, planned.marks.remove(&node), &graph.state, &graph.debtors);
         }
-        let edges = Edges::of(nodes);
+        let edges = WaitGraph::of(nodes);
         let mut waits_left: Vec<_> = edges.waits.iter().map(Vec::len).collect();
         rollouts.held().for_each(|node| waits_left[node] += 1);
         let mut ready: Vec<_> = (0..nodes.len()).filter(|&node| waits_left[node] == 0).collect();

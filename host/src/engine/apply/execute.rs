@@ -19,7 +19,7 @@ use crate::engine::plan::outputs::KnownOutputs;
 use crate::engine::plan::planner::{Purpose, expand_statically};
 use crate::engine::plan::proposal;
 use crate::engine::plan::proposal::{Proposal, selector};
-use crate::engine::select::selector::{Candidate, Selector};
+use crate::engine::select::selector::{Selectable, Selector};
 use crate::engine::workspace::Workspace;
 use crate::model::{ApplySummary, PLAN_FORMAT, PlanRequest, Problem, ProblemKind, Problems, Result, name_some};
 use crate::store::Run;
@@ -184,7 +184,7 @@ fn selected_statically(workspace: &Workspace, selector: &Selector) -> Vec<String
     for (index, declaration) in workspace.project.declarations.iter().enumerate() {
         let (id, tags) = (declaration.id.as_str(), declaration.tags.as_slice());
         for instance in expand_statically(&workspace.project, index).into_iter().flatten() {
-            if selector.selects(Candidate { address: &instance.address, id, tags, machine: &instance.machine }) {
+            if selector.selects(Selectable { address: &instance.address, id, tags, machine: &instance.machine }) {
                 addresses.push(instance.address);
             }
         }
@@ -197,7 +197,7 @@ async fn lock(workspace: &Workspace, mut addresses: Vec<String>, locked: &mut BT
     addresses.retain(|address| locked.insert(address.clone()));
     if !addresses.is_empty() {
         workspace.store.lock(&addresses).await?.into_iter().for_each(|recovered| workspace.warn(recovered));
-        workspace.broker.check_survivors(&addresses)?;
+        workspace.broker.check_orphans(&addresses)?;
     }
     Ok(addresses)
 }

@@ -19,7 +19,7 @@ use crate::engine::invoke::sealing;
 use crate::engine::plan::node::NodeIndex;
 use crate::engine::workspace::Workspace;
 use crate::model::{Action, Custody, Event, Outcome, PlanChange, Problem, ProblemKind, Result, Stored, Value};
-use crate::sandbox::Progress;
+use crate::sandbox::ApplyUpdate;
 use crate::store::Step;
 
 pub(crate) const STOPPED: &str = "the run was stopped";
@@ -203,9 +203,9 @@ impl Performer {
     }
 
     /// Queues what a lexicon reports for the journal. The future passes it on once it is durable.
-    fn accept(&self, batch: &mut [Work], report: Progress, started: Instant) -> Option<BoxFuture<'static, ()>> {
+    fn accept(&self, batch: &mut [Work], report: ApplyUpdate, started: Instant) -> Option<BoxFuture<'static, ()>> {
         match report {
-            Progress::Checkpoint { position, recorded, saved } => {
+            ApplyUpdate::Checkpoint { position, recorded, saved } => {
                 let work = &mut batch[position];
                 if let Some(record) = &mut work.record {
                     sealing::checkpoint(&self.workspace, &work.observed, record, &recorded);
@@ -214,16 +214,16 @@ impl Performer {
                 let written = self.journal.write(self.recorder(work).writes(Step::Checkpoint, work.record.clone()));
                 Some(written.map(|result| _ = saved.send(result)).boxed())
             }
-            Progress::Finished { position, outcome } => {
+            ApplyUpdate::Finished { position, outcome } => {
                 let work = &mut batch[position];
                 let prepared = &work.observed.prepared;
-                let seat = &prepared.subject.seat;
+                let session = &prepared.subject.seat;
                 // The host's own account outranks the lexicon's.
-                let outcome = match (seat.refusal(), outcome) {
+                let outcome = match (session.refusal(), outcome) {
                     (Some(refusal), _) => Err(refusal),
                     // Reported once the call has ended, and no child of it runs any more.
                     _ if prepared.expired.is_cancelled() => return None,
-                    (_, Ok(outcome)) => seat.failure().map_or(Ok(outcome), Err),
+                    (_, Ok(outcome)) => session.failure().map_or(Ok(outcome), Err),
                     (_, Err(problem)) => Err(problem),
                 };
                 let concluded = self.conclude(work, outcome, started);
@@ -268,10 +268,10 @@ impl Performer {
 
     fn fail(&self, work: &Work, problem: Problem) -> BoxFuture<'static, ()> {
         let recorder = self.recorder(work);
-        let seat = work.observed.session();
-        let wrote = seat.wrote();
+        let session = work.observed.session();
+        let wrote = session.wrote();
         // Only the lexicon knows that a refused effect changed nothing, but the host knows whether all were refused.
-        let was_refused = problem.kind == ProblemKind::Invalid && seat.all_were_refused();
+        let was_refused = problem.kind == ProblemKind::Invalid && session.all_were_refused();
         let nothing_changed = work.stage == Stage::Unreported && (!wrote || was_refused);
         let record = if nothing_changed { recorder.prior() } else { work.record.clone() };
         let step =

@@ -13,7 +13,7 @@ use super::observed::{Observation, Observed};
 use super::question::{PreparedQuestion, Question, batches, machine_options};
 use super::real_paths;
 use super::sealing;
-use crate::broker::{SeatSetup, UpstreamState};
+use crate::broker::{SessionSetup, UpstreamState};
 use crate::engine::workspace::{BoundLexicon, Workspace};
 use crate::model::{
     Action, Change, Conversion, Event, Inspection, Intent, Machine, Owned, Planned, Problem, ProblemKind, Problems,
@@ -193,7 +193,7 @@ pub(crate) async fn discover(workspace: &Workspace, bound: &BoundLexicon) -> Res
 fn scope(workspace: &Workspace, bound: &BoundLexicon, readable: Vec<String>) -> Arc<Subject> {
     let (address, empty, machine) = (format!("({})", bound.name()), Value::from(json!({})), Arc::new(Machine::local()));
     let options = SubjectOptions { machine: machine_options(&machine), ..SubjectOptions::default() };
-    let seat = bound.authority.seat(SeatSetup {
+    let session = bound.bound_grant.open_session(SessionSetup {
         is_preview: false,
         address: address.clone(),
         machine,
@@ -210,7 +210,7 @@ fn scope(workspace: &Workspace, bound: &BoundLexicon, readable: Vec<String>) -> 
         desired: empty.into(),
         recorded: None,
         options,
-        seat,
+        seat: session,
     })
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::broker::Seat;
+use crate::broker::ResourceSession;
 use crate::model::{Problem, ProblemKind};
 
 /// How long a lexicon may go on after its calls were cancelled, to report what it knows.
@@ -15,7 +15,7 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(crate) struct Deadline {
     pub limit: Duration,
     pub expired: CancellationToken,
-    pub seat: Arc<Seat>,
+    pub session: Arc<ResourceSession>,
 }
 
 /// Runs a call, and leaves none of its children running. Fails with the time limit once that has passed.
@@ -23,7 +23,7 @@ pub(crate) async fn within_deadline<T>(batch: &[Deadline], call: impl Future<Out
     let limit = batch.iter().map(|deadline| deadline.limit).max().unwrap_or_default();
     let settle = || async {
         for deadline in batch {
-            deadline.seat.settle().await;
+            deadline.session.settle().await;
         }
     };
     let mut call = Box::pin(call);

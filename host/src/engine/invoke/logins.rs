@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::engine::plan::planner::expand_statically;
-use crate::engine::select::selector::{Candidate, Selector};
+use crate::engine::select::selector::{Selectable, Selector};
 use crate::engine::workspace::Workspace;
 
 /// Fewer are ready too soon to gain anything, and may well need no connection.
@@ -19,14 +19,14 @@ pub(crate) fn log_in_early(workspace: &Workspace, selector: &Selector) {
         };
         let (id, tags) = (declaration.id.as_str(), declaration.tags.as_slice());
         for instance in expand_statically(&workspace.project, index).into_iter().flatten() {
-            if !selector.selects(Candidate { address: &instance.address, id, tags, machine: &instance.machine }) {
+            if !selector.selects(Selectable { address: &instance.address, id, tags, machine: &instance.machine }) {
                 continue;
             }
             let count = counts.entry((&declaration.lexicon, instance.machine.name.clone())).or_default();
             *count += 1;
             if *count == FEWEST_RESOURCES && logins_left > 0 {
                 logins_left -= 1;
-                lexicon.authority.log_in(instance.machine);
+                lexicon.bound_grant.log_in(instance.machine);
             }
         }
     }

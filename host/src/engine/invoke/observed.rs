@@ -7,7 +7,7 @@ use super::calls;
 use super::question::{PreparedQuestion, Question};
 use super::resource::Resource;
 use super::sealing;
-use crate::broker::{Reviewed, Seat};
+use crate::broker::{ResourceSession, Reviewed};
 use crate::engine::approve::within_approval::first_difference;
 use crate::engine::workspace::Workspace;
 use crate::model::{Action, Change, Entry, Intent, Json, ObjectReport, Outcome, PlanChange, PlanEffect, Value};
@@ -53,7 +53,7 @@ impl Observed {
         Outcome { outputs: calls::admit_outputs(workspace, outputs.into(), &self.prepared), ..outcome }
     }
 
-    pub fn session(&self) -> &Seat {
+    pub fn session(&self) -> &ResourceSession {
         &self.prepared.subject.seat
     }
 

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::deadline::Deadline;
 use super::originals::Originals;
 use super::resource::Resource;
-use crate::broker::SeatSetup;
+use crate::broker::SessionSetup;
 use crate::engine::plan::ownership::Transfer;
 use crate::engine::workspace::{BoundLexicon, Workspace};
 use crate::model::{
@@ -38,7 +38,7 @@ pub(crate) struct Question {
     pub transfer: Arc<Transfer>,
 }
 
-/// A [`Question`] with its seat at the broker.
+/// A [`Question`] with its session at the broker.
 pub(crate) struct PreparedQuestion {
     pub question: Question,
     pub subject: Arc<Subject>,
@@ -55,7 +55,7 @@ impl PreparedQuestion {
     }
 
     pub fn deadline(&self) -> Deadline {
-        Deadline { limit: self.question.timeout(), expired: self.expired.clone(), seat: self.subject.seat.clone() }
+        Deadline { limit: self.question.timeout(), expired: self.expired.clone(), session: self.subject.seat.clone() }
     }
 }
 
@@ -107,7 +107,7 @@ impl Question {
             hashed.extend(operation.files.iter().filter_map(|name| args[name].as_str().map(str::to_owned)));
         }
         let expired = workspace.store.lost().child_token();
-        let seat = self.lexicon.authority.seat(SeatSetup {
+        let session = self.lexicon.bound_grant.open_session(SessionSetup {
             address: resource.address.clone(),
             machine: resource.machine.clone(),
             with: self.desired.clone(),
@@ -119,12 +119,12 @@ impl Question {
         });
         // A deletion does not depend on source files, which may be gone already.
         let needs_files = resource.intent == Intent::Converge && !hashed.is_empty();
-        let files = if needs_files { seat.hash_paths(&hashed).await? } else { BTreeMap::new() };
+        let files = if needs_files { session.hash_paths(&hashed).await? } else { BTreeMap::new() };
         let declaration_hash = declaration_hash(&self.desired, &files, &workspace.key);
         let record = resource.record.as_ref();
         if tracks_objects(kind) {
             let untracked = record.is_some_and(|record| record.supplement.objects.is_none());
-            _ = seat.custody.set(Custody { untracked, ..Custody::clone(&self.custody) });
+            _ = session.custody.set(Custody { untracked, ..Custody::clone(&self.custody) });
         }
         let options = SubjectOptions {
             adopt: resource.lifecycle.adopt,
@@ -143,7 +143,7 @@ impl Question {
             desired: withhold(&self.desired, &kind.withheld, &workspace.key),
             recorded: record.and_then(|record| record.recorded.clone()),
             options,
-            seat,
+            seat: session,
         };
         let originals = Originals::recover(&self, &mut subject, workspace)?;
         Ok(PreparedQuestion { question: self, subject: subject.into(), originals, expired, files, declaration_hash })

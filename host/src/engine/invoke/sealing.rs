@@ -72,7 +72,7 @@ pub(crate) fn with_outcome(
 
 fn store_notes(workspace: &Workspace, observed: &Observed, record: &mut Stored, notes: &Value, at: Moment) {
     let secrecy = &mut record.supplement.secrecy;
-    let given = [&*observed.question().desired, observed.question().lexicon.authority.config()];
+    let given = [&*observed.question().desired, observed.question().lexicon.bound_grant.config()];
     let mut marked = workspace.events.redactor().taint_record(notes.clone(), &given);
     // A lexicon may hand back parts of its last notes, with or without their marks.
     let earlier = record.record.recorded.as_deref().map(marked_digests).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::node::{Node, NodeIndex};
-use super::order::{Edges, Vertex};
+use super::order::{Vertex, WaitGraph};
 use crate::model::{Plan, WIDE_PLAN_FORMAT, declaration_id, set_name};
 
 /// Every address is listed while that takes no more than this many entries in all, or [`FEW`] for each node.
@@ -26,7 +26,7 @@ pub(crate) struct AfterLists<'a> {
 }
 
 impl<'a> AfterLists<'a> {
-    pub fn new(nodes: &'a [Node], edges: &Edges, order: &[Vertex]) -> Self {
+    pub fn new(nodes: &'a [Node], edges: &WaitGraph, order: &[Vertex]) -> Self {
         Self::build(nodes, edges, order, MOST_LISTED.max(FEW * nodes.len()), |_| {}).unwrap_or_else(|| {
             let mut machines: HashMap<_, BTreeSet<_>> = HashMap::new();
             for (id, machine) in nodes.iter().filter(|node| node.action().is_some()).map(place) {
@@ -40,7 +40,7 @@ impl<'a> AfterLists<'a> {
     /// None if it takes more than `limit` entries.
     fn build(
         nodes: &'a [Node],
-        edges: &Edges,
+        edges: &WaitGraph,
         order: &[Vertex],
         mut limit: usize,
         shorten: impl Fn(&mut BTreeSet<Name<'a>>),
@@ -118,7 +118,7 @@ pub(crate) fn honour_listed_digest(plan: &mut Plan, nodes: &[Node], approved: &s
     if plan.format != WIDE_PLAN_FORMAT || plan.digest == approved {
         return;
     }
-    let edges = Edges::of(nodes);
+    let edges = WaitGraph::of(nodes);
     let lists = AfterLists::build(nodes, &edges, &edges.sorted(nodes), usize::MAX, |_| {}).expect("there is no limit");
     let shown = nodes.iter().enumerate().filter(|(_, node)| node.action().is_some());
     let indexes: HashMap<_, _> = shown.map(|(index, node)| (node.address(), index)).collect();

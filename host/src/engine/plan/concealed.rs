@@ -45,7 +45,7 @@ fn concealed_parts(observed: &Observed, workspace: &Workspace) -> Vec<String> {
 ///
 /// The run's redactor is no judge of that: it also learns whatever a lexicon calls a sensitive output.
 fn is_users(part: &Json, observed: &Observed, workspace: &Workspace) -> bool {
-    let declared = [&*observed.question().desired, observed.question().lexicon.authority.config()];
+    let declared = [&*observed.question().desired, observed.question().lexicon.bound_grant.config()];
     let marked = declared.iter().flat_map(|value| value.sensitive.iter().filter_map(|at| value.json.pointer(at)));
     // A declared text that holds a secret by chance. A list or a map would hide the open fields beside it.
     let is_echo =

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::after::AfterLists;
 use super::node::{Node, Status};
-use super::order::Edges;
+use super::order::WaitGraph;
 use super::planner::Planner;
 use crate::engine::invoke::observed::bare_change;
 use crate::engine::invoke::resource::Resource;
@@ -19,7 +19,7 @@ use crate::model::{
 pub(crate) fn document(planner: &mut Planner, request: &PlanRequest) -> Plan {
     let workspace = planner.workspace.clone();
     let (project, redactor) = (&workspace.project, workspace.events.redactor());
-    let edges = Edges::of(&planner.nodes);
+    let edges = WaitGraph::of(&planner.nodes);
     let order = edges.sorted(&planner.nodes);
     let (after, mut format) = (AfterLists::new(&planner.nodes, &edges, &order), PLAN_FORMAT);
     let (mut changes, mut unplanned, mut machines) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
@@ -99,10 +99,10 @@ fn lexicons_used(planner: &Planner) -> BTreeMap<String, PlanLexicon> {
         let lexicon = PlanLexicon {
             version: bound.lexicon.manifest.version.clone(),
             sha256: bound.lexicon.sha256.clone(),
-            config: workspace.seal(bound.authority.config()),
+            config: workspace.seal(bound.bound_grant.config()),
             grant,
             access,
-            bindings: workspace.seal(&bound.authority.bindings()),
+            bindings: workspace.seal(&bound.bound_grant.bindings()),
         };
         Some((name.clone(), lexicon))
     };

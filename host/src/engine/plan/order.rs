@@ -9,14 +9,14 @@ use super::waits::Waits;
 /// A node's index or, beyond those, a list of waits that several nodes share.
 pub(crate) type Vertex = usize;
 
-pub(crate) struct Edges {
+pub(crate) struct WaitGraph {
     /// What each vertex waits for.
     pub waits: Vec<Vec<Vertex>>,
     /// By the list's place in memory.
     shared: HashMap<usize, Vertex>,
 }
 
-impl Edges {
+impl WaitGraph {
     pub fn of(nodes: &[Node]) -> Self {
         let mut lists: Vec<&Waits> = nodes.iter().map(|node| &node.waits).collect();
         let (mut waits, mut shared) = (Vec::with_capacity(lists.len()), HashMap::new());
@@ -97,7 +97,7 @@ impl Edges {
 
 /// Drops the waits of removals (the nodes from `first` on) that close a cycle. Declarations have none.
 pub(crate) fn break_cycles(nodes: &mut [Node], first: NodeIndex) {
-    let edges = Edges::of(nodes);
+    let edges = WaitGraph::of(nodes);
     let component = edges.components();
     // For each shared list on a cycle: its nodes off the cycle, and its removals on it.
     let mut parted: HashMap<Vertex, (Waits, Vec<NodeIndex>)> = HashMap::new();
@@ -131,7 +131,7 @@ mod tests {
     #[test]
     fn only_vertices_on_one_cycle_share_a_component() {
         let waits = vec![vec![1], vec![2], vec![0, 3], vec![4], vec![3], vec![0, 5], vec![]];
-        let labels = Edges { waits, shared: HashMap::new() }.components();
+        let labels = WaitGraph { waits, shared: HashMap::new() }.components();
         let first_alike: Vec<_> = labels.iter().flat_map(|one| labels.iter().position(|other| one == other)).collect();
         assert_eq!(first_alike, [0, 0, 0, 3, 3, 5, 6]);
     }

@@ -23,7 +23,7 @@ use crate::engine::invoke::calls;
 use crate::engine::invoke::observed::Observation;
 use crate::engine::invoke::question::{Question, batches};
 use crate::engine::invoke::resource::Resource;
-use crate::engine::select::selector::{Candidate, Selector};
+use crate::engine::select::selector::{Selectable, Selector};
 use crate::engine::workspace::Workspace;
 use crate::model::{
     Inspection, Machine, OperationCall, Problem, Problems, Result, Snapshot, Stored, SubjectOptions, Value,
@@ -307,7 +307,7 @@ impl Planner {
             ..Resource::declared(&workspace.project, instance.clone(), self.state.records.get(&instance.address))
         };
         let node = edges::add_node(self, instance.declaration, resource, on_machine.then_some(&instance.machine.name));
-        let candidate = Candidate {
+        let candidate = Selectable {
             address: &instance.address,
             id: &declaration.id,
             tags: &declaration.tags,

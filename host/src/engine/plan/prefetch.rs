@@ -13,7 +13,7 @@ use crate::engine::invoke::calls::in_batches;
 use crate::engine::invoke::observed::Observation;
 use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
-use crate::engine::select::selector::Candidate;
+use crate::engine::select::selector::Selectable;
 use crate::model::{ProblemKind, Result, SubjectOptions};
 use crate::project::ResourceInstance;
 
@@ -70,7 +70,7 @@ pub(crate) async fn prefetch(planner: &Planner) -> Prefetched {
 
 fn is_likely_unchanged(planner: &Planner, instance: &ResourceInstance) -> bool {
     let declaration = &planner.workspace.project.declarations[instance.declaration];
-    let candidate = Candidate {
+    let candidate = Selectable {
         address: &instance.address,
         id: &declaration.id,
         tags: &declaration.tags,

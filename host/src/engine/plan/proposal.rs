@@ -20,7 +20,7 @@ use crate::engine::approve::{saved, waves};
 use crate::engine::invoke::deadline::interrupted;
 use crate::engine::invoke::logins;
 use crate::engine::invoke::originals;
-use crate::engine::select::selector::{Candidate, Selector};
+use crate::engine::select::selector::{Selectable, Selector};
 use crate::engine::workspace::Workspace;
 use crate::model::{
     Action, ApplySummary, LOCAL, Machine, Plan, PlanRequest, PlanSummary, Problem, ProblemKind, Problems, Selection,
@@ -248,13 +248,13 @@ fn check_selection(planner: &Planner, selector: &Selector) -> Problems {
         })
         .collect();
     let expanded = planner.nodes.iter().filter(|node| planner.declarations[node.declaration()].instances.is_some());
-    let declared = expanded.map(|node| Candidate {
+    let declared = expanded.map(|node| Selectable {
         address: node.address(),
         id: &node.resource.id,
         tags: &declarations[node.declaration()].tags,
         machine: &node.resource.machine,
     });
-    let recorded = records.iter().map(|(address, record, machine)| Candidate {
+    let recorded = records.iter().map(|(address, record, machine)| Selectable {
         address,
         id: &record.id,
         tags: &record.tags,

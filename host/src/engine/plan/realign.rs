@@ -9,7 +9,7 @@ use crate::engine::invoke::calls;
 use crate::engine::invoke::calls::in_batches;
 use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
-use crate::engine::select::selector::{Candidate, Selector};
+use crate::engine::select::selector::{Selectable, Selector};
 use crate::model::{LOCAL, Stored, Value, tracks_objects};
 use crate::project::{DeclarationIndex, ResourceInstance};
 
@@ -77,7 +77,7 @@ pub(crate) async fn find(
     let whole = Selector { only: None, ..selector.clone() };
     let involved: BTreeSet<_> = shifts.iter().flat_map(|(new, old)| [new, old]).collect();
     let is_selected = |ResourceInstance { address, machine, .. }: &ResourceInstance| {
-        involved.contains(address) && whole.selects(Candidate { address, id, tags, machine })
+        involved.contains(address) && whole.selects(Selectable { address, id, tags, machine })
     };
     if !shifts.is_empty() && instances.iter().any(is_selected) { shifts } else { Shifts::new() }
 }

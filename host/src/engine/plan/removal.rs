@@ -15,7 +15,7 @@ use crate::engine::invoke::calls::in_batches;
 use crate::engine::invoke::observed::Observation;
 use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
-use crate::engine::select::selector::{Candidate, Selector, names};
+use crate::engine::select::selector::{Selectable, Selector, names};
 use crate::model::{Action, Custody, Intent, Machine, OnRemove, Problem, Problems, Record, Stored, SubjectOptions};
 use crate::project::{Declaration, MaybeKnown, ResourceInstance};
 
@@ -135,7 +135,7 @@ fn removals<'a>(
             _ => Arc::new(Machine { name: record.machine.clone(), ..Machine::local() }),
         };
         let record = &as_declared_now(planner, record);
-        if !selector.selects(Candidate { address, id: &record.id, tags: &record.tags, machine: &machine }) {
+        if !selector.selects(Selectable { address, id: &record.id, tags: &record.tags, machine: &machine }) {
             return None;
         }
         let mut resource = Resource::recorded(address, record, machine.clone());

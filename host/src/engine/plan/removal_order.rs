@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::node::{NodeIndex, Obstacle, Status};
-use super::order::{self, Edges};
+use super::order::{self, WaitGraph};
 use super::planner::Planner;
 use super::upstream::{Joined, Siblings};
 use super::waits::Waits;
@@ -83,7 +83,7 @@ pub(crate) fn hold_back_removals(planner: &mut Planner, first: NodeIndex) {
         /// The walk has dealt with the obstacles among declared resources.
         declared: Option<Obstacle>,
     }
-    let edges = Edges::of(&planner.nodes);
+    let edges = WaitGraph::of(&planner.nodes);
     let mut stops = vec![Stops::default(); edges.waits.len()];
     for vertex in edges.sorted(&planner.nodes) {
         let upstream = || edges.waits[vertex].iter().map(|&other| &stops[other]);

@@ -55,15 +55,15 @@ fn declared_triggers(node: &Node, declarations: &[Declaration]) -> TriggerIds {
 
 /// Records that are no longer declared, by id.
 #[derive(Default)]
-struct Orphans(HashMap<String, OrphansOfId>);
+struct UndeclaredRecords(HashMap<String, UndeclaredOfId>);
 
 #[derive(Default)]
-struct OrphansOfId {
+struct UndeclaredOfId {
     machines: HashSet<String>,
     notified: HashSet<String>,
 }
 
-impl Orphans {
+impl UndeclaredRecords {
     fn of<'a>(records: impl Iterator<Item = &'a Stored>) -> Self {
         let mut all = Self::default();
         for record in records {
@@ -82,7 +82,7 @@ impl Orphans {
             declared.extend(record.supplement.triggers.clone().unwrap_or_else(|| implied.collect()));
         }
         declared.retain(|id, scope| {
-            self.0.get(id).is_some_and(|OrphansOfId { machines, .. }| {
+            self.0.get(id).is_some_and(|UndeclaredOfId { machines, .. }| {
                 scope.is_everywhere_for(machine) || machines.contains(machine) || machines.contains(LOCAL)
             })
         });
@@ -110,8 +110,8 @@ fn deletions(planner: &Planner) -> impl Iterator<Item = &Node> {
         .filter(|node| node.resource.intent == Intent::Remove && (node.writes() || (node.is_cleared && node.is_step())))
 }
 
-fn deleted_records(planner: &Planner) -> Orphans {
-    Orphans::of(deletions(planner).filter_map(|node| node.resource.record.as_deref()))
+fn deleted_records(planner: &Planner) -> UndeclaredRecords {
+    UndeclaredRecords::of(deletions(planner).filter_map(|node| node.resource.record.as_deref()))
 }
 
 /// Some when a deletion triggers a planned resource, which must then be planned again, with all that follows it.
@@ -173,7 +173,7 @@ pub(crate) fn note_debts(debtors: &BTreeSet<String>, state: &Snapshot, writes: &
 /// Decides what a record must say of its triggers, so that a later deletion finds it.
 pub(crate) struct TriggerMemory {
     /// Those that this plan leaves in state.
-    remaining: Orphans,
+    remaining: UndeclaredRecords,
     /// For each declaration, whether its upstreams' tokens tell its triggers from the rest.
     implied: Vec<bool>,
 }
@@ -202,7 +202,7 @@ impl TriggerMemory {
             })
         };
         Self {
-            remaining: Orphans::of(remaining.map(|(_, record)| record.as_ref())),
+            remaining: UndeclaredRecords::of(remaining.map(|(_, record)| record.as_ref())),
             implied: planner.workspace.project.declarations.iter().map(is_implied).collect(),
         }
     }

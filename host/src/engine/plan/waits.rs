@@ -41,7 +41,7 @@ impl Waits {
         Self { direct: Vec::new(), shared: vec![Arc::new(self)] }
     }
 
-    /// Every node, some perhaps twice. A pass over all nodes' waits belongs on [`Edges`](crate::engine::plan::order::Edges).
+    /// Every node, some perhaps twice. A pass over all nodes' waits belongs on [`WaitGraph`](crate::engine::plan::order::WaitGraph).
     pub fn iter(&self) -> impl Iterator<Item = &NodeIndex> {
         let (mut left, mut seen) = (vec![self], HashSet::new());
         let lists = std::iter::from_fn(move || {

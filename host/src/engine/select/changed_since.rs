@@ -9,15 +9,19 @@ use crate::engine::invoke::calls::in_batches;
 use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::engine::workspace::Workspace;
-use crate::model::{Cone, OrFailed, PathRole, Problems, matching_pointers};
+use crate::model::{ChangedSince, OrFailed, PathRole, Problems, matching_pointers};
 use crate::project::{self, DeclarationIndex, Draft, LoadOptions};
 
 type Outlines = BTreeMap<String, String>;
 
-pub(crate) async fn cone(workspace: &Arc<Workspace>, revision: &str, options: &LoadOptions) -> Result<Cone, Problems> {
+pub(crate) async fn find(
+    workspace: &Arc<Workspace>,
+    revision: &str,
+    options: &LoadOptions,
+) -> Result<ChangedSince, Problems> {
     let (project, difference) = (&workspace.project, Difference::since(revision, &workspace.project.root)?);
     if difference.is_empty() {
-        return Ok(Cone { commit: difference.commit, ids: BTreeSet::new() });
+        return Ok(ChangedSince { commit: difference.commit, ids: BTreeSet::new() });
     }
     let mut ids = BTreeSet::new();
     let earlier = match earlier_outlines(workspace, &difference, options).await {
@@ -43,7 +47,7 @@ pub(crate) async fn cone(workspace: &Arc<Workspace>, revision: &str, options: &L
         changed[index] |= declaration.upstream.iter().any(|upstream| changed[*upstream]);
         ids.extend(changed[index].then(|| declaration.id.clone()));
     }
-    Ok(Cone { commit: difference.commit, ids })
+    Ok(ChangedSince { commit: difference.commit, ids })
 }
 
 async fn earlier_outlines(

@@ -15,7 +15,7 @@ pub(crate) struct Selector {
 
 /// What the predicate looks at.
 #[derive(Clone, Copy)]
-pub(crate) struct Candidate<'a> {
+pub(crate) struct Selectable<'a> {
     pub address: &'a str,
     pub id: &'a str,
     pub tags: &'a [String],
@@ -27,8 +27,8 @@ impl Selector {
         !self.nothing && self.only.is_none() && self.selection == Selection::default()
     }
 
-    pub fn selects(&self, candidate: Candidate) -> bool {
-        let Candidate { address, id, tags, machine } = candidate;
+    pub fn selects(&self, candidate: Selectable) -> bool {
+        let Selectable { address, id, tags, machine } = candidate;
         self.admits(id, tags)
             && self.only.as_ref().is_none_or(|only| only.contains(address) || only.contains(id))
             && any_or_none(&self.selection.resources, |pattern| names(pattern, address))
@@ -65,7 +65,7 @@ impl Selector {
 
     /// Refuses a filter that matches none of `all`, and filters that match nothing together.
     /// `unexpanded` holds the ids and tags of declarations whose instances are not known yet.
-    pub fn check(&self, all: &[Candidate], unexpanded: &[(&str, &[String])]) -> Problems {
+    pub fn check(&self, all: &[Selectable], unexpanded: &[(&str, &[String])]) -> Problems {
         let Selection { resources, tags, machines, exclude, .. } = &self.selection;
         let matches = |selection: Selection| {
             let selector = Selector { selection, ..Self::default() };

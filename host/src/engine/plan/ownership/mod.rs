@@ -18,7 +18,7 @@ use serde::Deserialize;
 pub(crate) use transfer::Transfer;
 
 use self::party::{Party, Standing};
-use self::settlement::Decision;
+use self::settlement::PartyDecision;
 use self::unplanned::UnplannedReports;
 use super::node::{NodeIndex, Status};
 use super::planner::Planner;
@@ -146,7 +146,7 @@ pub(crate) async fn settle(planner: &mut Planner, departures: &mut [Departure], 
     instruct_nodes(planner, nodes)
 }
 
-fn instruct_nodes(planner: &mut Planner, nodes: Vec<(NodeIndex, Decision, Transfer)>) -> Settling {
+fn instruct_nodes(planner: &mut Planner, nodes: Vec<(NodeIndex, PartyDecision, Transfer)>) -> Settling {
     let (mut progress, mut refused) = (Settling::Settled, false);
     for (index, decision, transfer) in nodes {
         let node = &mut planner.nodes[index];
@@ -165,7 +165,12 @@ fn instruct_nodes(planner: &mut Planner, nodes: Vec<(NodeIndex, Decision, Transf
     if refused { Settling::Settled } else { progress }
 }
 
-fn instruct_departure(departure: &mut Departure, decision: Decision, transfer: Transfer, held_back: Option<Status>) {
+fn instruct_departure(
+    departure: &mut Departure,
+    decision: PartyDecision,
+    transfer: Transfer,
+    held_back: Option<Status>,
+) {
     if let Some(heir) = decision.awaits {
         let message = format!("{heir} needs something that it made, and is not selected");
         departure.problems = Problem::invalid(message).hint(format!("select {heir} too")).into();

@@ -15,7 +15,7 @@ const REMOVES: &str = "removes or overwrites what it made";
 
 /// What was decided for one party.
 #[derive(Default)]
-pub(super) struct Decision {
+pub(super) struct PartyDecision {
     pub custody: Custody,
     /// What its record must take on before any other lets go of it.
     pub inherits: Objects,
@@ -41,11 +41,11 @@ struct Settlement<'a> {
     wanted: Wanted<'a>,
     /// What is being let go of and has no fate yet, with the records that have it, by absolute name.
     loose: BTreeMap<String, Vec<Hold<'a>>>,
-    decisions: Vec<Decision>,
+    decisions: Vec<PartyDecision>,
 }
 
 /// One decision for each party. While `undecided`, a resource that could not be planned may need anything.
-pub(super) fn settle<'a>(parties: &'a [Party<'a>], base: Option<&'a str>, undecided: bool) -> Vec<Decision> {
+pub(super) fn settle<'a>(parties: &'a [Party<'a>], base: Option<&'a str>, undecided: bool) -> Vec<PartyDecision> {
     let carried_over = |party: &Party| Custody {
         settled: party.custody.settled || party.planned().is_some_and(|report| report.provisional),
         spared: party.custody.spared.clone(),
@@ -53,8 +53,10 @@ pub(super) fn settle<'a>(parties: &'a [Party<'a>], base: Option<&'a str>, undeci
         nested: party.custody.nested.clone(),
         ..Custody::default()
     };
-    let decisions =
-        parties.iter().map(|party| Decision { custody: carried_over(party), ..Decision::default() }).collect();
+    let decisions = parties
+        .iter()
+        .map(|party| PartyDecision { custody: carried_over(party), ..PartyDecision::default() })
+        .collect();
     if parties.iter().all(|party| !party.has_effects && !party.is_leaving() && party.lets_go().next().is_none()) {
         return decisions;
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::names;
-use super::settlement::Decision;
+use super::settlement::PartyDecision;
 use crate::model::{Inventory, Object, ObjectReport, Objects};
 
 /// What was settled about the objects in one record.
@@ -17,7 +17,7 @@ pub(crate) struct Transfer {
 }
 
 impl Transfer {
-    pub(super) fn new(mut before: Inventory, decision: &mut Decision) -> Self {
+    pub(super) fn new(mut before: Inventory, decision: &mut PartyDecision) -> Self {
         decision
             .inherits
             .iter()
