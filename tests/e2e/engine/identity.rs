@@ -153,3 +153,34 @@ fn a_task_does_not_run_again_because_its_position_shifted() {
     assert_eq!(project.read("log"), "c\n");
     project.assert_converged();
 }
+
+#[test]
+fn a_list_of_modules_that_shifts_touches_only_the_item_that_goes() {
+    let module = r#"
+inputs: { name: { type: string } }
+resources:
+  conf: { kind: machine.file, with: { path: "${{ inputs.name }}", content: x } }
+  seed: { kind: machine.task, with: { command: "echo seed ${{ conf.path }} ${{ inputs.name }} >> log" } }
+  reload: { kind: machine.task, triggers: [conf], with: { command: "echo reload ${{ inputs.name }} >> log" } }
+"#;
+    let sites = |keys: &str| {
+        yaml(&format!(
+            r#"  site: {{ kind: module, {keys}, with: {{ source: site.yaml, inputs: {{ name: "${{{{ each.value.name }}}}" }} }} }}"#
+        ))
+    };
+    let project = with_resources("  {}");
+    project
+        .write("site.yaml", module)
+        .write("lectern.yaml", sites("for_each: [{name: a}, {name: b}, {name: c}]"))
+        .apply();
+    project.write("log", "");
+    for keys in
+        ["for_each: [{name: b}, {name: c}]", r#"key: "${{ each.value.name }}", for_each: [{name: c}, {name: b}]"#]
+    {
+        project.write("lectern.yaml", sites(keys)).apply();
+        project.assert_converged();
+        assert_eq!((project.read("log").as_str(), project.exists("a"), project.exists("b")), ("", false, true));
+    }
+    project.ok("destroy --yes");
+    assert!(!project.exists("b") && !project.exists("c"));
+}

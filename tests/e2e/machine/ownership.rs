@@ -293,8 +293,8 @@ fn changes_that_share_objects_apply_in_waves() {
     }
 }
 
-#[test]
-fn a_checkout_moves_and_goes_with_the_files_declared_in_it() {
+/// A project whose folder `site` is a repository.
+fn with_repository() -> Project {
     let project = applied(&[]);
     let script = "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm one";
     assert!(
@@ -305,6 +305,22 @@ fn a_checkout_moves_and_goes_with_the_files_declared_in_it() {
             .unwrap()
             .success()
     );
+    project
+}
+
+#[test]
+fn a_line_in_a_tracked_file_is_refused_once_it_shows_as_an_edit() {
+    for force in [false, true] {
+        let (project, git) = (with_repository(), format!("g git path: m/app, repo: $PWD/site, force: {force}"));
+        declare(&project, &[&git, "l line path: m/app/a, line: b=1; depends_on: [g]"]).apply();
+        project.run("apply --yes").exits(1).says("l and g would undo each other");
+        assert_eq!(project.read("m/app/a"), "a=1\nb=1\n");
+    }
+}
+
+#[test]
+fn a_checkout_moves_and_goes_with_the_files_declared_in_it() {
+    let project = with_repository();
     for name in ["one", "two"] {
         let file = format!("f file path: m/{name}/conf/env, content: x; depends_on: [g]");
         converge(declare(&project, &[&format!("g git path: m/{name}, repo: $PWD/site"), &file]));

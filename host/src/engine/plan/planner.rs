@@ -16,6 +16,7 @@ use super::ownership::Ownership;
 use super::prefetch;
 use super::prefetch::Prefetched;
 use super::realign::{self, Shifts};
+use super::realign_modules::ModuleMoves;
 use super::triggers;
 use super::triggers::{LostTriggers, TriggerMemory};
 use super::upstream::Siblings;
@@ -68,8 +69,9 @@ pub(crate) struct Planner {
     pub ownership: Ownership,
     /// The nodes that are deferred or could not be planned.
     pub unplanned: Vec<NodeIndex>,
-    /// How `state` differs from what is stored.
     shifts: Shifts,
+    /// The addresses at which `state` differs from what is stored.
+    shifted: BTreeSet<String>,
     claim_index: ClaimIndex,
     /// The addresses in `state` by their declaration's id.
     pub recorded_by_id: HashMap<String, Vec<String>>,
@@ -128,6 +130,7 @@ impl Planner {
             ownership: Ownership::default(),
             unplanned: Vec::new(),
             shifts: Shifts::new(),
+            shifted: BTreeSet::new(),
             claim_index: ClaimIndex::default(),
             nodes: Vec::new(),
             outputs: OutputTable::default(),
@@ -144,6 +147,7 @@ impl Planner {
     }
 
     pub async fn walk(&mut self) {
+        self.realign_modules();
         self.prefetched = prefetch::prefetch(self).await;
         self.claim_index = ClaimIndex::build(self).await;
         self.visit_all().await;
@@ -155,20 +159,22 @@ impl Planner {
         let mut again = Self::new(self.workspace, stored, purpose);
         (again.ownership, again.claim_index) = (self.ownership, self.claim_index);
         again.prefetched = Prefetched::of(self.nodes);
+        again.realign_modules();
         again.visit_all().await;
         again
     }
 
     /// The addresses that have to be applied in one run, since their records or objects pass between them.
     pub fn entangled(&self) -> BTreeSet<&String> {
-        self.shifts.iter().flat_map(|(new, old)| [new, old]).chain(&self.ownership.entangled).collect()
+        self.shifted.union(&self.ownership.entangled).collect()
     }
 
     /// What the apply needs of a plan that is complete.
     pub fn finish(self) -> PlannedGraph {
-        let shifted = self.shifts.iter().flat_map(|(new, old)| [new, old]);
-        let shifted =
-            shifted.map(|address| (address.clone(), self.state.records.get(address).map(|it| Stored::clone(it))));
+        let shifted = self
+            .shifted
+            .iter()
+            .map(|address| (address.clone(), self.state.records.get(address).map(|it| Stored::clone(it))));
         let heirs = self.ownership.heirs.iter().map(|(address, record)| (address.clone(), Some(record.clone())));
         PlannedGraph {
             rearranged: shifted.chain(heirs).collect(),
@@ -285,16 +291,31 @@ impl Planner {
             resolved.extend(instances.iter().filter_map(resolve));
         }
         let shifts = realign::find(self, index, instances, &resolved).await;
-        if !shifts.is_empty() {
-            let records = &mut self.state.records;
-            let moved: Vec<_> =
-                shifts.iter().filter_map(|(new, old)| Some((new.clone(), records.remove(old)?))).collect();
-            records.extend(moved);
-            self.recorded_by_id = by_id(&self.state);
-            self.moves.index(&self.state);
-            self.shifts.extend(shifts);
-        }
+        self.shift(shifts, |_| {});
         resolved
+    }
+
+    fn realign_modules(&mut self) {
+        if self.purpose.operation.is_none() && !self.purpose.selector.nothing {
+            let moves = ModuleMoves::find(self);
+            self.shift(moves.shifts(self), |record| moves.rename_in(Arc::make_mut(record)));
+        }
+    }
+
+    /// Moves records to other addresses in `state`. The apply stores that before it changes anything.
+    fn shift(&mut self, shifts: Shifts, adjust: impl Fn(&mut Arc<Stored>)) {
+        if shifts.is_empty() {
+            return;
+        }
+        let records = &mut self.state.records;
+        let mut moved: Vec<_> =
+            shifts.iter().filter_map(|(new, old)| Some((new.clone(), records.remove(old)?))).collect();
+        moved.iter_mut().for_each(|(_, record)| adjust(record));
+        records.extend(moved);
+        self.recorded_by_id = by_id(&self.state);
+        self.moves.index(&self.state);
+        self.shifted.extend(shifts.iter().flat_map(|(new, old)| [new.clone(), old.clone()]));
+        self.shifts.extend(shifts);
     }
 
     fn start_instance(&mut self, instance: ResourceInstance, resolved: Option<Value>) {

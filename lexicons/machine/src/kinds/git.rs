@@ -6,7 +6,7 @@ use crate::context::{Context, sections};
 use crate::draft::Draft;
 use crate::fields::{Account, OneLine, Path, invalid};
 use crate::files::{self, DELETE_DIRECTORY, Detail};
-use crate::names::Form;
+use crate::names::{self, Form};
 use crate::resource::Resource;
 use crate::script::Parameter::{Declared, Hidden, Text};
 use crate::script::{Access, Script, shell};
@@ -80,6 +80,8 @@ struct Checkout {
     origin: String,
     /// Some of `edits`, `commits` and `files`.
     work: String,
+    /// The tracked files that differ from the commit, one on each line. git quotes an odd name, which then matches none.
+    edited: String,
 }
 
 fn is_commit(rev: &str) -> bool {
@@ -96,11 +98,11 @@ fn resolve(listing: &str, rev: &str) -> Option<(String, String)> {
 
 impl Git {
     async fn observe(cx: &Context<'_>) -> Result<Checkout> {
-        let [found, commit, origin, work] = match cx.read(SHOW_CHECKOUT.command()).await {
+        let [found, commit, origin, work, edited] = match cx.read(SHOW_CHECKOUT.command()).await {
             Ok(answer) => sections(&answer)?.map(|text| text.trim_end().to_owned()),
             Err(problem) => return cx.tolerate(problem).map(|()| Checkout::default()),
         };
-        Ok(Checkout { found, commit, origin, work })
+        Ok(Checkout { found, commit, origin, work, edited })
     }
 
     async fn wanted(&self, cx: &Context<'_>, checkout: &Checkout) -> Result<Option<(String, String)>> {
@@ -147,9 +149,17 @@ impl Git {
         Ok(draft)
     }
 
-    async fn converge(&self, cx: &Context<'_>, repo: &str, checkout: &Checkout) -> Result<Draft> {
+    async fn converge(&self, cx: &Context<'_>, repo: &str, top: &str, checkout: &Checkout) -> Result<Draft> {
         let modified = checkout.work.contains("edits");
-        if !self.force && (modified || checkout.work.contains("commits")) {
+        // The host is asked first whether another resource made the edits, so that it can name the two.
+        let edited: Vec<_> =
+            checkout.edited.lines().map(|file| names::node(&format!("{top}/{file}"), Form::File)).collect();
+        let may_be_a_fight = !cx.verifying && !cx.objects.custody.settled && !edited.is_empty();
+        let is_a_fight = !cx.verifying && edited.iter().any(|name| cx.objects.is_spared(name));
+        edited.into_iter().for_each(|name| cx.objects.take(name));
+        if !self.force && may_be_a_fight && !cx.uncertain {
+            cx.objects.await_settlement();
+        } else if !self.force && !is_a_fight && (modified || checkout.work.contains("commits")) {
             let message = format!("{} has local changes", self.path);
             cx.tolerate(Problem::failed(message).hint("save or discard them, or set `force: true`"))?;
         }
@@ -202,12 +212,12 @@ impl Resource for Git {
             )?,
             _ => {}
         }
-        let mut draft = match self.repo.as_ref().filter(|_| !cx.absent) {
-            Some(repo) => self.converge(cx, repo, &checkout).await?,
-            None => self.remove(cx, &checkout)?,
-        };
         let found =
             files::follow(cx, files::reach(cx, &self.path, Detail::default()).await?, Detail::default()).await?;
+        let mut draft = match self.repo.as_ref().filter(|_| !cx.absent) {
+            Some(repo) => self.converge(cx, repo, &found.path, &checkout).await?,
+            None => self.remove(cx, &checkout)?,
+        };
         cx.declare(found.name_as(Form::Directory), draft.is_new);
         draft.outputs.entry("commit").or_insert(Json::Null);
         draft.output("path", &*self.path);
