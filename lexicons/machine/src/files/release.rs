@@ -58,10 +58,6 @@ impl Node {
     }
 
     async fn observe(&mut self, cx: &Context<'_>, key: &str) -> Result<()> {
-        let is_others = self.has_duty(Duty::Assist) || (self.has_duty(Duty::Expect) && self.goes_whole());
-        if is_others && self.own_parts().next().is_none() {
-            return Ok(());
-        }
         let found = stat(cx, &self.path, Detail::default()).await?;
         if !found.exists() || found.node.form() != self.form {
             return Ok(());
@@ -171,7 +167,14 @@ pub async fn release(cx: &Context<'_>) -> Result<Removals> {
     }
     let (held, obstacles) = (cx.objects.held(), cx.objects.obstacles());
     let mut nodes = collect(cx, &held).await?;
-    try_join_all(nodes.iter_mut().map(|(key, node)| node.observe(cx, key))).await?;
+    let own: BTreeSet<_> =
+        nodes.iter().filter(|(_, node)| node.has_duty(Duty::Remove)).map(|(key, _)| key.clone()).collect();
+    // Another's container matters only where it may keep one of this resource's from going.
+    let matters = |(key, node): &(&String, &mut Node)| {
+        let is_in_own = || key.match_indices('/').any(|(end, _)| own.contains(&key[..end]));
+        own.contains(*key) || node.own_parts().next().is_some() || (!node.goes_whole() && is_in_own())
+    };
+    try_join_all(nodes.iter_mut().filter(matters).map(|(key, node)| node.observe(cx, key))).await?;
     let is_obstacle = |key: &str| obstacles.iter().any(|obstacle| names::is_within(key, obstacle));
 
     let mut gone = BTreeSet::new();

@@ -111,7 +111,7 @@ impl<'a> Settlement<'a> {
         }
         for (key, clearers) in cleared {
             let owners = self.loose.remove(&key).unwrap_or_default();
-            clearers.into_iter().for_each(|party| self.assign(party, &owners, Duty::Remove));
+            clearers.into_iter().for_each(|party| _ = self.assign(party, &owners));
         }
     }
 
@@ -240,17 +240,24 @@ impl<'a> Settlement<'a> {
                 self.decisions[remover].postpones = true;
                 owners.iter().for_each(|owner| _ = self.decisions[owner.party].lingers.insert(owner.name.into()));
             } else {
-                self.assign(remover, owners, Duty::Remove);
-                removers.insert(key.as_str(), remover);
+                removers.insert(key.as_str(), (remover, self.assign(remover, owners)));
             }
         }
         // Whichever of them empties a container removes it, so none has to wait for another.
-        for (&key, &remover) in &removers {
+        for (&key, &(remover, release)) in &removers {
             let containers = names::enclosing(key).filter_map(|container| removers.get_key_value(container));
-            for (&container, &its_remover) in containers.filter(|(_, other)| **other != remover) {
-                let own = spelling_for(remover, &loose[container]);
-                self.assign(remover, &[Hold { party: remover, ..own }], Duty::Assist);
-                self.instruct(its_remover, &loose[key], Duty::Expect);
+            for (&container, &(its_remover, its_release)) in containers.filter(|(_, (other, _))| *other != remover) {
+                let own = Hold { party: remover, ..spelling_for(remover, &loose[container]) };
+                self.take_on(remover, &[own]);
+                self.decisions[remover]
+                    .custody
+                    .release
+                    .insert(own.name.into(), Release { duty: Duty::Assist, ..its_release });
+                let expected = self.decisions[its_remover]
+                    .custody
+                    .release
+                    .entry(spelling_for(its_remover, &loose[key]).name.into());
+                expected.or_insert(Release { duty: Duty::Expect, ..release });
                 [remover, its_remover].into_iter().for_each(|party| self.decisions[party].is_entangled = true);
             }
         }
@@ -285,15 +292,13 @@ impl<'a> Settlement<'a> {
     }
 
     /// Has `party` remove an object, and answer for it until then.
-    fn assign(&mut self, party: usize, owners: &[Hold<'a>], duty: Duty) {
+    fn assign(&mut self, party: usize, owners: &[Hold<'a>]) -> Release {
         self.take_on(party, owners);
-        self.instruct(party, owners, duty);
-    }
-
-    fn instruct(&mut self, party: usize, owners: &[Hold<'a>], duty: Duty) {
         let any = |test: fn(&Object) -> bool| owners.iter().any(|owner| test(owner.object));
-        let release = Release { duty, managed: any(Object::is_managed), secret: any(|object| object.secret) };
+        let release =
+            Release { duty: Duty::Remove, managed: any(Object::is_managed), secret: any(|object| object.secret) };
         self.decisions[party].custody.release.insert(spelling_for(party, owners).name.into(), release);
+        release
     }
 
     /// Puts an object in `party`'s record until its change succeeds, and takes it out of the others.
