@@ -20,7 +20,8 @@ pub struct Restrictions {
 
 impl Restrictions {
     pub fn apply(&self, asked: &Access) -> Access {
-        filter(asked, self.read_only, &mut |item| !self.deny.contains(&item))
+        let allowed = |mode| !self.read_only || mode == Mode::Read;
+        filter(asked, allowed, &mut |item| !self.deny.contains(&item))
     }
 
     /// A misspelt item would silently grant what the user meant to withhold.
@@ -41,15 +42,14 @@ impl Restrictions {
 /// The names under which parts of a request can be denied.
 pub fn items(access: &Access) -> BTreeSet<String> {
     let mut items = BTreeSet::new();
-    filter(access, false, &mut |item| {
+    filter(access, |_| true, &mut |item| {
         items.insert(item);
         true
     });
     items
 }
 
-fn filter(access: &Access, read_only: bool, keep: &mut impl FnMut(String) -> bool) -> Access {
-    let allowed = |mode: Mode| !read_only || mode == Mode::Read;
+fn filter(access: &Access, allowed: impl Fn(Mode) -> bool, keep: &mut impl FnMut(String) -> bool) -> Access {
     let mut kept = access.clone();
     kept.endpoints.retain(|name, endpoint| {
         endpoint.rules.retain_mut(|rule| {

@@ -6,16 +6,17 @@
 mod apply;
 mod approve;
 mod definition;
+mod execute;
 mod invoke;
 mod plan;
 mod select;
 mod workspace;
 
-pub use apply::execute::{Execution, Report};
 pub use approve::approval::{Consent, Reviewer};
 pub use approve::saved::{read_plan, recall, write_plan};
 pub use approve::waves::Waves;
 pub use definition::Definition;
+pub use execute::{Execution, Report};
 pub(crate) use plan::environments::undeclared_environments;
 pub use plan::proposal::{Proposal, Surveyed};
 pub use select::selector::names;

@@ -8,13 +8,13 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::apply::execute;
+use super::execute;
 use super::invoke::calls;
 use super::invoke::former_secrets::DeclaredSecrets;
 use super::invoke::sealing::Vault;
-use super::invoke::unknown_inputs;
 use super::plan::operation;
 use super::plan::proposal;
+use super::plan::unknown_inputs;
 use super::select::changed_since;
 use super::{Definition, Execution, Proposal, Report, Reviewer};
 use crate::broker::{BoundGrant, Broker, BrokerSetup, describe_access};
@@ -68,7 +68,14 @@ pub(crate) struct BoundLexicon {
     pub lexicon: Arc<Lexicon>,
     pub bound_grant: Arc<BoundGrant>,
     pub invocation: Arc<Invocation>,
-    shown_grant: OnceLock<(String, Vec<AccessLine>)>,
+    shown_grant: OnceLock<ShownGrant>,
+}
+
+#[derive(Clone)]
+pub(crate) struct ShownGrant {
+    pub digest: String,
+    /// The grant in plain words.
+    pub lines: Vec<AccessLine>,
 }
 
 impl BoundLexicon {
@@ -76,9 +83,11 @@ impl BoundLexicon {
         &self.invocation.lexicon
     }
 
-    /// The grant's digest, and the grant in plain words.
-    pub fn shown_grant(&self) -> &(String, Vec<AccessLine>) {
-        self.shown_grant.get_or_init(|| (self.lexicon.grant.digest(), describe_access(&self.lexicon.grant)))
+    pub fn shown_grant(&self) -> &ShownGrant {
+        self.shown_grant.get_or_init(|| ShownGrant {
+            digest: self.lexicon.grant.digest(),
+            lines: describe_access(&self.lexicon.grant),
+        })
     }
 
     pub fn kind(&self, name: &str) -> Result<&Kind> {

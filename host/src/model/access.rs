@@ -225,3 +225,9 @@ pub enum DeclaredForm {
     /// The path of a private temporary file that holds a string's text, or anything else as JSON.
     File,
 }
+
+impl Access {
+    pub fn digest(&self) -> String {
+        super::digest_json("lectern grant 1", &serde_json::json!(self))
+    }
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Access, Action, Entry, Json, OperationCall, Rollout, Value, digest_json, is_default};
+use super::{Action, Entry, Json, OperationCall, Problem, Rollout, Value, digest_json, is_default};
 
 pub const PLAN_FORMAT: u32 = 1;
 
@@ -64,6 +64,7 @@ pub struct Selection {
     /// Machine names or machine tags.
     pub machines: Vec<String>,
     pub exclude: Vec<String>,
+    /// What `--since` selects, under the field's released name.
     pub cone: Option<ChangedSince>,
 }
 
@@ -245,8 +246,13 @@ impl PlanSummary {
     }
 }
 
-impl Access {
-    pub fn digest(&self) -> String {
-        digest_json("lectern grant 1", &json!(self))
+impl Verdict {
+    pub(crate) fn says(&self, verb: &str) -> String {
+        let reason = if self.message.is_empty() { String::new() } else { format!(": {}", self.message) };
+        format!("policy `{}` {verb} this plan{reason}", self.policy)
+    }
+
+    pub fn denial(&self) -> Option<Problem> {
+        (self.decision == Decision::Deny).then(|| Problem::denied(self.says("denies")))
     }
 }

@@ -71,6 +71,13 @@ pub struct Lifecycle {
     pub on_remove: Option<OnRemove>,
 }
 
+impl Lifecycle {
+    /// Whether `ignore` has `*`, which is the pointer to the whole declaration.
+    pub(crate) fn ignores_everything(&self) -> bool {
+        self.ignore.iter().any(String::is_empty)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OnRemove {

@@ -42,6 +42,7 @@ pub struct Subject {
     pub desired: Arc<Value>,
     pub recorded: Option<Arc<Value>>,
     pub options: SubjectOptions,
+    /// The resource's session at the broker, under the field's released name.
     pub seat: Arc<ResourceSession>,
 }
 

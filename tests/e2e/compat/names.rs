@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use lectern_host::authoring::conformance;
-use lectern_host::{broker, catalog, sandbox, store, view};
+use lectern_host::{broker, catalog, model, project, sandbox, store, view};
 
 #[test]
 fn a_former_name_is_the_same_type() {
@@ -17,6 +17,9 @@ fn a_former_name_is_the_same_type() {
     same::<catalog::Source, catalog::ComponentSource>();
     same::<conformance::Step, conformance::TrialStep>();
     same::<conformance::Verdict, conformance::CheckResult>();
+    same::<model::Cone, model::ChangedSince>();
+    same::<project::Instance, project::ResourceInstance>();
+    same::<project::Pending<()>, project::MaybeKnown<()>>();
     same::<sandbox::Progress, sandbox::ApplyUpdate>();
     same::<store::Slot, store::ExportedRecord>();
     same::<view::Progress, view::ProgressDisplay>();

@@ -20,11 +20,10 @@ pub struct Marks {
 
 impl Marks {
     pub fn of(effect: &Effect) -> Self {
-        let gaps =
-            |sourced| effect.gaps.iter().filter(move |gap| gap.source.is_some() == sourced).map(|gap| gap.at.clone());
+        let (awaited, unknown): (Vec<_>, Vec<_>) = effect.gaps.iter().partition(|gap| gap.source.is_some());
         Self {
-            awaited: gaps(true).collect(),
-            unknown: gaps(false).collect(),
+            awaited: awaited.iter().map(|gap| gap.at.clone()).collect(),
+            unknown: unknown.iter().map(|gap| gap.at.clone()).collect(),
             sensitive: effect.sensitive.iter().cloned().collect(),
         }
     }

@@ -43,7 +43,7 @@ impl GrantArgs {
             candidate,
             pin: candidate.pin(self.restrictions().and(kept)),
             previous: scope.catalog.pins().get(name).cloned(),
-            gifts: scope.draft.passed_settings(name),
+            passed_settings: scope.draft.passed_settings(name),
             same_origin: scope.holds_release_of(name, &candidate.source)?,
         };
         let status = match &offer.previous {
@@ -85,7 +85,7 @@ struct Offer<'a> {
     pin: Pin,
     previous: Option<Pin>,
     /// The settings through which the project file hands things to whatever has this name.
-    gifts: Vec<String>,
+    passed_settings: Vec<String>,
     same_origin: bool,
 }
 
@@ -115,9 +115,9 @@ impl Offer<'_> {
             None => access("It asks for", &pin.grant),
         };
         screen += &withheld(&manifest.access, &pin.grant);
-        if !self.gifts.is_empty() {
+        if !self.passed_settings.is_empty() {
             screen += "\nThe project file also gives these to it, with any secret in them:\n";
-            screen.extend(self.gifts.iter().map(|key| format!("  ! lexicons.{name}.{}\n", escape(key))));
+            screen.extend(self.passed_settings.iter().map(|key| format!("  ! lexicons.{name}.{}\n", escape(key))));
         }
         screen += "\nIt sees the fields of its own resources, and the project files that they name.\n";
         let items = Vec::from_iter(grant::items(&pin.grant));

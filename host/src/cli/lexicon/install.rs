@@ -110,11 +110,13 @@ fn check_project_agrees(
         return Err(Problem::invalid(format!("the project file says that `{name}` comes from {other}")).hint(say_so));
     }
     // Settings follow the name, so only the project file itself may pass them on to a stranger.
-    let gifts = scope.draft.passed_settings(name);
+    let passed_settings = scope.draft.passed_settings(name);
     match other_holder(name, source, scope)? {
-        Some(holder) if !gifts.is_empty() => {
-            let message =
-                format!("as `{name}` it would get what the project file gives to {holder}: {}", gifts.join(", "));
+        Some(holder) if !passed_settings.is_empty() => {
+            let message = format!(
+                "as `{name}` it would get what the project file gives to {holder}: {}",
+                passed_settings.join(", ")
+            );
             Err(Problem::invalid(message).hint(format!("if you mean that, {say_so}")))
         }
         _ => Ok(()),

@@ -12,7 +12,7 @@ use super::machine_queues::MachineQueues;
 use super::perform::{Applied, Ending, Performer, STOPPED, Stage, Work};
 use super::recording::{Links, Recorder};
 use super::rollout::{Consequences, Rollouts};
-use super::rollout_marks::{MarkingJournal, observed_change};
+use super::rollout_marks::MarkingJournal;
 use crate::engine::invoke::observed::Observed;
 use crate::engine::invoke::question::Question;
 use crate::engine::plan::graph::PlannedGraph;
@@ -20,12 +20,21 @@ use crate::engine::plan::node::{NodeIndex, Status};
 use crate::engine::plan::order::{Vertex, WaitGraph};
 use crate::engine::plan::outputs::KnownOutputs;
 use crate::engine::plan::proposal::Proposal;
+use crate::engine::plan::rolled_changes::observed_change;
 use crate::engine::plan::triggers::{is_owed, note_debts, trigger_tokens};
 use crate::model::{
     Action, ApplySummary, Event, PlanChange, Problem, ProblemKind, Problems, Result, RolloutMark, Stored,
     SubjectOptions,
 };
 use crate::store::{Edit, Step};
+
+/// How much of the approved plan a round applies.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    Whole,
+    /// Resources that need no change are recorded as applied too, so that later parts can tell.
+    Part,
+}
 
 /// What came of applying one plan.
 #[derive(Default)]
@@ -76,7 +85,7 @@ pub(crate) struct Applier {
 
 impl Applier {
     /// `approval` is the digest that was approved: the plan's own, or that of the plan that it is a part of.
-    pub fn new(proposal: Proposal, journal: Journal, run: &str, approval: &str) -> Self {
+    pub fn new(proposal: Proposal, journal: Journal, run: &str, approval: Option<String>) -> Self {
         let Proposal { graph, plan, rollouts: mut planned, .. } = proposal;
         let workspace = graph.workspace.clone();
         let (sender, endings) = mpsc::unbounded_channel();
@@ -100,7 +109,7 @@ impl Applier {
                 workspace,
                 journal,
                 run: run.into(),
-                approval: approval.into(),
+                approval,
                 endings: sender,
                 late_refusals: Default::default(),
             }),
@@ -124,11 +133,10 @@ impl Applier {
         }
     }
 
-    /// With `stamp_unchanged`, selected resources that need no change are recorded as applied under the approval.
-    pub async fn apply(mut self, stamp_unchanged: bool) -> Result<AppliedRound> {
+    pub async fn apply(mut self, extent: Extent) -> Result<AppliedRound> {
         let dropped = self.abandoned.drain(..).map(|address| Edit { address, step: Step::Bookkeeping, record: None });
         let mut writes: Vec<_> = dropped.collect();
-        writes.extend(self.bookkeeping(stamp_unchanged));
+        writes.extend(self.bookkeeping(extent));
         note_debts(&self.graph.debtors, &self.graph.state, &mut writes);
         self.performer.journal.write(writes).await?;
         let marks = self.unrolled.drain(..).map(|node| (node, None)).collect();
@@ -169,7 +177,7 @@ impl Applier {
     }
 
     /// Brings the records of unchanged resources up to date, and notes triggers that deletions will owe.
-    fn bookkeeping(&self, stamp: bool) -> Vec<Edit> {
+    fn bookkeeping(&self, extent: Extent) -> Vec<Edit> {
         let rearrange = |(address, record): (&String, &Option<Stored>)| Edit {
             address: address.clone(),
             step: Step::Bookkeeping,
@@ -189,8 +197,10 @@ impl Applier {
                 prior if observed.question().transfer.inherits => prior,
                 _ => continue,
             };
-            if let Some(record) = record.as_mut().filter(|_| stamp && (!node.is_step() || node.loses_trigger)) {
-                record.approval = self.performer.approval.clone();
+            if let Some(record) =
+                record.as_mut().filter(|_| extent == Extent::Part && (!node.is_step() || node.loses_trigger))
+            {
+                record.approval = self.performer.approval.clone().unwrap_or_default();
             }
             if record.as_ref() != self.graph.state.records.get(node.address()).map(Arc::as_ref) {
                 writes.extend(recorder.writes(Step::Bookkeeping, record));

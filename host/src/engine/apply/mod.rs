@@ -1,7 +1,6 @@
 //! Performs an approved plan, and records each step.
 
 pub(super) mod applier;
-pub(super) mod execute;
 pub(super) mod journal;
 pub(super) mod machine_queues;
 pub(super) mod perform;

@@ -29,8 +29,8 @@ pub(crate) struct Performer {
     pub workspace: Arc<Workspace>,
     pub journal: MarkingJournal,
     pub run: String,
-    /// The digest that was approved.
-    pub approval: String,
+    /// The digest that was approved, unless the plan needed no approval.
+    pub approval: Option<String>,
     pub endings: mpsc::UnboundedSender<(NodeIndex, Ending)>,
     /// What lexicons were refused on behalf of resources that had already ended.
     pub late_refusals: std::sync::Mutex<Vec<Problem>>,
@@ -184,7 +184,7 @@ impl Performer {
             return None;
         }
         // One for all writes of a round, so that what many of them trigger has few to remember.
-        let token = format!("{}/{:.12}", self.run, self.approval);
+        let token = format!("{}/{:.12}", self.run, self.approval.as_deref().unwrap_or_default());
         let begin = |work: Work| Work { record: self.recorder(&work).intent(&self.run, &token), ..work };
         let batch: Vec<_> = batch.into_iter().map(begin).collect();
         let intents = batch.iter().flat_map(|work| self.recorder(work).writes(Step::Intent, work.record.clone()));
@@ -253,7 +253,7 @@ impl Performer {
         started: Instant,
     ) -> BoxFuture<'static, ()> {
         if let Some(record) = &mut record {
-            record.approval = self.approval.clone();
+            record.approval = self.approval.clone().unwrap_or_default();
         }
         let written = self.journal.write(self.recorder(work).writes(step, record.clone()));
         let (node, endings, action, drift) =

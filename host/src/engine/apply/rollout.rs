@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::applier::Stopped;
-use super::rollout_marks::observed_change;
 use crate::engine::plan::node::{Node, NodeIndex, Status};
+use crate::engine::plan::rolled_changes::observed_change;
 use crate::engine::plan::rollouts::{MOST_NAMED, PlannedRollout, RolloutTarget};
 use crate::engine::workspace::Workspace;
 use crate::model::{Problem, RolledChange, RolloutMark, name_some};

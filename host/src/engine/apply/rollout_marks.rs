@@ -2,48 +2,14 @@
 //!
 //! The mark commits with the instance's intent, so it is there however the run ends.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use super::journal::Journal;
-use crate::engine::invoke::observed::Observed;
 use crate::engine::invoke::resource::Resource;
-use crate::engine::workspace::Workspace;
-use crate::model::{Record, Result, RolledChange, RolloutMark, Snapshot, Stored, Value, digest_json};
+use crate::engine::plan::rolled_changes::placeholder;
+use crate::model::{Record, Result, RolloutMark, Snapshot, Stored};
 use crate::store::{Edit, Step};
-
-/// Records, by address, that only carry the mark of an instance whose first apply changed nothing.
-pub(crate) type Placeholders = BTreeMap<String, Arc<Stored>>;
-
-/// To all but rollouts, such an instance has no record.
-pub(crate) fn take_placeholders(state: &mut Snapshot) -> Placeholders {
-    let is_placeholder =
-        |held: &Stored| held.supplement.rollout.as_ref().is_some_and(|mark| *held == placeholder(held, mark.clone()));
-    state.records.extract_if(.., |_, record| is_placeholder(record)).collect()
-}
-
-fn placeholder(like: &Record, mark: RolloutMark) -> Stored {
-    let mut placeholder = Stored::from(Record {
-        id: like.id.clone(),
-        kind: like.kind.clone(),
-        machine: like.machine.clone(),
-        machine_identity: like.machine_identity.clone(),
-        ..Record::default()
-    });
-    placeholder.supplement.rollout = Some(mark);
-    placeholder
-}
-
-pub(crate) fn rolled_change(desired: &Value, files: &BTreeMap<String, String>, workspace: &Workspace) -> RolledChange {
-    let fields = || digest_json("lectern rolled change 1", &desired.sealed(&workspace.key).json);
-    RolledChange { fields: desired.is_known().then(fields), files: files.clone(), fingerprint: None }
-}
-
-/// `desired` may be better known by now than when it was observed.
-pub(crate) fn observed_change(observed: &Observed, desired: &Value, workspace: &Workspace) -> RolledChange {
-    let fingerprint = Some(&observed.change.fingerprint).filter(|text| !text.is_empty() && !observed.is_preview());
-    RolledChange { fingerprint: fingerprint.cloned(), ..rolled_change(desired, &observed.prepared.files, workspace) }
-}
 
 /// The journal of one round. It puts the current mark into every record that is written for a watched instance.
 pub(crate) struct MarkingJournal {

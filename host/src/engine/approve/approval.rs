@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use super::compare;
 use super::saved;
 use super::waves;
-use crate::engine::apply::execute::Execution;
+use crate::engine::execute::Execution;
 use crate::engine::plan::proposal;
 use crate::engine::plan::proposal::Proposal;
 use crate::engine::select::selector::names;
@@ -88,17 +88,6 @@ fn unmatched(workspace: &Workspace, digest: &str, fresh: &Plan) -> Problem {
 
 fn awaiting(message: impl Into<String>) -> Problem {
     Problem::new(ProblemKind::AwaitingApproval, message)
-}
-
-impl Verdict {
-    fn says(&self, verb: &str) -> String {
-        let reason = if self.message.is_empty() { String::new() } else { format!(": {}", self.message) };
-        format!("policy `{}` {verb} this plan{reason}", self.policy)
-    }
-
-    pub fn denial(&self) -> Option<Problem> {
-        (self.decision == Decision::Deny).then(|| Problem::denied(self.says("denies")))
-    }
 }
 
 /// `fresh` are the verdicts on what is about to be applied, which may be only a part of `approved`.

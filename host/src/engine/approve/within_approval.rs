@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Action, Json, Key, PlanChange, Value, child_pointer, is_keyed_digest};
+use crate::engine::invoke::value_difference::first_difference;
+use crate::model::{Action, Key, PlanChange};
 
 /// Fails with the first thing that `fresh` does beyond `approved`.
 pub(crate) fn check(approved: &PlanChange, fresh: &PlanChange, key: &Key) -> Result<(), String> {
@@ -68,55 +69,12 @@ fn leaf(pointer: &str) -> String {
     if pointer.is_empty() { "its whole value".into() } else { format!("`{}`", pointer[1..].replace('/', ".")) }
 }
 
-/// The first place where `fresh` departs from the known parts of `approved`.
-pub(crate) fn first_difference(approved: &Value, fresh: &Value, key: &Key) -> Option<String> {
-    Comparison { approved, fresh, key }.at("", Some(&approved.json), Some(&fresh.json))
-}
-
-struct Comparison<'a> {
-    approved: &'a Value,
-    fresh: &'a Value,
-    key: &'a Key,
-}
-
-impl Comparison<'_> {
-    fn at(&self, at: &str, approved: Option<&Json>, fresh: Option<&Json>) -> Option<String> {
-        if self.approved.unknown.contains(at) {
-            return None;
-        }
-        let (Some(approved), Some(fresh), false) = (approved, fresh, self.fresh.unknown.contains(at)) else {
-            return Some(at.into());
-        };
-        // A secret learnt between the two plans leaves only one side digested.
-        let is_digest_of = |digest: &Json, plain: &Json| digest.as_str() == Some(&self.key.digest_json(plain));
-        match (approved, fresh) {
-            (Json::Object(approved), Json::Object(fresh)) => {
-                let mut names = approved.keys().chain(fresh.keys().filter(|name| !approved.contains_key(*name)));
-                names.find_map(|name| self.at(&child_pointer(at, name), approved.get(name), fresh.get(name)))
-            }
-            (Json::Array(approved), Json::Array(fresh)) => (0..approved.len().max(fresh.len()))
-                .find_map(|i| self.at(&format!("{at}/{i}"), approved.get(i), fresh.get(i))),
-            _ => {
-                let is_same = match (self.approved.sensitive.contains(at), self.fresh.sensitive.contains(at)) {
-                    (true, false) => is_digest_of(approved, fresh),
-                    (false, true) => is_digest_of(fresh, approved),
-                    _ => false,
-                };
-                // A digest is not the text that spells it.
-                let is_digested =
-                    |value: &Value| value.sensitive.contains(at) && approved.as_str().is_some_and(is_keyed_digest);
-                let is_equal = approved == fresh && is_digested(self.approved) == is_digested(self.fresh);
-                (!is_same && !is_equal).then(|| at.into())
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::{Json, Value};
 
     fn change(edit: impl FnOnce(&mut Json)) -> PlanChange {
         let value =

@@ -51,7 +51,7 @@ async fn review(workspace: &Workspace, prepared: PreparedQuestion, mut change: C
         return Err(Problem::denied(message));
     }
     let exists = resource.record.as_ref().is_some_and(|record| record.pending.is_none());
-    if exists && resource.lifecycle.ignore.contains(&String::new()) && change.action == Action::Update {
+    if exists && resource.lifecycle.ignores_everything() && change.action == Action::Update {
         let outputs = resource.record.as_ref().map(|record| &record.outputs).filter(|kept| kept.sensitive.is_empty());
         change.expected.outputs = outputs.cloned().map_or(change.expected.outputs, Arc::new);
         change.expected.recorded = None;

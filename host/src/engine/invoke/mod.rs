@@ -3,11 +3,10 @@
 pub(super) mod calls;
 pub(super) mod deadline;
 pub(super) mod former_secrets;
-pub(super) mod logins;
 pub(super) mod observed;
 pub(super) mod originals;
 pub(super) mod question;
 pub(super) mod real_paths;
 pub(super) mod resource;
 pub(super) mod sealing;
-pub(super) mod unknown_inputs;
+pub(super) mod value_difference;

@@ -7,8 +7,8 @@ use super::calls;
 use super::question::{PreparedQuestion, Question};
 use super::resource::Resource;
 use super::sealing;
+use super::value_difference::first_difference;
 use crate::broker::{ResourceSession, Reviewed};
-use crate::engine::approve::within_approval::first_difference;
 use crate::engine::workspace::Workspace;
 use crate::model::{Action, Change, Entry, Intent, Json, ObjectReport, Outcome, PlanChange, PlanEffect, Value};
 
@@ -40,7 +40,7 @@ impl Observed {
     }
 
     /// Whether neither the declaration nor the plan knew this value, so that no later plan may either.
-    pub fn came_to_light(&self, part: &Json) -> bool {
+    pub fn was_unknown_at_plan(&self, part: &Json) -> bool {
         let expected = &self.change.expected;
         let mut known = [&*self.question().desired, &*expected.outputs].into_iter().chain(&expected.recorded);
         !part.is_null() && !known.any(|value| sealing::holds(&value.json, part))

@@ -102,7 +102,7 @@ fn store_notes(workspace: &Workspace, observed: &Observed, record: &mut Stored, 
         secrecy.masked.extend(is_masked.then(|| digest.clone()));
         let is_output = matches!(at, Moment::Success { outputs } if holds(&outputs.json, &part));
         let may_be_output = matches!(at, Moment::Checkpoint) && !observed.change.expected.outputs.is_known();
-        if !(was_sealed(&part) || ((is_output || may_be_output || is_masked) && observed.came_to_light(&part))) {
+        if !(was_sealed(&part) || ((is_output || may_be_output || is_masked) && observed.was_unknown_at_plan(&part))) {
             continue;
         }
         match sealing_key(workspace) {
@@ -140,7 +140,7 @@ fn sealing_key(workspace: &Workspace) -> Result<SealingKey> {
 /// Marks the outputs that repeat a value which the lexicon marked only in its notes.
 pub(crate) fn mark_repeated(outputs: &mut Value, notes: &Value, observed: &Observed) {
     let secrets = notes.sensitive.iter().filter_map(|at| notes.json.pointer(at));
-    for secret in secrets.filter(|secret| secret.is_string() && observed.came_to_light(secret)) {
+    for secret in secrets.filter(|secret| secret.is_string() && observed.was_unknown_at_plan(secret)) {
         walk_json(&outputs.json, "", &mut |at, part| {
             outputs.sensitive.extend((part.is_string() && holds(part, secret)).then(|| at.to_owned()));
             true

@@ -100,7 +100,10 @@ fn name_sets<'a>(names: &mut BTreeSet<Name<'a>>, nodes: &'a [Node], machines: &H
     let mut by_id: BTreeMap<&str, Vec<(Name, Option<&str>)>> = BTreeMap::new();
     for &name in names.iter() {
         let (id, machine) = match name {
-            Name::Change(node) => (place(&nodes[node]).0, Some(place(&nodes[node]).1)),
+            Name::Change(node) => {
+                let (id, machine) = place(&nodes[node]);
+                (id, Some(machine))
+            }
             Name::Set { id, machine } => (id, machine),
         };
         by_id.entry(id).or_default().push((name, machine));

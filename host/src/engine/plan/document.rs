@@ -10,6 +10,7 @@ use super::order::WaitGraph;
 use super::planner::Planner;
 use crate::engine::invoke::observed::bare_change;
 use crate::engine::invoke::resource::Resource;
+use crate::engine::workspace::ShownGrant;
 use crate::model::{
     Action, Allowance, Intent, PLAN_FORMAT, Plan, PlanChange, PlanLexicon, PlanRequest, PlanSummary, Problem,
     WIDE_PLAN_FORMAT,
@@ -95,7 +96,7 @@ fn lexicons_used(planner: &Planner) -> BTreeMap<String, PlanLexicon> {
         planner.nodes.iter().map(|node| &node.resource.lexicon).chain(&workspace.declared_lexicons).collect();
     let describe = |name: &String| {
         let bound = workspace.bound(name)?;
-        let (grant, access) = bound.shown_grant().clone();
+        let ShownGrant { digest: grant, lines: access } = bound.shown_grant().clone();
         let lexicon = PlanLexicon {
             version: bound.lexicon.manifest.version.clone(),
             sha256: bound.lexicon.sha256.clone(),

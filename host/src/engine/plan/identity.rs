@@ -14,9 +14,15 @@ pub(crate) struct Moves {
     /// For each declared id, its addresses once they are known.
     declared: HashMap<String, Option<HashSet<String>>>,
     /// The addresses that hold each claim, by kind and machine.
-    holders: HashMap<(String, String), BTreeMap<String, Vec<String>>>,
+    holders: HashMap<KindOnMachine, BTreeMap<String, Vec<String>>>,
     /// Old address to new.
     taken: HashMap<String, String>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct KindOnMachine {
+    kind: String,
+    machine: String,
 }
 
 impl Moves {
@@ -36,7 +42,10 @@ impl Moves {
             if matches!(self.declared.get(&record.id), Some(Some(declared)) if declared.contains(address)) {
                 continue;
             }
-            let holders = self.holders.entry((record.kind.clone(), record.machine.clone())).or_default();
+            let holders = self
+                .holders
+                .entry(KindOnMachine { kind: record.kind.clone(), machine: record.machine.clone() })
+                .or_default();
             record.claims.iter().for_each(|claim| holders.entry(claim.clone()).or_default().push(address.clone()));
         }
     }
@@ -62,7 +71,7 @@ impl Moves {
     }
 
     fn holders_for(&self, resource: &Resource) -> Option<&BTreeMap<String, Vec<String>>> {
-        self.holders.get(&(resource.full_kind(), resource.machine.name.clone()))
+        self.holders.get(&KindOnMachine { kind: resource.full_kind(), machine: resource.machine.name.clone() })
     }
 }
 

@@ -14,8 +14,14 @@ use crate::project::{Outputs, ResourceInstance};
 /// For each lexicon and machine, the holders of each claim.
 #[derive(Default)]
 pub(crate) struct ClaimIndex {
-    holders: BTreeMap<(String, String), BTreeMap<String, BTreeSet<String>>>,
+    holders: BTreeMap<LexiconOnMachine, BTreeMap<String, BTreeSet<String>>>,
     by_address: HashMap<String, Vec<String>>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LexiconOnMachine {
+    lexicon: String,
+    machine: String,
 }
 
 impl ClaimIndex {
@@ -59,7 +65,8 @@ impl ClaimIndex {
     }
 
     fn add(&mut self, lexicon: &str, machine: &str, address: &str, claims: &[String]) {
-        let holders = self.holders.entry((lexicon.into(), machine.into())).or_default();
+        let holders =
+            self.holders.entry(LexiconOnMachine { lexicon: lexicon.into(), machine: machine.into() }).or_default();
         claims.iter().for_each(|claim| _ = holders.entry(claim.clone()).or_default().insert(address.into()));
         self.by_address.entry(address.into()).or_default().extend_from_slice(claims);
     }
@@ -67,7 +74,10 @@ impl ClaimIndex {
     /// The claims of others that lie below one of this resource's. Its own may not be known until it is
     /// planned; then it gets them all.
     pub fn nested_in(&self, resource: &Resource) -> Vec<String> {
-        let Some(holders) = self.holders.get(&(resource.lexicon.clone(), resource.machine.name.clone())) else {
+        let Some(holders) = self
+            .holders
+            .get(&LexiconOnMachine { lexicon: resource.lexicon.clone(), machine: resource.machine.name.clone() })
+        else {
             return Vec::new();
         };
         let own = self.by_address.get(&resource.address).into_iter().flatten();

@@ -76,7 +76,7 @@ pub(crate) struct Planner {
     /// The addresses in `state` by their declaration's id.
     pub recorded_by_id: HashMap<String, Vec<String>>,
     prefetched: Prefetched,
-    queue: Vec<(WalkJob, NodeIndex, Question)>,
+    queue: Vec<QueuedJob>,
     ready: Vec<DeclarationIndex>,
 }
 
@@ -100,6 +100,12 @@ enum WalkJob {
     Inspect,
     Observe,
     Read,
+}
+
+struct QueuedJob {
+    job: WalkJob,
+    node: NodeIndex,
+    question: Question,
 }
 
 enum JobResult {
@@ -165,8 +171,8 @@ impl Planner {
     }
 
     /// The addresses that have to be applied in one run, since their records or objects pass between them.
-    pub fn entangled(&self) -> BTreeSet<&String> {
-        self.shifted.union(&self.ownership.entangled).collect()
+    pub fn applied_together(&self) -> BTreeSet<&String> {
+        self.shifted.union(&self.ownership.applied_together).collect()
     }
 
     /// What the apply needs of a plan that is complete.
@@ -211,10 +217,10 @@ impl Planner {
     fn dispatch(&mut self, running: &mut JoinSet<Vec<(NodeIndex, JobResult)>>) {
         let mut queue = std::mem::take(&mut self.queue);
         for job in [WalkJob::Inspect, WalkJob::Observe, WalkJob::Read] {
-            for batch in batches(queue.extract_if(.., |queued| queued.0 == job), |queued| &queued.2) {
+            for batch in batches(queue.extract_if(.., |queued| queued.job == job), |queued| &queued.question) {
                 let workspace = self.workspace.clone();
                 let (nodes, questions): (Vec<_>, Vec<_>) =
-                    batch.into_iter().map(|(_, node, question)| (node, question)).unzip();
+                    batch.into_iter().map(|queued| (queued.node, queued.question)).unzip();
                 running.spawn(async move {
                     let answers: Vec<_> = match job {
                         WalkJob::Observe => {
@@ -409,7 +415,7 @@ impl Planner {
 
     fn enqueue(&mut self, job: WalkJob, node: NodeIndex, question: Question) {
         self.declarations[self.nodes[node].declaration()].jobs_left += 1;
-        self.queue.push((job, node, question));
+        self.queue.push(QueuedJob { job, node, question });
     }
 
     fn accept(&mut self, node: NodeIndex, answer: JobResult) {

@@ -8,17 +8,17 @@ use super::document;
 use super::environments;
 use super::graph::PlannedGraph;
 use super::identity;
+use super::logins;
 use super::ownership::{self, Settling};
 use super::planner::{Planner, Purpose, WalkMode};
 use super::prune;
 use super::removal;
+use super::rolled_changes::take_placeholders;
 use super::rollouts::RolloutPlan;
 use super::triggers;
-use crate::engine::apply::rollout_marks::take_placeholders;
 use crate::engine::approve::policy;
 use crate::engine::approve::{saved, waves};
 use crate::engine::invoke::deadline::interrupted;
-use crate::engine::invoke::logins;
 use crate::engine::invoke::originals;
 use crate::engine::select::selector::{Selectable, Selector};
 use crate::engine::workspace::Workspace;
@@ -130,6 +130,7 @@ pub(crate) async fn propose(
 ) -> Result<Proposal, Problems> {
     let placeholders = take_placeholders(&mut state);
     let selector = purpose.selector.clone();
+    let removing = if request.destroy { removal::Removing::Everything } else { removal::Removing::Orphans };
     let finds_removals = purpose.mode != WalkMode::FindDrift && request.operation.is_none();
     purpose.operation = request.operation.clone();
     if request.destroy {
@@ -146,13 +147,13 @@ pub(crate) async fn propose(
     planner.walk().await;
     for walks in 1.. {
         let mut departures =
-            if finds_removals { removal::departures(&planner, &selector, request.destroy) } else { Vec::new() };
-        if ownership::settle(&mut planner, &mut departures, request.destroy).await == Settling::Settled {
+            if finds_removals { removal::departures(&planner, &selector, removing) } else { Vec::new() };
+        if ownership::settle(&mut planner, &mut departures, removing).await == Settling::Settled {
             if selector.only.is_none() && !selector.is_everything() {
                 check_selection(&planner, &selector).into_result()?;
             }
             identity::check_claims(&mut planner).await?;
-            removal::plan_removals(&mut planner, departures, request.destroy).await;
+            removal::plan_removals(&mut planner, departures, removing).await;
             let Some(lost) = triggers::find_lost_triggers(&planner) else { break };
             planner.purpose.lost_triggers = Some(lost);
         }
@@ -175,7 +176,7 @@ pub(crate) async fn propose(
     if planner.purpose.mode != WalkMode::FindDrift {
         plan.warnings.extend(concealed::warnings(&planner.nodes, &plan.changes, workspace));
     }
-    waves::keep_together(&mut plan, &planner.entangled());
+    waves::keep_together(&mut plan, &planner.applied_together());
     let postponed = |address| format!("{address} keeps what it no longer needs until its whole machine can be planned");
     plan.warnings.extend(planner.ownership.postponed.iter().map(postponed));
     plan.digest = plan.compute_digest();

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::planner::Planner;
 use super::realign::Shifts;
-use crate::engine::approve::within_approval::first_difference;
+use crate::engine::invoke::value_difference::first_difference;
 use crate::model::{Stored, Value};
 use crate::project::Outputs;
 
@@ -15,13 +15,20 @@ fn split(id: &str) -> Option<(&str, &str)> {
     id.find(']').map(|end| id.split_at(end + 1)).filter(|(_, rest)| rest.starts_with('.'))
 }
 
-/// The module and the key of an instance.
-fn parts(instance: &str) -> (&str, &str) {
-    instance.trim_end_matches(']').split_once('[').unwrap_or((instance, ""))
+fn module_of(instance: &str) -> &str {
+    instance.split('[').next().unwrap_or(instance)
+}
+
+fn key_of(instance: &str) -> &str {
+    instance[module_of(instance).len()..].trim_matches(['[', ']'])
 }
 
 fn is_positional(instance: &str) -> bool {
-    parts(instance).1.parse::<u64>().is_ok()
+    key_of(instance).parse::<u64>().is_ok()
+}
+
+fn instance_of(id: &str) -> Option<&str> {
+    split(id).map(|(instance, _)| instance)
 }
 
 /// For each module instance whose records belong elsewhere, where that is.
@@ -32,12 +39,12 @@ impl ModuleMoves {
     /// An instance is known by the fields of its resources, as far as those need no output.
     pub fn find(planner: &Planner) -> Self {
         let (workspace, records) = (&planner.workspace, &planner.state.records);
-        let mut free: BTreeSet<_> = records.values().filter_map(|record| Some(split(&record.id)?.0)).collect();
-        let ids = workspace.project.declarations.iter().filter_map(|declaration| Some(split(&declaration.id)?.0));
-        let lists: BTreeSet<_> = ids.chain(free.clone()).filter(|it| is_positional(it)).map(|it| parts(it).0).collect();
+        let mut free: BTreeSet<_> = records.values().filter_map(|record| instance_of(&record.id)).collect();
+        let ids = workspace.project.declarations.iter().filter_map(|declaration| instance_of(&declaration.id));
+        let lists: BTreeSet<_> = ids.chain(free.clone()).filter(|it| is_positional(it)).map(module_of).collect();
         let (mut declared, mut selected) = (BTreeMap::<&str, Vec<(&str, Value)>>::new(), BTreeSet::new());
         for (declaration, walked) in workspace.project.declarations.iter().zip(&planner.declarations) {
-            let Some((module, _)) = split(&declaration.id).filter(|(it, _)| lists.contains(parts(it).0)) else {
+            let Some((module, _)) = split(&declaration.id).filter(|(it, _)| lists.contains(module_of(it))) else {
                 continue;
             };
             selected.extend(planner.purpose.selector.may_select(&declaration.id, &declaration.tags).then_some(module));
@@ -59,7 +66,7 @@ impl ModuleMoves {
         let mut moves = BTreeMap::new();
         for (&module, resources) in &declared {
             let fits = |old: &&str| {
-                parts(old).0 == parts(module).0
+                module_of(old) == module_of(module)
                     && (is_positional(old) || is_positional(module))
                     && was_applied_as(resources, old)
             };
@@ -71,12 +78,12 @@ impl ModuleMoves {
         let is_selected =
             |(old, new): (&String, &String)| selected.contains(old.as_str()) || selected.contains(new.as_str());
         let concerned: BTreeSet<_> =
-            moves.iter().filter(|pair| is_selected(*pair)).map(|(old, _)| parts(old).0.to_owned()).collect();
-        moves.retain(|old, _| concerned.contains(parts(old).0));
+            moves.iter().filter(|pair| is_selected(*pair)).map(|(old, _)| module_of(old).to_owned()).collect();
+        moves.retain(|old, _| concerned.contains(module_of(old)));
 
         let displaced: Vec<_> = moves.values().filter(|new| free.contains(new.as_str())).cloned().collect();
         for old in displaced {
-            let (module, key) = parts(&old);
+            let (module, key) = (module_of(&old), key_of(&old));
             let spare = |attempt: usize| {
                 format!("{module}[{key}~old{}]", if attempt > 1 { attempt.to_string() } else { String::new() })
             };

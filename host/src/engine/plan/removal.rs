@@ -25,6 +25,15 @@ pub(crate) fn is_deleted_on_removal(record: &Stored) -> bool {
     record.lifecycle.on_remove.map_or_else(made_any, |choice| choice == OnRemove::Delete)
 }
 
+/// Which records a plan removes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Removing {
+    /// Those that are no longer declared.
+    Orphans,
+    /// All that are selected, as `destroy` does.
+    Everything,
+}
+
 /// A record that this plan takes out of the state.
 pub(crate) struct Departure {
     pub resource: Resource,
@@ -47,12 +56,12 @@ pub(crate) async fn deletion_question(planner: &Planner, resource: Arc<Resource>
 }
 
 /// Each selected orphan or, under `destroy`, each selected record.
-pub(crate) fn departures(planner: &Planner, selector: &Selector, destroy: bool) -> Vec<Departure> {
+pub(crate) fn departures(planner: &Planner, selector: &Selector, removing: Removing) -> Vec<Departure> {
     let departure = |(resource, status)| {
         let (problems, custody, transfer) = Default::default();
         Departure { resource, status, problems, custody, transfer, cleared_by: None }
     };
-    removals(planner, selector, destroy, &declared_resources(planner)).map(departure).collect()
+    removals(planner, selector, removing, &declared_resources(planner)).map(departure).collect()
 }
 
 fn declared_resources(planner: &Planner) -> HashMap<String, Arc<Resource>> {
@@ -60,11 +69,11 @@ fn declared_resources(planner: &Planner) -> HashMap<String, Arc<Resource>> {
 }
 
 /// Adds a node for each departure.
-pub(crate) async fn plan_removals(planner: &mut Planner, mut departures: Vec<Departure>, destroy: bool) {
+pub(crate) async fn plan_removals(planner: &mut Planner, mut departures: Vec<Departure>, removing: Removing) {
     if departures.is_empty() {
         return;
     }
-    if !destroy {
+    if removing == Removing::Orphans {
         heirs::spare_what_is_claimed(planner, &mut departures).await;
     }
     let (first, declared) = (planner.nodes.len(), declared_resources(planner));
@@ -92,7 +101,7 @@ pub(crate) async fn plan_removals(planner: &mut Planner, mut departures: Vec<Dep
             );
         }
     }
-    if destroy {
+    if removing == Removing::Everything {
         prefer_declarations(planner, &mut questions, &declared).await;
     }
     observe_removals(planner, questions).await;
@@ -102,7 +111,7 @@ pub(crate) async fn plan_removals(planner: &mut Planner, mut departures: Vec<Dep
 fn removals<'a>(
     planner: &'a Planner,
     selector: &'a Selector,
-    destroy: bool,
+    removing: Removing,
     declared: &'a HashMap<String, Arc<Resource>>,
 ) -> impl Iterator<Item = (Resource, Status)> + 'a {
     let project = &planner.workspace.project;
@@ -123,7 +132,9 @@ fn removals<'a>(
 
     planner.state.records.iter().filter_map(move |(address, record)| {
         let is_orphan = planner.moves.is_orphan(address, record);
-        if !destroy && (!is_orphan || planner.moves.is_taken(address) || moving.iter().any(|old| names(old, address))) {
+        if removing == Removing::Orphans
+            && (!is_orphan || planner.moves.is_taken(address) || moving.iter().any(|old| names(old, address)))
+        {
             return None;
         }
         let found = machines.entry(record.machine.clone()).or_insert_with(|| {

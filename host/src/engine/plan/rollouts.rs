@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::node::{Node, NodeIndex, Status};
 use super::planner::{Planner, WalkMode};
-use crate::engine::apply::rollout_marks::{Placeholders, observed_change, rolled_change};
+use super::rolled_changes::{Placeholders, observed_change, rolled_change};
 use crate::engine::invoke::question::Question;
 use crate::model::{LOCAL, PlanRequest, Rollout, RolloutMark, Selection, name_some};
 use crate::project::DeclarationIndex;

@@ -176,7 +176,7 @@ impl<'a> RoundTrip<'a> {
             }
         }
         let successes = admitted.permit.as_ref().map(|permit| [&[0], &permit.checked.effect.accept[..]].concat());
-        self.job.add(*index, admitted.session.id, launch, &successes.unwrap_or_default())
+        self.job.add(*index, admitted.session.id, launch, successes.as_deref())
     }
 
     /// The step is added only once all of the file is there and has proved to be the pinned bytes.

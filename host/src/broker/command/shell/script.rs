@@ -76,8 +76,8 @@ impl ShellJob {
     }
 
     /// Short bytes travel in the text; other inputs must have been uploaded. `successes` is
-    /// empty for a read, whose failure stops nothing.
-    pub fn add(&mut self, key: usize, resource: u64, launch: &Launch, successes: &[i32]) -> Result<()> {
+    /// None for a read, whose failure stops nothing.
+    pub fn add(&mut self, key: usize, resource: u64, launch: &Launch, successes: Option<&[i32]>) -> Result<()> {
         let paths: Vec<_> = (0..launch.inputs.len())
             .map(|input| format!("\"$_ldir\"/{}", quote(&self.input_file(key, launch, input))))
             .collect();
@@ -106,7 +106,7 @@ impl ShellJob {
             words.insert(0, r#"sh "$_lfile.sh" "$_ldir" "$_lfile""#.into());
         }
 
-        let successes = quote(&successes.iter().map(i32::to_string).collect::<Vec<_>>().join(" "));
+        let successes = quote(&successes.into_iter().flatten().map(i32::to_string).collect::<Vec<_>>().join(" "));
         let steps = &mut self.steps;
         _ = write!(steps, "if ! _lbegin {resource}; then :; ");
         if launch.sudo {
@@ -179,7 +179,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let mut job = ShellJob::new(1);
         let launch = Launch { program: "touch".into(), args: vec![Piece::Text("ran".into())], ..Launch::default() };
-        job.add(0, 1, &launch, &[0]).unwrap();
+        job.add(0, 1, &launch, Some(&[0])).unwrap();
         let text = job.text();
         let ran = |length: usize| {
             let stubs =

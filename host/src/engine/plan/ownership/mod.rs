@@ -22,7 +22,7 @@ use self::settlement::PartyDecision;
 use self::unplanned::UnplannedReports;
 use super::node::{NodeIndex, Status};
 use super::planner::Planner;
-use super::removal::{Departure, is_deleted_on_removal};
+use super::removal::{Departure, Removing, is_deleted_on_removal};
 use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::model::{
@@ -70,7 +70,7 @@ pub(crate) struct Ownership {
     /// The records that inherit objects although the plan leaves them alone, as they are to be stored.
     pub heirs: BTreeMap<String, Stored>,
     /// The resources whose changes are right only together.
-    pub entangled: BTreeSet<String>,
+    pub applied_together: BTreeSet<String>,
     /// The resources that have something left to remove once the holes on their machine are planned.
     pub postponed: BTreeSet<String>,
     unplanned_reports: UnplannedReports,
@@ -98,27 +98,27 @@ struct Group<'a> {
 }
 
 /// Settles every machine's objects, and tells each resource the result.
-pub(crate) async fn settle(planner: &mut Planner, departures: &mut [Departure], destroy: bool) -> Settling {
+pub(crate) async fn settle(planner: &mut Planner, departures: &mut [Departure], removing: Removing) -> Settling {
     let mut unplanned_reports = std::mem::take(&mut planner.ownership.unplanned_reports);
     unplanned_reports.complete_departures(planner, departures).await;
     if planner.nodes.iter().any(|node| matches!(node.status, Status::Untouched)) {
-        let groups = group(planner, departures, &unplanned_reports, destroy).into_iter();
+        let groups = group(planner, departures, &unplanned_reports, removing).into_iter();
         let busy: Vec<_> = groups
             .filter(|(_, group)| group.removes())
             .map(|((lexicon, machine), _)| (lexicon.into(), machine.into()))
             .collect();
-        unplanned_reports.look_at_unselected(planner, departures, &busy, destroy).await;
+        unplanned_reports.look_at_unselected(planner, departures, &busy, removing).await;
     }
 
     let (mut nodes, mut leaving, mut heirs) = (Vec::new(), Vec::new(), BTreeMap::new());
-    let (mut entangled, mut postponed) = (BTreeSet::new(), BTreeSet::new());
-    for ((lexicon, machine), group) in group(planner, departures, &unplanned_reports, destroy) {
+    let (mut applied_together, mut postponed) = (BTreeSet::new(), BTreeSet::new());
+    for ((lexicon, machine), group) in group(planner, departures, &unplanned_reports, removing) {
         let (base, undecided) = (group.base(), undecided(planner, lexicon, machine));
         let decisions = settlement::settle(&group.parties, base, undecided.is_some());
         for ((party, (source, inventory)), mut decision) in group.parties.iter().zip(&group.sources).zip(decisions) {
             let base = inventory.and_then(|inventory| inventory.base.as_deref()).or(base).map(Into::into);
             let transfer = Transfer::new(Inventory { base, objects: party.had.clone() }, &mut decision);
-            entangled.extend(decision.is_entangled.then(|| party.address.to_owned()));
+            applied_together.extend(decision.is_applied_together.then(|| party.address.to_owned()));
             postponed.extend(decision.postpones.then(|| party.address.to_owned()));
             let cleared_by = decision.cleared_by.and_then(|clearer| match group.sources[clearer] {
                 (PartySource::Node(node), _) => Some(node),
@@ -142,7 +142,7 @@ pub(crate) async fn settle(planner: &mut Planner, departures: &mut [Departure], 
         instruct_departure(&mut departures[position], decision, transfer, held_back.map(|why| why.status()));
     }
     (planner.ownership.unplanned_reports, planner.ownership.heirs) = (unplanned_reports, heirs);
-    (planner.ownership.entangled, planner.ownership.postponed) = (entangled, postponed);
+    (planner.ownership.applied_together, planner.ownership.postponed) = (applied_together, postponed);
     instruct_nodes(planner, nodes)
 }
 
@@ -207,7 +207,7 @@ fn group<'a>(
     planner: &'a Planner,
     departures: &'a [Departure],
     unplanned_reports: &'a UnplannedReports,
-    destroy: bool,
+    removing: Removing,
 ) -> BTreeMap<(&'a str, &'a str), Group<'a>> {
     let mut groups = BTreeMap::<_, Group>::new();
     let mut add = |lexicon: &'a str, machine: &'a str, source, record: Option<&'a Stored>, mut party: Party<'a>| {
@@ -270,7 +270,7 @@ fn group<'a>(
                     Party { report, custody, claims, has_effects, forgets, ..party(address, Standing::Converging) },
                 )
             }
-            None if destroy && !is_recorded => continue,
+            None if removing == Removing::Everything && !is_recorded => continue,
             None => {
                 let standing = if is_recorded { Standing::Staying } else { Standing::Unrecorded };
                 let claims = resource.record.as_ref().map_or(&[][..], |record| &record.claims);

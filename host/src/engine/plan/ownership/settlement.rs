@@ -30,7 +30,7 @@ pub(super) struct PartyDecision {
     /// The party whose change removes an object that it managed.
     pub cleared_by: Option<usize>,
     /// Its change is right only together with another party's.
-    pub is_entangled: bool,
+    pub is_applied_together: bool,
     /// It has something to remove, but not until every resource on the machine is planned.
     pub postpones: bool,
     pub conflicts: Vec<Problem>,
@@ -258,7 +258,7 @@ impl<'a> Settlement<'a> {
                     .release
                     .entry(spelling_for(its_remover, &loose[key]).name.into());
                 expected.or_insert(Release { duty: Duty::Expect, ..release });
-                [remover, its_remover].into_iter().for_each(|party| self.decisions[party].is_entangled = true);
+                [remover, its_remover].into_iter().for_each(|party| self.decisions[party].is_applied_together = true);
             }
         }
     }
@@ -320,7 +320,7 @@ impl<'a> Settlement<'a> {
 
     fn pass_on(&mut self, owner: Hold, successor: usize, role: &str) {
         if owner.party != successor {
-            [owner.party, successor].into_iter().for_each(|party| self.decisions[party].is_entangled = true);
+            [owner.party, successor].into_iter().for_each(|party| self.decisions[party].is_applied_together = true);
         }
         let decision = &mut self.decisions[owner.party];
         let clears = role == REMOVES && self.parties[successor].has_effects && owner.object.is_managed();

@@ -10,7 +10,7 @@ use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::engine::plan::node::Status;
 use crate::engine::plan::planner::Planner;
-use crate::engine::plan::removal::{Departure, deletion_question};
+use crate::engine::plan::removal::{Departure, Removing, deletion_question};
 use crate::model::{Inventory, ObjectReport, Problem, Result, tracks_objects};
 
 /// The answers by address, kept from one walk to the next.
@@ -56,7 +56,7 @@ impl UnplannedReports {
         planner: &Planner,
         departures: &[Departure],
         busy: &[(String, String)],
-        destroy: bool,
+        removing: Removing,
     ) {
         let workspace = &planner.workspace;
         let busy: HashSet<_> = busy.iter().map(|(lexicon, machine)| (lexicon, machine)).collect();
@@ -65,7 +65,7 @@ impl UnplannedReports {
         let concerned = unselected.map(|node| &node.resource).filter(|resource| {
             busy.contains(&(&resource.lexicon, &resource.machine.name))
                 && !departing.contains(&resource.address)
-                && (!destroy || is_untracked(resource))
+                && (removing == Removing::Orphans || is_untracked(resource))
         });
         let question = |resource: &Arc<Resource>| {
             let desired = workspace.project.resolve(resource.instance.as_ref()?, &planner.outputs.by_instance).ok()?;

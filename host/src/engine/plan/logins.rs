@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::plan::planner::expand_statically;
+use super::planner::expand_statically;
 use crate::engine::select::selector::{Selectable, Selector};
 use crate::engine::workspace::Workspace;
 

@@ -1,8 +1,8 @@
 //! Tries a lexicon with unknown inputs, for the conformance kit.
 
-use super::calls;
-use super::observed::Observation;
-use crate::engine::plan::proposal::Proposal;
+use super::proposal::Proposal;
+use crate::engine::invoke::calls;
+use crate::engine::invoke::observed::Observation;
 use crate::engine::workspace::Workspace;
 use crate::model::{Action, Json, Problem, walk_json};
 

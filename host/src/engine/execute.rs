@@ -7,14 +7,14 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use super::applier::{AppliedRound, Applier};
-use super::journal::Journal;
+use crate::engine::apply::applier::{AppliedRound, Applier, Extent};
+use crate::engine::apply::journal::Journal;
 use crate::engine::approve::approval;
 use crate::engine::approve::approval::{Consent, Reviewer};
 use crate::engine::approve::waves::Waves;
 use crate::engine::invoke::deadline::interrupted;
-use crate::engine::invoke::logins;
 use crate::engine::plan::after::honour_listed_digest;
+use crate::engine::plan::logins;
 use crate::engine::plan::outputs::KnownOutputs;
 use crate::engine::plan::planner::{Purpose, expand_statically};
 use crate::engine::plan::proposal;
@@ -138,11 +138,12 @@ async fn rounds(
         if let Some(approval) = &approval {
             workspace.store.record_approval(approval).await?;
         }
-        let digest = approval.map(|approval| approval.digest).unwrap_or_default();
-        let is_part = matches!(consent, Consent::Part(..));
+        let digest = approval.map(|approval| approval.digest);
+        let extent = if matches!(consent, Consent::Part(..)) { Extent::Part } else { Extent::Whole };
         let mut postponed = std::mem::take(&mut proposal.graph.postponed);
-        let mut round = Applier::new(proposal, journal.clone(), &run.id, &digest).apply(is_part).await?;
-        let may_go_on = !round.summary.applied.is_empty() && !workspace.settings.stop.is_cancelled() && !is_part;
+        let mut round = Applier::new(proposal, journal.clone(), &run.id, digest).apply(extent).await?;
+        let may_go_on =
+            !round.summary.applied.is_empty() && !workspace.settings.stop.is_cancelled() && extent == Extent::Whole;
         report.add(&mut round);
         // An approved digest is a promise that nothing else happens, so there a moved plan ends the run.
         let may_ask = reviewer.is_present() && (matches!(consent, Consent::Ask) || round.moved.is_empty());
