@@ -330,6 +330,13 @@ fn a_checkout_moves_and_goes_with_the_files_declared_in_it() {
 }
 
 #[test]
+fn a_file_that_a_line_made_goes_with_the_resource_that_took_it_over_in_a_selected_run() {
+    let project = applied(&["l line path: m/c, line: a=1"]);
+    declare(&project, &["f file path: m/c, content: x"]).ok("apply --yes -r f");
+    assert_destroy_leaves(&project, &[]);
+}
+
+#[test]
 fn a_moved_project_still_knows_what_it_made() {
     let project = applied(&["f file path: m/out/a, content: x"]);
     let moved = Project::empty();

@@ -32,6 +32,8 @@ pub struct Ownership {
     recorded: BTreeSet<Object>,
     /// The files that were ever declared whole.
     whole: BTreeSet<String>,
+    /// Those of them that were last declared without content.
+    unwritten: BTreeSet<String>,
     /// Each tree's path with that of each entry that it has had.
     copied: BTreeSet<(String, String)>,
 }
@@ -66,6 +68,8 @@ impl Ownership {
         let objects = disk.objects();
         let mut next = Self { disk, origins: BTreeMap::new(), ..self.clone() };
         next.whole.extend(wanted.files.keys().cloned());
+        next.unwritten.retain(|path| extent == Extent::Partial || wanted.content(path).is_none());
+        next.unwritten.extend(wanted.files.keys().filter(|path| wanted.content(path).is_none()).cloned());
         next.copied.extend(wanted.entries.iter().cloned());
         // Files sort before their lines and blocks, whose origins depend on theirs.
         for object in objects.keys() {
@@ -99,8 +103,12 @@ impl Ownership {
             (Origin::Foreign, None) if written_whole => Origin::Foreign,
             (Origin::Foreign, Some(Origin::Made)) if written_whole => Origin::Unsure,
             (_, None | Some(Origin::Made)) if written_whole => Origin::Content,
-            // A file that passes to a line or block keeps the lines that no declaration names.
-            (_, Some(Origin::Content)) if !wanted.files.contains_key(path) && !wanted.objects.contains_key(object) => {
+            // A file that passes to a line or block keeps the lines that no declaration names. If it had stopped
+            // declaring its content by then, it keeps them all.
+            (_, Some(Origin::Content))
+                if !wanted.files.contains_key(path)
+                    && (!wanted.objects.contains_key(object) || self.unwritten.contains(path)) =>
+            {
                 let is_edited = wanted.objects.contains_key(&Object::File(path.into()));
                 if is_edited { Origin::Unsure } else { Origin::Content }
             }

@@ -72,6 +72,7 @@ pub(super) fn settle<'a>(parties: &'a [Party<'a>], base: Option<&'a str>, undeci
     settlement.keep_lingering();
     settlement.hand_over();
     settlement.release(undecided);
+    settlement.share_origins();
     settlement.point_out_secrets();
 
     let Settlement { wanted, mut decisions, .. } = settlement;
@@ -259,6 +260,18 @@ impl<'a> Settlement<'a> {
                     .entry(spelling_for(its_remover, &loose[key]).name.into());
                 expected.or_insert(Release { duty: Duty::Expect, ..release });
                 [remover, its_remover].into_iter().for_each(|party| self.decisions[party].is_applied_together = true);
+            }
+        }
+    }
+
+    /// One that starts to write all of an object learns that Lectern made it, even if its maker still holds it.
+    fn share_origins(&mut self) {
+        for (party, report) in self.planned() {
+            for (name, object) in report.objects.iter().filter(|(_, object)| object.contents == Contents::Whole) {
+                let has_made = |hold: Hold| self.parties[hold.party].had.get(hold.name).is_some_and(|had| had.made);
+                if self.wanted.at(&self.wanted.key(name)).any(has_made) {
+                    self.inherit(party, name, object.with_origin(true));
+                }
             }
         }
     }
