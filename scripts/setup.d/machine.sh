@@ -4,7 +4,7 @@
 set -euo pipefail
 
 tools=${LECTERN_TOOLS:-$HOME/.cache/lectern-test-tools}
-image=$tools/machine-1
+image=$tools/machine-2
 [ -d "$image" ] && exit 0
 if [ "$(id -u)" != 0 ] || ! command -v mmdebstrap >/dev/null || ! command -v systemd-nspawn >/dev/null; then
   echo "no test machine: it needs root, mmdebstrap and systemd-nspawn" >&2
@@ -18,11 +18,14 @@ trap 'rm -rf --one-file-system "$partial"' EXIT
 chmod 755 "$partial"
 
 packages=systemd,systemd-sysv,dbus,openssh-server,sudo,cron,procps,git,curl,busybox,gpg,gpg-agent,apt-utils
-packages+=,dnf,rpm,createrepo-c
+packages+=,dnf,rpm,createrepo-c,python3,python3-apt,python3-venv,python3-pip,unzip,xz-utils,ufw,iproute2
+# Only downloaded, so that no server slows the boot.
+export available="nginx-light nginx redis-server postgresql postgresql-contrib libpq-dev python3-psycopg2 mariadb-server
+  locales fail2ban unattended-upgrades acl"
 # shellcheck disable=SC2016 # mmdebstrap gives its hooks the image's path as $1.
 mmdebstrap --quiet --variant=apt --include="$packages" \
   --customize-hook='chroot "$1" sh -ec "
-    apt-get install -qq --download-only --no-install-recommends -o Dir::Cache::archives=/srv nginx-light
+    apt-get install -qq --download-only --no-install-recommends -o Dir::Cache::archives=/srv \$available
     mkdir /srv/debian && mv /srv/*.deb /srv/debian && rm -rf /srv/partial /srv/lock
     cd /srv/debian && apt-ftparchive packages . >Packages"' \
   bookworm "$partial"

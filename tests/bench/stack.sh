@@ -5,7 +5,7 @@ set -euo pipefail
 
 sites=10 runs=3
 if [ -n "${QUICK:-}" ]; then sites=2 runs=1; fi
-boot=$PWD/tests/e2e/machine/boot.sh image=$LECTERN_TOOLS/machine-1
+boot=$PWD/tests/e2e/machine/boot.sh image=$LECTERN_TOOLS/machine-2
 [ "$(id -u)" = 0 ] && [ -d "$image" ] || { echo 'SKIPPED: this needs root, and the image that scripts/setup builds'; exit; }
 source tests/bench/common.sh
 

@@ -51,10 +51,16 @@ pub fn debian() -> Option<MutexGuard<'static, Debian>> {
     Some(MACHINE.get_or_init(|| Mutex::new(Debian::boot(&image))).lock().unwrap_or_else(PoisonError::into_inner))
 }
 
+/// A machine for one test alone, which ends when it is dropped.
+pub fn own_debian() -> Option<Debian> {
+    let (_, _, image) = (program("systemd-nspawn")?, program("ssh")?, image()?);
+    Some(Debian::boot(&image))
+}
+
 /// The machine's files, which only root can use.
 pub fn image() -> Option<PathBuf> {
     let default = || PathBuf::from(std::env::var_os("HOME").unwrap_or_default()).join(".cache/lectern-test-tools");
-    let image = std::env::var_os("LECTERN_TOOLS").map_or_else(default, PathBuf::from).join("machine-1");
+    let image = std::env::var_os("LECTERN_TOOLS").map_or_else(default, PathBuf::from).join("machine-2");
     if !image.exists() || !output(Command::new("id").arg("-u")).starts_with("0\n") {
         return missing("root, and the image that scripts/setup.d/machine.sh builds");
     }
