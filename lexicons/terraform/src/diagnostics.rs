@@ -1,6 +1,6 @@
 //! What Terraform says, and what its complaints mean.
 
-use lectern_sdk::{Problem, ProblemKind, Reply};
+use lectern_sdk::{Json, Problem, ProblemKind, Reply};
 use serde::Deserialize;
 
 use crate::access::VARS_SUFFIX;
@@ -42,14 +42,31 @@ pub struct Message {
     pub diagnostic: Option<Diagnostic>,
     /// Set in the summary that ends a plan.
     pub changes: Option<Totals>,
+    hook: Hook,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Hook {
+    /// The id of the object that a progress message is about.
+    id_value: Json,
 }
 
 impl Message {
+    /// Changes each of its free texts.
+    pub fn rewrite(&mut self, change: impl Fn(&str) -> String) {
+        let diagnostic = self.diagnostic.iter_mut().flat_map(|it| [&mut it.summary, &mut it.detail]);
+        diagnostic.chain([&mut self.text]).for_each(|text| *text = change(text));
+    }
+
     /// Drops the free text, in which what is computed from the secret in `variable` could not be found.
     pub fn withhold_values(&mut self, variable: &str) {
         let notice = format!("(hidden until the variable `{variable}`, which holds a secret, is declared `sensitive`)");
         if self.kind == "provision_progress" {
             self.text = format!("a provisioner's output {notice}");
+        }
+        if let Some(id) = self.hook.id_value.as_str().filter(|id| !id.is_empty()) {
+            self.text = self.text.replace(&format!("={id}"), "=(sensitive)");
         }
         if let Some(diagnostic) = self.diagnostic.as_mut().filter(|it| it.place().is_some() && !it.detail.is_empty()) {
             diagnostic.notice = Some(notice);

@@ -192,8 +192,8 @@ impl Kind for Root {
         let noted = subject.recorded().and_then(|notes| notes.json["reads"].as_array());
         let has_unknown_files = ["/source", "/generate"].iter().any(|at| subject.desired().has_unknown(at));
         let unknown = has_unknown_files.then(|| ANYTHING.to_owned());
-        Ok([config.sources(subject)?, config.loaded_files(), config.possible_sources(noted), Vec::from_iter(unknown)]
-            .concat())
+        let possible = [config.possible_sources(subject, noted), config.sources_in_variables(subject, self)?].concat();
+        Ok([config.sources(subject)?, config.loaded_files(), possible, Vec::from_iter(unknown)].concat())
     }
 
     async fn plan(&self, subject: &Subject) -> Result<Plan> {

@@ -15,6 +15,7 @@ mod operations;
 mod outputs;
 mod paths;
 mod plan;
+mod secret_keys;
 mod tool;
 
 use lectern_sdk::Lexicon;

@@ -121,11 +121,8 @@ async fn read(tool: &mut Tool<'_>, name: &str) -> Result<String> {
         let hint = "declare that variable `sensitive` and apply, so that Terraform hides it";
         return Err(Problem::invalid(message).hint(hint));
     }
-    if let Some(exposure) = tool.secret_in_keys().filter(|_| name == "state-list") {
-        let problem = Problem::invalid(format!("{exposure}, which `state-list` would print"));
-        return Err(problem.hint("compute them from something else"));
-    }
-    run(tool, name).await
+    let text = run(tool, name).await?;
+    Ok(tool.secret_keys().hide(&text))
 }
 
 async fn run(tool: &mut Tool<'_>, name: &str) -> Result<String> {
@@ -147,7 +144,17 @@ async fn edit_state(tool: &mut Tool<'_>, name: &str, address: &str, entry: impl 
     let listed = run(tool, "state-list").await?;
     let is_meant =
         |line: &&str| line.strip_prefix(address).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
-    let entries: Vec<_> = listed.lines().filter(is_meant).map(|line| entry(line.into())).collect();
+    let mut entries: Vec<_> = listed.lines().filter(is_meant).map(|line| entry(line.into())).collect();
+    // Keys move along with their instances, to a block that may not be declared yet.
+    let keys = tool.secret_keys();
+    for entry in entries.iter_mut().filter(|entry| entry.action == Action::Move) {
+        let below = entry.details["previous"].as_str().and_then(|old| old.strip_prefix(address)).unwrap_or("");
+        let hidden = keys.hide(&format!("{address}{below}"));
+        if let (Some(to), Some(hidden)) = (entry.name.strip_suffix(below), hidden.strip_prefix(&keys.hide(address))) {
+            entry.name = format!("{to}{hidden}");
+        }
+    }
+    keys.hide_in(&mut entries);
     if entries.is_empty() {
         let hint = format!("`lectern run {} state-list` shows what it holds", tool.subject.address());
         return Err(Problem::invalid(format!("the root's state has nothing at `{address}`")).hint(hint));
@@ -169,6 +176,7 @@ async fn replace(tool: &mut Tool<'_>, address: &str) -> Result<Plan> {
     let Plan::Change(mut change) = plan::plan(tool).await? else {
         return Err(Problem::invalid("the root cannot be planned until its upstreams have applied"));
     };
+    let address = tool.secret_keys().hide(address);
     if !change.entries.iter().any(|entry| entry.name == address && entry.action == Action::Replace) {
         return Err(Problem::invalid(format!("the root's state has no instance `{address}` to replace"))
             .hint("give one instance's whole address, with its index or key if it has one"));

@@ -10,6 +10,7 @@ use crate::diagnostics::{Ending, Message};
 use crate::flow::{Flow, Mask};
 use crate::kinds::Root;
 use crate::plan::stand_in::{Likeness, vars_with_stand_ins};
+use crate::secret_keys::SecretKeys;
 use crate::{check, location, paths};
 
 pub struct Tool<'a> {
@@ -98,11 +99,8 @@ impl<'a> Tool<'a> {
         secrets.into_keys().find(|variable| !self.config.root().variable_is(variable, "sensitive"))
     }
 
-    /// Says so, if such a secret may show in the addresses of instances.
-    pub fn secret_in_keys(&self) -> Option<String> {
-        let desired = self.unmarked_secret().map(|_| self.subject.desired())?;
-        let block = Flow::certain(&self.config, Mask::of_vars(desired, &desired.sensitive)).keyed_block()?;
-        Some(format!("a secret in `vars` decides the `for_each` keys of {block}"))
+    pub fn secret_keys(&self) -> SecretKeys<'a> {
+        SecretKeys::all(self.subject, &self.config)
     }
 
     pub fn with_lock_timeout(&self, command: Command) -> Command {
@@ -117,11 +115,14 @@ impl<'a> Tool<'a> {
     pub fn follow(&self, child: &Child, mut on_message: impl FnMut(Message)) -> Result<Ending> {
         let (mut errors, mut plain) = (Vec::new(), Vec::new());
         let mut output = Output::new(child);
-        let unmarked = self.unmarked_secret();
+        let (unmarked, keys) = (self.unmarked_secret(), self.secret_keys());
         for line in BufReader::new(&mut output).split(b'\n').map_while(io::Result::ok) {
             let mut message = serde_json::from_slice::<Message>(&line);
             if let (Ok(message), Some(variable)) = (&mut message, &unmarked) {
                 message.withhold_values(variable);
+            }
+            if let Ok(message) = &mut message {
+                message.rewrite(|text| keys.hide(text));
             }
             match message {
                 Ok(Message { diagnostic: Some(diagnostic), .. }) if diagnostic.is_error() => errors.push(diagnostic),

@@ -77,3 +77,41 @@ fn a_root_is_planned_whenever_it_cannot_be_told_what_it_reads() {
     assert_eq!(planned_after("conf/a"), ["by-local", "by-module", "by-set", "by-var"]);
     assert_eq!(planned_after("other"), ["by-module", "by-var"]);
 }
+
+#[test]
+fn a_root_is_planned_when_a_template_a_provisioner_or_a_provider_may_read_the_file() {
+    let Some(lab) = Lab::new("tofu") else { return };
+    let given = |value: &str| format!("variable \"p\" {{ default = \"a\" }}\noutput \"o\" {{ value = {value} }}");
+    let with =
+        |body: &str| format!("variable \"p\" {{ default = \"a\" }}\nresource \"terraform_data\" \"x\" {{\n{body}\n}}");
+    let roots = [
+        ("by-format", "", given("format(\"%s/../conf/a\", path.module)")),
+        (
+            "by-module",
+            "vars: { p: ../../conf/a }",
+            format!("{}\nmodule \"m\" {{\nsource = \"./m\"\np = var.p\n}}", given("1")),
+        ),
+        ("by-provisioner", "", with("provisioner \"local-exec\" { command = \"true\" }")),
+        ("by-setting", "", with("input = { key_file = var.p }")),
+        ("by-template", "", given("templatefile(\"t.tftpl\", {})")),
+        ("by-tfvars", "", given("var.p")),
+        ("by-vars", "vars: { p: ../conf/a }", given("var.p")),
+        ("by-word", "", with("input = \"--values=../conf/a --name=${var.p}\"")),
+        ("plain", "vars: { p: 1..2 }", given("templatefile(\"t.tftpl\", { p = var.p })")),
+    ];
+    roots.iter().for_each(|(id, _, text)| _ = lab.tf(id, text));
+    lab.tf("by-module/m", &given("\"${path.module}/${var.p}\""))
+        .write("by-tfvars/terraform.tfvars", "p = \"../conf/a\"\n");
+    lab.write("by-template/t.tftpl", "${file(\"../conf/a\")}").write("plain/t.tftpl", "file(${upper(p)})");
+    lab.roots(&roots.each_ref().map(|(id, with, _)| (*id, *with))).write("conf/a", "1").write("other", "1");
+    lab.write(".gitignore", "*.tfstate*\n.terraform\n");
+    lab.commit(".");
+    let planned_after = |file: &str| {
+        let plan = lab.write(file, "2").run("plan --json --since HEAD").json();
+        lab.write(file, "1");
+        let addresses = plan["changes"].as_array().unwrap().iter().map(|it| it["address"].as_str().unwrap().to_owned());
+        Vec::from_iter(addresses.collect::<BTreeSet<_>>())
+    };
+    assert_eq!(planned_after("conf/a"), roots.each_ref().map(|(id, ..)| *id)[..8]);
+    assert_eq!(planned_after("other"), ["by-format", "by-provisioner", "by-setting", "by-template"]);
+}

@@ -223,8 +223,34 @@ fn free_text_is_withheld_while_terraform_does_not_know_a_secret_for_one() {
     {
         with(body).run("apply --yes").exits(1).says("main.tf:3").says("is declared `sensitive`").never_says("HORSE");
     }
-    with("for_each = toset([upper(var.in)])").apply().says("decides the `for_each` keys of terraform_data.x");
-    lab.run("run app state-list").exits(1).never_says("HORSE");
+    let id = with("input = 1").apply().says("Creation complete").all();
+    assert!(id.contains("[id=(sensitive)]"), "{id}");
+}
+
+#[test]
+fn keys_that_are_computed_from_a_secret_are_hidden_for_as_long_as_they_exist() {
+    let Some(lab) = Lab::new("tofu") else { return };
+    let lab = lab.env("PW", "correct-horse-battery");
+    lab.declare(&[("app", "vars: { in: '${{ secrets.pw }}' }")], "secrets: { pw: { env: PW } }\n");
+    let plain = "variable \"in\" {}\nresource \"terraform_data\" \"xx\" { for_each = toset([\"shown\"]) }\n";
+    let keyed = r#"
+        resource "terraform_data" "x" { for_each = toset([upper(var.in), "\"]${upper(var.in)}"]) }
+        module "m" {
+          source   = "./m"
+          for_each = terraform_data.x
+        }"#;
+    lab.tf("app", &format!("{plain}{keyed}")).tf("app/m", "resource \"terraform_data\" \"inner\" {}");
+    let plan = lab.plan();
+    assert!(!plan.to_string().contains("HORSE"), "{plan}");
+    let applied = lab.approve(&plan).exits(0).never_says("HORSE");
+    applied.says("terraform_data.x[(sensitive ").says("module.m[(sensitive ").says("terraform_data.xx[\"shown\"]");
+    assert_eq!(lab.read("app/terraform.tfstate").matches("\"index_key\":\"CORRECT-HORSE-BATTERY\"").count(), 1);
+    assert_eq!(lab.ok("run app state-list").never_says("HORSE").stdout.lines().count(), 5);
+    lab.run("run app state-mv from=terraform_data.x to=terraform_data.y").says("y[(sensitive ").never_says("HORSE");
+
+    lab.roots(&[("app", "vars: { in: a }")]).tf("app", plain);
+    lab.apply().says("terraform_data.x[(sensitive ").never_says("HORSE");
+    assert!(!lab.read("app/terraform.tfstate").contains("HORSE"));
 }
 
 #[test]

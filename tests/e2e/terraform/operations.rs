@@ -110,6 +110,7 @@ fn what_follows_from_an_edit_of_the_state_is_not_drift() {
         lab.apply();
         lab.ok(&format!("run app {edit} --yes"));
         assert_eq!(change(&lab.plan(), "app")["drift"], false);
+        lab.run("drift").says("app was not checked for drift: an operation edited its state");
     }
     lab.apply();
     lab.write("app/main.tf", lab.read("app/main.tf") + "\nresource \"terraform_data\" \"z\" {}").apply();

@@ -100,6 +100,9 @@ pub(crate) async fn drift(workspace: &Arc<Workspace>, selection: Selection) -> R
             Some(_) if change.entries.iter().any(|entry| entry.details.get("drift") == Some(&false.into())) => {
                 "something that it reads changed, so `lectern plan` shows its differences"
             }
+            Some(record) if record.fingerprint.is_empty() && !change.fingerprint.is_empty() => {
+                "an operation edited its state, so `lectern plan` shows its differences"
+            }
             Some(_) => "its declaration changed, so `lectern plan` shows its differences",
         };
         plan.warnings.push(format!("{} was not checked for drift: {why}", change.address));

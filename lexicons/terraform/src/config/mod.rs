@@ -74,7 +74,7 @@ pub fn scoped(scope: &str, name: &str) -> String {
 
 /// The names that a variable file sets.
 pub fn variables_in(name: &str, bytes: &[u8]) -> Vec<String> {
-    syntax::attribute_names(name, &String::from_utf8_lossy(bytes))
+    syntax::variables(name, &String::from_utf8_lossy(bytes)).unwrap_or_default().into_keys().collect()
 }
 
 /// The size of a regular file, if the lexicon may read it. Asking for it directly could be refused.

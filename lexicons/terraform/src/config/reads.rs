@@ -6,16 +6,31 @@ use crate::paths;
 
 /// Arguments through which providers read files, by the start of the block's address.
 const READING_ARGUMENTS: &[(&str, &str)] = &[("", "source_dir"), ("", "source_file"), ("data.local_", "filename")];
+/// The ends of the names of other arguments that providers take for paths.
+const PATH_ARGUMENTS: &[&str] = &["filename", "_file", "_files", "_dir", "_directory", "file_path", "config_path"];
+/// Parts of the types whose `source` is a path.
+const UPLOADS: &[&str] = &["_object", "_blob"];
+/// The starts of the addresses of blocks that run a program, or follow paths from one file to the next.
+const PROGRAMS: &[&str] =
+    &["action.", "ansible_playbook.", "data.external.", "data.kustomization", "data.shell_script.", "shell_script."];
+/// These evaluate text that may itself read files, or leave a folder without a `..`.
+const OPAQUE_FUNCTIONS: &[&str] = &["dirname", "templatestring"];
+/// Blocks whose arguments the configuration names as it likes, and those that write their `filename`.
+const NOT_READERS: &[&str] = &["local_file.", "local_sensitive_file.", "locals.", "module.", "output.", "variable."];
 const DEEPEST_LOCAL: usize = 16;
 
 #[derive(Default)]
 pub struct Reads {
     /// Paths that are certainly read.
     opened: Vec<Expr>,
+    /// Those of them that are templates, which may read further files.
+    templates: Vec<Expr>,
+    /// What is given to a provider as a path.
+    named: Vec<Expr>,
     /// Texts that look like paths, which a provider may read.
     mentioned: Vec<Expr>,
-    /// It runs a program, which may read anything.
-    runs_program: bool,
+    /// Something in it may read anything.
+    is_open_ended: bool,
 }
 
 pub fn reads_files(function: &str) -> bool {
@@ -24,23 +39,63 @@ pub fn reads_files(function: &str) -> bool {
 
 impl Reads {
     pub fn add(&mut self, address: &str, body: &Body) {
-        self.runs_program |= address.starts_with("data.external.");
+        self.is_open_ended |= PROGRAMS.iter().any(|start| address.starts_with(start));
         let arguments = READING_ARGUMENTS.iter().filter(|(start, _)| address.starts_with(start));
         self.opened.extend(arguments.filter_map(|(_, name)| body.get(*name)).cloned());
-        let is_module_source = |name: &str| name == "source" && address.starts_with("module.");
-        for (_, expr) in body.iter().filter(|(name, _)| !is_module_source(name)) {
-            expr.walk(&mut |part| {
-                match part {
-                    Expr::Call(name, arguments) if reads_files(name) => self.opened.extend(arguments.first().cloned()),
-                    Expr::Template(pieces) if pieces.first().is_some_and(starts_path) => {
-                        self.mentioned.push(part.clone())
-                    }
-                    Expr::Literal(_) if starts_path(part) => self.mentioned.push(part.clone()),
-                    _ => {}
+        if !NOT_READERS.iter().any(|start| address.starts_with(start)) {
+            self.add_arguments(address, body);
+        }
+        let is_ignored = |name: &str| name == "description" || (name == "source" && address.starts_with("module."));
+        body.iter().filter(|(name, _)| !is_ignored(name)).for_each(|(_, expr)| self.add_value(expr));
+    }
+
+    fn add_arguments(&mut self, address: &str, body: &Body) {
+        let is_upload = UPLOADS.iter().any(|part| address.split('.').any(|name| name.ends_with(part)));
+        let mut add = |body: &Body| {
+            for (name, expr) in body {
+                let is_path = PATH_ARGUMENTS.iter().any(|end| name.ends_with(end)) || (is_upload && name == "source");
+                match expr {
+                    Expr::List(items) if is_path && expr.bodies().is_empty() => self.named.extend(items.clone()),
+                    Expr::List(_) | Expr::Object(_) => {}
+                    Expr::Literal(other) if !other.is_string() => {}
+                    _ => self.named.extend(is_path.then(|| expr.clone())),
                 }
-                !matches!(part, Expr::Template(_)) || part.contains(|inner| matches!(inner, Expr::Call(..)))
+            }
+        };
+        add(body);
+        for expr in body.values() {
+            expr.walk(&mut |part| {
+                if let Expr::Object(nested) = part {
+                    add(nested);
+                }
+                true
             });
         }
+        for (kind, settings) in body.get("provisioner").into_iter().flat_map(Expr::bodies).flatten() {
+            let given = |name: &&str| settings.bodies().iter().any(|body| body.contains_key(*name));
+            self.is_open_ended |= kind == "local-exec" || ["source", "script", "scripts"].iter().any(given);
+        }
+    }
+
+    /// Notes the files that an expression reads, and the texts in it that may be paths.
+    pub fn add_value(&mut self, expr: &Expr) {
+        expr.walk(&mut |part| {
+            match part {
+                Expr::Call(name, arguments) if reads_files(name) => {
+                    self.opened.extend(arguments.first().cloned());
+                    self.templates.extend(arguments.first().filter(|_| name == "templatefile").cloned());
+                }
+                Expr::Call(name, _) => self.is_open_ended |= OPAQUE_FUNCTIONS.contains(&name.as_str()),
+                Expr::Template(pieces) if pieces.first().is_some_and(is_folder) || pieces.iter().any(climbs) => {
+                    self.mentioned.push(part.clone());
+                    pieces.iter().filter(|piece| piece.text().is_none()).for_each(|piece| self.add_value(piece));
+                    return false;
+                }
+                _ if climbs(part) => self.mentioned.push(part.clone()),
+                _ => {}
+            }
+            true
+        });
     }
 
     pub fn any(&self) -> bool {
@@ -48,27 +103,79 @@ impl Reads {
     }
 }
 
-fn starts_path(piece: &Expr) -> bool {
-    piece.name_in("path").is_some() || piece.text().is_some_and(|text| text.starts_with("../"))
+fn is_folder(piece: &Expr) -> bool {
+    piece.name_in("path").is_some()
+}
+
+/// The words of a text, as a shell or a settings file would part them.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c.is_whitespace() || "\"'=,;:()".contains(c))
+}
+
+fn has_parent_step(word: &str) -> bool {
+    word.split('/').any(|step| step == "..")
+}
+
+/// Whether it is text with a path that may lead out of a folder.
+fn climbs(piece: &Expr) -> bool {
+    piece.text().is_some_and(|text| words(text).any(has_parent_step))
 }
 
 /// Paths are from the root's folder.
 impl Module {
     /// The files that it reads by a path which it spells out.
     pub fn files_read(&self) -> impl Iterator<Item = String> {
-        self.reads.opened.iter().filter_map(|path| self.spell(path, 0).ok()).map(|path| paths::join("", &path))
+        self.spelled(&self.reads.opened)
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = String> {
+        self.spelled(&self.reads.templates)
+    }
+
+    fn spelled(&self, paths: &[Expr]) -> impl Iterator<Item = String> {
+        paths.iter().filter_map(|path| self.spell(path, 0).ok()).map(|path| paths::join("", &path))
     }
 
     pub fn reads_unknown_files(&self) -> bool {
-        self.incomplete || self.reads.runs_program || self.reads.opened.iter().any(|path| self.spell(path, 0).is_err())
+        let Reads { opened, named, mentioned, is_open_ended, .. } = &self.reads;
+        self.incomplete
+            || *is_open_ended
+            || opened.iter().chain(named).any(|path| self.spell(path, 0).is_err())
+            || mentioned.iter().any(|text| self.climbs_from_anywhere(text))
+    }
+
+    /// Whether it has a `..` that is added to a path which is computed.
+    fn climbs_from_anywhere(&self, text: &Expr) -> bool {
+        match text {
+            Expr::Template(pieces) => (pieces.iter().rposition(climbs))
+                .is_some_and(|last| self.spell(&Expr::Template(pieces[..=last].into()), 0).is_err()),
+            // Pieces for `join` or `format`.
+            _ => words(text.text().unwrap_or(""))
+                .any(|word| word == ".." || (word.starts_with(['%', '/']) && has_parent_step(word))),
+        }
     }
 
     /// Of a path that is spelled out only in part, the folder that it starts with.
     pub fn paths_mentioned(&self) -> impl Iterator<Item = String> {
-        self.reads.mentioned.iter().map(|text| {
-            let text = self.spell(text, 0).unwrap_or_else(|start| start[..start.rfind('/').unwrap_or(0)].to_owned());
-            paths::join("", text.split_whitespace().next().unwrap_or(""))
-        })
+        let paths_in = |expr: &Expr| {
+            let text = self.spell(expr, 0).unwrap_or_else(|start| start[..start.rfind('/').unwrap_or(0)].to_owned());
+            let starts_path = matches!(expr, Expr::Template(pieces) if pieces.first().is_some_and(is_folder));
+            let found = words(&text).zip(0..).filter(|(word, at)| has_parent_step(word) || (starts_path && *at == 0));
+            found.map(|(word, _)| paths::join("", word)).collect::<Vec<_>>()
+        };
+        let named = self.spelled(&self.reads.named).filter(|path| path != "/");
+        self.reads.mentioned.iter().flat_map(paths_in).chain(named)
+    }
+
+    /// The paths that it gives as plain text, which another module may add to its own folder.
+    pub fn loose_paths(&self) -> impl Iterator<Item = &str> {
+        self.reads.mentioned.iter().filter_map(Expr::text).flat_map(words).filter(|word| has_parent_step(word))
+    }
+
+    /// Whether it adds something computed to its own folder.
+    pub fn extends_own_folder(&self) -> bool {
+        let extends = |text: &Expr| matches!(text, Expr::Template(pieces) if pieces.first().is_some_and(is_folder));
+        self.reads.mentioned.iter().any(|text| extends(text) && self.spell(text, 0).is_err())
     }
 
     /// The text, or else as much of its start as is known.

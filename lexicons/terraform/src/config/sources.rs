@@ -5,7 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use lectern_sdk::{Json, Result, Subject, json};
 
 use super::layout::{DATA, in_project};
-use super::{Block, Config, Expr, LOCK_FILE, Module, is_auto_loaded, is_download, readable_size};
+use super::{
+    Block, Config, Expr, LARGEST_READ, LOCK_FILE, Module, is_auto_loaded, is_download, readable_size, reads_files,
+    syntax,
+};
+use crate::kinds::Root;
+use crate::plan::marks;
 use crate::{paths, sha256};
 
 /// As a source, it stands for every file.
@@ -50,7 +55,7 @@ impl Config {
 
     /// The project paths that it may read besides. Downloads that are not installed may read anything, unless the last
     /// apply found otherwise.
-    pub fn possible_sources(&self, noted: Option<&Vec<Json>>) -> Vec<String> {
+    pub fn possible_sources(&self, subject: &Subject, noted: Option<&Vec<Json>>) -> Vec<String> {
         let is_local = |(module, call): (&Module, &Block)| module.folder_of(call).is_some();
         let lacks_downloads = self.layout.awaits_download || !self.unread_calls().all(is_local);
         let noted =
@@ -58,10 +63,52 @@ impl Config {
         let mut read = self.modules.values().filter(|module| module.dir != "." || !self.layout.awaits_download);
         let is_unknown = read.any(|module| module.reads_unknown_files())
             || self.unread_calls().any(is_local)
+            || self
+                .modules
+                .values()
+                .flat_map(|module| module.templates())
+                .any(|it| self.template_may_read(subject, &it))
             || (lacks_downloads && noted.is_none());
-        let mentioned = self.modules.values().flat_map(|module| module.paths_mentioned());
-        let found = mentioned.map(|path| self.layout.locate(&path)).chain(self.files_read());
+        let mentioned = self.modules.values().flat_map(|module| self.mentioned_by(module));
+        let found = mentioned.chain(self.files_read());
         project_paths(found.chain(noted.into_iter().flatten()).chain(is_unknown.then(|| ANYTHING.into())))
+    }
+
+    /// The same for the paths in `vars` and in variable files.
+    pub fn sources_in_variables(&self, subject: &Subject, root: &Root) -> Result<Vec<String>> {
+        let (mut given, mut secret) = (Module { dir: ".".into(), ..Module::default() }, Module::default());
+        let desired = subject.desired();
+        marks::leaves(&desired.json["vars"], "/vars", &mut |at, leaf| {
+            let values = if desired.has_sensitive(at) { &mut secret } else { &mut given };
+            values.reads.add_value(&Expr::Literal(leaf.clone()));
+        });
+        let auto_loaded = self.layout.entries.keys().filter(|name| is_auto_loaded(name));
+        for path in auto_loaded.map(|name| self.layout.locate(name)).chain(root.var_files.clone()) {
+            match subject.read_file(&path)?.and_then(|bytes| syntax::variables(&path, &String::from_utf8_lossy(&bytes)))
+            {
+                Some(values) => values.values().for_each(|value| given.reads.add_value(value)),
+                None => given.incomplete = true,
+            }
+        }
+        let is_unknown = given.reads_unknown_files() || secret.loose_paths().next().is_some();
+        Ok(project_paths(self.mentioned_by(&given).chain(is_unknown.then(|| ANYTHING.into()))))
+    }
+
+    /// Located.
+    fn mentioned_by(&self, module: &Module) -> impl Iterator<Item = String> {
+        let folders = self.modules.values().filter(|other| other.extends_own_folder());
+        let passed_on = folders.flat_map(|other| module.loose_paths().map(|path| paths::join(&other.dir, path)));
+        module.paths_mentioned().chain(passed_on).map(|path| self.layout.locate(&path))
+    }
+
+    /// Whether a template calls a function that reads files, or cannot be seen not to.
+    fn template_may_read(&self, subject: &Subject, path: &str) -> bool {
+        let path = self.layout.locate(path);
+        let is_readable = self.layout.may_list(&paths::join(&path, ".."))
+            && readable_size(subject, &path).is_ok_and(|size| size.is_some_and(|size| size <= LARGEST_READ));
+        let bytes = is_readable.then(|| subject.read_file(&path).ok().flatten()).flatten();
+        let template = bytes.and_then(|bytes| syntax::template(&String::from_utf8_lossy(&bytes)));
+        template.is_none_or(|it| it.contains(|part| matches!(part, Expr::Call(name, _) if reads_files(name))))
     }
 
     /// The revision of each downloaded package.

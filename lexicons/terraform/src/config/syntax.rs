@@ -27,12 +27,19 @@ pub fn parse(name: &str, text: &str) -> Option<Vec<Item>> {
     Some(items)
 }
 
-pub fn attribute_names(name: &str, text: &str) -> Vec<String> {
+/// What a variable file sets. None when it is not understood.
+pub fn variables(name: &str, text: &str) -> Option<Body> {
+    let text = text.trim_start_matches('\u{feff}');
     if name.ends_with(".json") {
-        return serde_json::from_str::<serde_json::Map<_, _>>(text).unwrap_or_default().keys().cloned().collect();
+        let values = serde_json::from_str::<serde_json::Map<_, _>>(text).ok()?;
+        return Some(values.iter().map(|(name, value)| (name.clone(), json_expr(value))).collect());
     }
-    let body = hcl_edit::parser::parse_body(text).unwrap_or_default();
-    body.attributes().map(|attribute| attribute.key.as_str().to_owned()).collect()
+    Some(hcl_body(&hcl_edit::parser::parse_body(text).ok()?))
+}
+
+/// None when it is not understood.
+pub fn template(text: &str) -> Option<Expr> {
+    Some(Expr::template(hcl_edit::parser::parse_template(text).ok()?.iter()))
 }
 
 fn hcl_item(block: &structure::Block) -> Item {

@@ -4,7 +4,7 @@ mod functions;
 mod mask;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lectern_sdk::Json;
 pub use mask::Mask;
@@ -131,14 +131,16 @@ impl<'a> Flow<'a> {
         })
     }
 
-    /// The address of a block or a module call whose `for_each` keys are driven.
-    pub fn keyed_block(&self) -> Option<String> {
-        self.config.modules.iter().find_map(|(scope, module)| {
+    /// The blocks and module calls whose `for_each` keys are driven, each by its address within its module.
+    pub fn keyed_blocks(&self) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        for (scope, module) in &self.config.modules {
             let calls = module.calls.iter().map(|(name, call)| (format!("module.{name}"), call));
-            let mut blocks = module.resources.iter().map(|(name, block)| (name.clone(), block)).chain(calls);
-            let (address, _) = blocks.find(|(_, block)| self.repetition(scope, block) == Some("for_each"))?;
-            Some(scoped(scope, &address))
-        })
+            let blocks = module.resources.iter().map(|(name, block)| (name.clone(), block)).chain(calls);
+            let keyed = blocks.filter(|(_, block)| self.repetition(scope, block) == Some("for_each"));
+            found.extend(keyed.map(|(address, _)| address));
+        }
+        found
     }
 
     /// Whether a provider's configuration is driven.

@@ -57,7 +57,6 @@ impl<'a> Describer<'a> {
         let mut entries: Vec<_> =
             instances.filter_map(|item| self.instance(item).transpose()).collect::<Result<_>>()?;
         entries.extend(self.document.action_invocations.iter().map(|invocation| self.invocation(invocation)));
-        entries.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
     }
 

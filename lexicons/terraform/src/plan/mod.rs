@@ -46,9 +46,6 @@ pub async fn plan(tool: &mut Tool<'_>) -> Result<Plan> {
         return Ok(Plan::Hole("it reads another root's state, which an upstream is about to change".into()));
     };
 
-    if let Some(exposure) = tool.secret_in_keys() {
-        subject.warn(&format!("{exposure}, which cannot be hidden; compute them from something else"));
-    }
     let (config, conditional) = (&tool.config, is_conditional(tool));
     let needs_document =
         awaited.any() || !tool.root.targets.is_empty() || config.root().incomplete || subject.options().exporting;
@@ -187,6 +184,8 @@ async fn describe(
     has_changes: bool,
 ) -> Result<Change> {
     let mut entries = describer.instances()?;
+    tool.secret_keys().hide_in(&mut entries);
+    entries.sort_by(|a, b| a.name.cmp(&b.name));
     let (output_entries, planned) = describer.outputs()?;
     let destroyed = entries.iter().filter(|entry| entry.action == Action::Delete).count();
     entries.extend(output_entries);
