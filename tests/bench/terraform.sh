@@ -4,8 +4,8 @@
 set -euo pipefail
 : "${LECTERN:?set LECTERN to the lectern binary}"
 
-chains=5 instances=5000 runs=10
-[ -z "${QUICK:-}" ] || chains=1 instances=50 runs=2
+chains=5 instances=5000 turns=10
+[ -z "${QUICK:-}" ] || chains=1 instances=50 turns=1
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -57,15 +57,19 @@ quietly "$LECTERN" -C lectern apply --yes
 quietly "$LECTERN" -C confined apply --yes
 quietly terragrunt --working-dir terragrunt run --all apply
 
-# With its detailed exit code, each command fails unless its plan is empty.
-hyperfine --style none --warmup 1 --runs "$runs" --export-json times.json \
-  -n lectern "'$LECTERN' -C lectern plan --detailed-exitcode" \
-  -n confined "'$LECTERN' -C confined plan --detailed-exitcode" \
-  -n terragrunt "terragrunt --working-dir terragrunt run --all -- plan -detailed-exitcode" \
-  -n bare "ls bare | xargs -P $(nproc) -I {} tofu -chdir=bare/{} plan -input=false -detailed-exitcode"
+# With its detailed exit code, each command fails unless its plan is empty. They take turns, so that a slow spell of the
+# machine falls on all of them.
+for turn in $(seq "$turns"); do
+  hyperfine --style none --warmup 1 --runs 2 --export-json "times-$turn.json" \
+    -n lectern "'$LECTERN' -C lectern plan --detailed-exitcode" \
+    -n confined "'$LECTERN' -C confined plan --detailed-exitcode" \
+    -n terragrunt "terragrunt --working-dir terragrunt run --all -- plan -detailed-exitcode" \
+    -n bare "ls bare | xargs -P $(nproc) -I {} tofu -chdir=bare/{} plan -input=false -detailed-exitcode"
+done
 python3 - "$((chains * 4))" "$(nproc)" <<'PYTHON'
-import json, sys
-lectern, confined, terragrunt, bare = (result["median"] for result in json.load(open("times.json"))["results"])
+import glob, json, statistics, sys
+turns = [json.load(open(name))["results"] for name in glob.glob("times-*.json")]
+lectern, confined, terragrunt, bare = (statistics.median(t for it in results for t in it["times"]) for results in zip(*turns))
 print(f"no-op plan of {sys.argv[1]} roots on {sys.argv[2]} cores, median")
 print(f"  lectern plan               {lectern:6.2f} s")
 print(f"  lectern plan, confined     {confined:6.2f} s   takes {confined / lectern:.2f} times as long (target: 1.1 or less)")

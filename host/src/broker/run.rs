@@ -104,6 +104,9 @@ impl Broker {
         setting: LexiconSetting,
         safeguards: Safeguards,
     ) -> Result<Arc<BoundGrant>> {
+        if safeguards.confinement.is_some() && !grant.commands.is_empty() {
+            self.launcher.start_early();
+        }
         BoundGrant::new(self, lexicon, sha256, asked, grant, setting, safeguards).map(Arc::new)
     }
 

@@ -10,14 +10,22 @@ use std::sync::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::protocol::Order;
-use super::{HELPER_ARGUMENT, descriptors};
+use super::{HELPER_ARGUMENT, confinement_obstacle, descriptors};
 use crate::broker::lock;
 
-/// The way to a run's helper, which is started with its first confined command.
+/// The way to a run's helper, which serves all of its confined commands.
 #[derive(Default)]
 pub struct Launcher(Mutex<Option<UnixStream>>);
 
 impl Launcher {
+    /// Lets the helper load while the run prepares. If that fails, the first command tries again and says why.
+    pub fn start_early(&self) {
+        let mut helper = lock(&self.0);
+        if helper.is_none() && confinement_obstacle().is_none() {
+            *helper = start_helper().ok();
+        }
+    }
+
     /// The program waits for [`ConfinedProcess::release`].
     pub(super) async fn start(&self, order: &Order, report: &File, streams: [File; 3]) -> io::Result<ConfinedProcess> {
         let (socket, helpers_end) = UnixStream::pair()?;
