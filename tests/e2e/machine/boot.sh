@@ -24,5 +24,5 @@ mkdir /run/upper /run/work /run/machine
 mount -t overlay -o "lowerdir=$1,upperdir=/run/upper,workdir=/run/work" overlay /run/machine
 [ -f /sys/fs/cgroup/cgroup.controllers ] || export SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=0
 systemd-nspawn --quiet --directory=/run/machine --machine=testbox --private-network --register=no --keep-unit \
-  --console=passive --link-journal=no --resolv-conf=off --boot </dev/null &
+  --console=passive --link-journal=no --resolv-conf=off --timezone=off --boot </dev/null &
 cat >/dev/null
