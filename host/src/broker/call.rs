@@ -27,13 +27,13 @@ pub(super) struct AdmittedCall {
     pub session: Arc<ResourceSession>,
     pub cancellation: Cancellation,
     pub attempt: CallAttempt,
-    /// None for a read.
+    /// None unless it is an effect.
     pub permit: Option<EffectPermit>,
 }
 
 impl AdmittedCall {
     pub fn is_write(&self) -> bool {
-        self.permit.is_some()
+        self.attempt.mode == Mode::Write
     }
 
     /// Fails if it is an effect, and an earlier one did not succeed.

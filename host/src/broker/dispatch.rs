@@ -161,7 +161,7 @@ fn admit_write(
     let permit = EffectPermit::claim(session, position, queued)
         .map_err(|problem| session.reject(Mode::Write, &format!("effect {position}"), problem))?;
     let route = cancellation.check().and_then(|()| route_effect(session, &permit));
-    let attempt = CallAttempt::new(Mode::Write, &permit.checked.summary);
+    let attempt = CallAttempt::new(permit.checked.mode(), &permit.checked.summary);
     let admitted = AdmittedCall { session: session.clone(), cancellation, attempt, permit: Some(permit) };
     match route {
         Ok(route) => Ok((admitted, route)),

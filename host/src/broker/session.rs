@@ -48,6 +48,10 @@ pub(crate) struct ResourceFacts {
     pub targets: Vec<String>,
     /// The project paths whose bytes it copies.
     pub sources: Vec<String>,
+    /// Its lexicon's manifest does not keep away a Lectern that reads only the first format.
+    pub has_first_format: bool,
+    /// The `state_version` of its record. None for the first.
+    pub recorded_version: Option<u32>,
 }
 
 /// One planning of one resource, and the apply that may follow it. Artifacts live as long as it does.
@@ -133,6 +137,20 @@ impl ResourceSession {
     pub(crate) fn learn(&self, facts: ResourceFacts) {
         self.grant.named_files.add(self, &facts);
         _ = self.facts.set(facts);
+    }
+
+    pub(crate) fn recorded_version(&self) -> Option<u32> {
+        self.facts.get()?.recorded_version
+    }
+
+    /// An older Lectern would install the lexicon, and then refuse `feature` with words that name no cause.
+    pub(super) fn require_second_format(&self, feature: &str) -> Result<()> {
+        if !self.facts.get().is_some_and(|facts| facts.has_first_format) {
+            return Ok(());
+        }
+        let message =
+            format!("lexicon `{}` uses {feature}, which needs `format: 2` in its manifest", self.grant.lexicon);
+        Err(Problem::failed(message).hint("this is a bug in the lexicon; every SDK's `Lexicon` can set the format"))
     }
 
     pub(super) fn is_deleting(&self) -> bool {

@@ -79,9 +79,13 @@ pub fn beyond(access: &Access, other: &Access) -> Access {
     let mut extra = access.clone();
     extra.endpoints.retain(|name, endpoint| {
         if let Some(known) = other.endpoints.get(name).filter(|known| reaches_no_further(endpoint, known)) {
+            let rules = endpoint.rules.clone();
             endpoint.rules.retain_mut(|rule| {
                 let whole = rule.clone();
-                rule.methods.retain(|method| !known.rules.iter().any(|known| rule_covers(known, &whole, method)));
+                rule.methods.retain(|method| {
+                    !known.rules.iter().any(|known| rule_covers(known, &whole, method))
+                        || drops_warning(&known.rules, &rules, &whole, method)
+                });
                 !rule.methods.is_empty()
             });
         }
@@ -112,18 +116,36 @@ fn reaches_no_further(endpoint: &Endpoint, known: &Endpoint) -> bool {
 
 /// A write that becomes a read, or stops being marked as losing data, needs less approval than before.
 fn rule_covers(known: &Rule, rule: &Rule, method: &String) -> bool {
-    let (wide, narrow): (Vec<_>, Vec<_>) = (known.path.split('/').collect(), rule.path.split('/').collect());
     known.access == rule.access
         && (rule.loses_data || !known.loses_data)
         && known.methods.contains(method)
-        && path_covers(&wide, &narrow)
+        && requests_cover(known, rule)
+}
+
+/// Whether `rule` allows requests that one of the `known` rules marked as losing data, and none of `rules` does.
+fn drops_warning(known: &[Rule], rules: &[Rule], rule: &Rule, method: &String) -> bool {
+    let warns = |it: &&Rule| it.loses_data && it.methods.contains(method);
+    let is_kept = |old: &Rule| rules.iter().filter(warns).any(|new| requests_cover(new, old));
+    let may_overlap = |old: &Rule| paths_cover(rule, old) || paths_cover(old, rule);
+    rule.access == Mode::Write
+        && !rule.loses_data
+        && known.iter().filter(warns).any(|old| may_overlap(old) && !is_kept(old))
+}
+
+fn requests_cover(wide: &Rule, narrow: &Rule) -> bool {
+    paths_cover(wide, narrow) && wide.pattern_and_conditions().1.covers(&narrow.pattern_and_conditions().1)
+}
+
+fn paths_cover(wide: &Rule, narrow: &Rule) -> bool {
+    let parts = |rule| Vec::from_iter(Rule::pattern_and_conditions(rule).0.split('/'));
+    path_covers(&parts(wide), &parts(narrow))
 }
 
 fn path_covers(wide: &[&str], narrow: &[&str]) -> bool {
     match (wide, narrow) {
-        (["**"], _) | ([], []) => true,
+        (["**"], _) | ([] | [""], []) => true,
         ([first, wide @ ..], [other, narrow @ ..]) => {
-            (first == other || (*first == "*" && *other != "**")) && path_covers(wide, narrow)
+            (first == other || (*first == "*" && !matches!(*other, "**" | ""))) && path_covers(wide, narrow)
         }
         _ => false,
     }
@@ -193,6 +215,28 @@ mod tests {
         assert!(widens("/endpoints/api/rules/1/loses_data", json!(false)));
         assert!(widens("/commands/flush/args", json!(["stop"])));
         assert!(widens("/files", json!(["**"])));
+    }
+
+    #[test]
+    fn a_looser_condition_or_a_narrower_warning_widens() {
+        let access = |read: Json, warned: Json| -> Access {
+            let rules = json!([
+                {"access": "read", "methods": ["POST"], "path": "/", "when": read},
+                {"access": "write", "methods": ["POST"], "path": "/"},
+                {"access": "write", "methods": ["POST"], "path": "/", "when": warned, "loses_data": true},
+            ]);
+            serde_json::from_value(json!({"endpoints": {"api": {"url": "", "rules": rules}}})).unwrap()
+        };
+        let action = |values: Json| json!({"form": {"Action": values}});
+        let (read, warned) = (action(json!(["Get*", "List"])), action(json!("Delete*")));
+        let widens = |new| beyond(&new, &access(read.clone(), warned.clone())) != Access::default();
+        for looser in [json!({}), action(json!("G*")), action(json!("List*")), json!({"query": {"Action": "List"}})] {
+            assert!(widens(access(looser.clone(), warned.clone())), "{looser}");
+        }
+        for tighter in [read.clone(), action(json!("GetUser*")), action(json!(["GetUser", "List"]))] {
+            assert!(!widens(access(tighter.clone(), warned.clone())), "{tighter}");
+        }
+        assert!(widens(access(read.clone(), action(json!("DeleteUser")))));
     }
 
     #[test]

@@ -120,7 +120,10 @@ pub fn update(
         true => lock.checked.remove(name),
         false => lock.checked.insert(name.into(), checks.clone()),
     };
-    lock.format = if lock.confined.is_empty() && lock.checked.is_empty() { FIRST_FORMAT } else { FORMAT };
+    let endpoints = lock.lexicons.values().flat_map(|pin| pin.grant.endpoints.values());
+    let has_conditions = endpoints.flat_map(|it| &it.rules).any(|rule| !is_default(&rule.pattern_and_conditions().1));
+    lock.format =
+        if !has_conditions && lock.confined.is_empty() && lock.checked.is_empty() { FIRST_FORMAT } else { FORMAT };
     let text = serde_json::to_string_pretty(&lock).expect("pins have string keys") + "\n";
     replace_file(&root.join(LOCK_FILE), text.as_bytes(), 0o666).or_failed(|| format!("cannot write {LOCK_FILE}"))?;
     Ok(lock)

@@ -1,7 +1,10 @@
 //! Checks what a component says about itself.
 
 use crate::broker;
-use crate::model::{HostChecks, Json, Kind, MANIFEST_FORMAT, Manifest, Need, Problem, Result, keep_state_files};
+use crate::model::{
+    HostChecks, Json, Kind, MANIFEST_FORMAT, Manifest, NEWEST_MANIFEST_FORMAT, Need, Problem, Result, keep_state_files,
+    keep_state_versions,
+};
 
 const MAX_BYTES: usize = 4 << 20;
 pub const NAME_RULE: &str = "a name starts with a letter, and has at most 64 letters, digits, `_` and `-`";
@@ -32,15 +35,17 @@ pub fn parse(text: &str) -> Result<Described> {
     }
     // The format comes first, since a newer one may have fields that this one refuses.
     let mut document: Json = serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
-    if let Some(format) = document["format"].as_u64().filter(|format| *format > MANIFEST_FORMAT.into()) {
-        let message = format!("its manifest has a newer format: {format}, where this Lectern reads {MANIFEST_FORMAT}");
+    if let Some(format) = document["format"].as_u64().filter(|format| *format > NEWEST_MANIFEST_FORMAT.into()) {
+        let message =
+            format!("its manifest has a newer format: {format}, where this Lectern reads {NEWEST_MANIFEST_FORMAT}");
         return Err(Problem::invalid(message).hint("upgrade Lectern, or use an earlier release of the lexicon"));
     }
     let needs = document.get_mut("access").and_then(|access| access.as_object_mut()?.remove("confine"));
     let checks =
         document.get_mut("access").map(HostChecks::take_from).transpose().map_err(invalid)?.unwrap_or_default();
-    let has_state_files = keep_state_files(&mut document).map_err(invalid)?;
-    let rest = (has_state_files || needs.is_some() || checks != HostChecks::default()).then(|| document.to_string());
+    let has_kept_keys =
+        keep_state_files(&mut document).map_err(invalid)? | keep_state_versions(&mut document).map_err(invalid)?;
+    let rest = (has_kept_keys || needs.is_some() || checks != HostChecks::default()).then(|| document.to_string());
     let manifest: Manifest =
         serde_json::from_str(rest.as_deref().unwrap_or(text)).map_err(|error| invalid(error.to_string()))?;
     let needs: Vec<Need> = serde_json::from_value(needs.unwrap_or(Json::Array(Vec::new())))
@@ -51,7 +56,7 @@ pub fn parse(text: &str) -> Result<Described> {
 }
 
 fn check(manifest: &Manifest) -> Result<(), String> {
-    if manifest.format != MANIFEST_FORMAT {
+    if manifest.format < MANIFEST_FORMAT {
         return Err(format!("there is no format {}", manifest.format));
     }
     check_name(&manifest.name)?;
@@ -125,6 +130,6 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused_before_its_fields() {
-        assert!(refusal("", json!({"format": 2, "novelty": true})).contains("newer format"));
+        assert!(refusal("", json!({"format": 3, "novelty": true})).contains("newer format"));
     }
 }

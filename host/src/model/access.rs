@@ -65,17 +65,15 @@ pub struct Credential {
     pub prefix: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(transform = super::checks::add_only_declared)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "super::conditions::WrittenRule", into = "super::conditions::WrittenRule")]
 pub struct Rule {
     pub access: Mode,
     pub methods: Vec<String>,
-    /// Below the base URL. `*` is one segment, and a final `**` is any number.
+    /// Below the base URL. `*` is one segment, and a final `**` is any number. The conditions that a manifest writes
+    /// under `when` follow a `?`, as JSON.
     pub path: String,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub loses_data: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub allowance: Option<Allowance>,
 }
 

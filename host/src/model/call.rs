@@ -54,6 +54,13 @@ pub struct ReplyField {
     pub field: String,
 }
 
+impl ReplyField {
+    /// The name in `header:NAME`. Any other field is a pointer into the reply's JSON.
+    pub(crate) fn header(&self) -> Option<&str> {
+        self.field.strip_prefix("header:")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gap {
     pub at: String,

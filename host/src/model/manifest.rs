@@ -9,13 +9,16 @@ use serde_json::json;
 
 use super::{Access, Json};
 
+/// The format that every Lectern reads.
 pub const MANIFEST_FORMAT: u32 = 1;
+/// Says that the lexicon uses what a Lectern that reads only the first format does not understand.
+pub(crate) const NEWEST_MANIFEST_FORMAT: u32 = 2;
 
 /// A lexicon's kinds and the access that it asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
-    /// The version of this format: 1.
+    /// The version of this format: 1, or 2 if it uses forms, approved reads or the further kinds of gap.
     pub format: u32,
     /// The name that it is installed under by default. A name grants nothing.
     pub name: String,
@@ -39,7 +42,7 @@ pub struct Manifest {
 /// One kind of resource.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(transform = add_state_files)]
+#[schemars(transform = add_state_files, transform = add_state_version)]
 pub struct Kind {
     #[serde(default)]
     pub description: String,
@@ -106,6 +109,40 @@ pub(crate) fn state_files(manifest: &Manifest) -> Vec<String> {
         .values()
         .flat_map(|kind| Vec::deserialize(&kind.schema[KEPT_STATE_FILES]).unwrap_or_default())
         .collect()
+}
+
+/// Kept like [`STATE_FILES`].
+const STATE_VERSION: &str = "state_version";
+const KEPT_STATE_VERSION: &str = "x-state-version";
+
+fn add_state_version(kind: &mut schemars::Schema) {
+    let description = "The version of what it records; 1 by default. The host notes it with each record, tells the \
+                       lexicon of an older one, and refuses a newer one.";
+    if let Some(properties) = kind.get_mut("properties") {
+        properties[STATE_VERSION] = json!({"description": description, "type": "integer", "minimum": 1});
+    }
+}
+
+/// Moves each kind's `state_version` to where it is kept. Returns whether there were any.
+pub(crate) fn keep_state_versions(manifest: &mut Json) -> Result<bool, String> {
+    let mut is_any = false;
+    for (name, kind) in manifest.get_mut("kinds").and_then(Json::as_object_mut).into_iter().flatten() {
+        let Some(version) = kind.as_object_mut().and_then(|kind| kind.remove(STATE_VERSION)) else { continue };
+        let is_valid = u32::deserialize(&version).is_ok_and(|version| version >= 1);
+        let schema = kind.get_mut("schema").and_then(Json::as_object_mut).filter(|_| is_valid);
+        let rule =
+            || format!("kind `{name}`: `{STATE_VERSION}` must be a whole number from 1, beside an object schema");
+        schema.ok_or_else(rule)?.insert(KEPT_STATE_VERSION.into(), version);
+        is_any = true;
+    }
+    Ok(is_any)
+}
+
+impl Kind {
+    /// The version of what it records. None for the first.
+    pub(crate) fn state_version(&self) -> Option<u32> {
+        u32::deserialize(self.schema.get(KEPT_STATE_VERSION)?).ok().filter(|version| *version > 1)
+    }
 }
 
 /// What the host does with a path in a declaration.

@@ -23,9 +23,15 @@ pub(crate) struct Supplement {
     /// The digest of how its machine was reached, where only a position in a list names that machine.
     #[serde(skip_serializing_if = "is_default")]
     pub destination: Option<String>,
+    /// The machine that it is for, where its commands ran on another.
+    #[serde(skip_serializing_if = "is_default")]
+    pub member: Option<String>,
     /// Which parts were sensitive, and the values that are sealed.
     #[serde(skip_serializing_if = "is_default")]
     pub secrecy: Secrecy,
+    /// The kind's `state_version` when the lexicon's notes were recorded. None for the first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub state_version: Option<u32>,
 }
 
 /// A record with its supplement.
@@ -38,6 +44,11 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
+    /// The name of the machine that it is for.
+    pub fn member(&self) -> &String {
+        self.supplement.member.as_ref().unwrap_or(&self.machine)
+    }
+
     /// Another record with the same supplement.
     pub fn with(&self, record: Record) -> Self {
         Self { record, supplement: self.supplement.clone() }

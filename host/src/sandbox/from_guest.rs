@@ -113,9 +113,13 @@ pub fn call(call: types::Call) -> Checked<Call> {
 }
 
 fn gap(gap: types::Gap) -> Checked<Gap> {
-    let source =
-        gap.source.map(|source| pointer(source.field).map(|field| ReplyField { effect: source.effect, field }));
-    Ok(Gap { at: pointer(gap.at)?, source: source.transpose()? })
+    let source = gap.source.map(|source| ReplyField { effect: source.effect, field: source.field });
+    if let Some(source) =
+        source.as_ref().filter(|it| it.header().is_none_or(|name| http::HeaderName::try_from(name).is_err()))
+    {
+        pointer(source.field.clone())?;
+    }
+    Ok(Gap { at: pointer(gap.at)?, source })
 }
 
 fn effect(effect: types::Effect) -> Checked<Effect> {

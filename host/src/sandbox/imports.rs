@@ -130,6 +130,8 @@ impl wit::HostSubject for Instance {
             lexicon_changing: bool,
             #[serde(skip_serializing_if = "Option::is_none")]
             import: Option<&'a crate::model::ImportRequest>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            recorded_version: Option<u32>,
         }
         let (subject, validating) = (subject(self, &handle), self.validating);
         let (custody, import) = (subject.seat.custody.get(), subject.seat.import.get());
@@ -140,6 +142,7 @@ impl wit::HostSubject for Instance {
             validating,
             lexicon_changing,
             import,
+            recorded_version: subject.seat.recorded_version(),
         })?)
     }
 

@@ -123,7 +123,26 @@ pub fn effects(change: &PlanChange) -> Vec<Line> {
         let mut heading = Line::remark(0, Tone::Neutral, &format!("effect {}: {}", index + 1, effect.summary));
         heading.alert = effect.loses_data.then_some(LOSES_DATA);
         lines.push(heading);
-        lines.extend(diff::show(&effect.call, 1));
+        let mut call = Value::clone(&effect.call);
+        let is_listed = !call.sensitive.iter().any(|at| at.starts_with("/gaps"));
+        let gaps = call.json.as_object_mut().filter(|_| is_listed).and_then(|call| call.remove("gaps"));
+        lines.extend(diff::show(&call, 1));
+        let gaps = gaps.iter().filter_map(Json::as_object).flatten();
+        lines.extend(gaps.map(|(at, source)| Line::remark(1, Tone::Neutral, &describe_gap(at, source))));
     }
     lines
+}
+
+/// Effects are counted from 1 here, as in their headings.
+fn describe_gap(at: &str, source: &Json) -> String {
+    let name = |pointer: &str| pointer.trim_start_matches('/').replace('/', ".");
+    let Some(effect) = source["effect"].as_u64().map(|position| position + 1) else {
+        return format!("{} is known after an upstream applies", name(at));
+    };
+    let part = match (source["header"].as_str(), source["field"].as_str().unwrap_or_default()) {
+        (Some(header), _) => format!("the header {header} of "),
+        (None, "") => String::new(),
+        (None, field) => format!("{} in ", name(field)),
+    };
+    format!("{} comes from {part}the reply to effect {effect}", name(at))
 }

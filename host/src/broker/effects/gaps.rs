@@ -1,10 +1,15 @@
 //! The parts of a call that planning cannot know, and the parts that must stay hidden.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use crate::broker::environment::scalar_text;
 use crate::broker::excerpt;
-use crate::model::{Argument, Body, Call, Effect, Json, Problem, Redactor, Result, Value, is_marked, sha256};
+use crate::model::{
+    Argument, Body, Call, Effect, Json, PathSegment, Problem, Redactor, Result, Value, is_marked, sha256,
+    spanned_segments,
+};
 
 /// Longer bytes are shown by their hash.
 const LONGEST_SHOWN: usize = 4096;
@@ -16,29 +21,56 @@ pub struct Marks {
     awaited: BTreeSet<String>,
     unknown: BTreeSet<String>,
     sensitive: BTreeSet<String>,
+    /// Of the gaps over several segments, where the path holds a shape.
+    spans: Vec<Range<usize>>,
 }
 
 impl Marks {
     pub fn of(effect: &Effect) -> Self {
-        let (awaited, unknown): (Vec<_>, Vec<_>) = effect.gaps.iter().partition(|gap| gap.source.is_some());
-        Self {
-            awaited: awaited.iter().map(|gap| gap.at.clone()).collect(),
-            unknown: unknown.iter().map(|gap| gap.at.clone()).collect(),
-            sensitive: effect.sensitive.iter().cloned().collect(),
+        let mut marks = Self::default();
+        for gap in &effect.gaps {
+            match span(&effect.call, &gap.at) {
+                Some(span) => marks.spans.push(span),
+                None if gap.source.is_some() => _ = marks.awaited.insert(one_case(&gap.at).into()),
+                None => _ = marks.unknown.insert(one_case(&gap.at).into()),
+            }
         }
+        for at in &effect.sensitive {
+            match span(&effect.call, at) {
+                Some(span) => marks.sensitive.extend(span.map(|i| format!("/path/{i}"))),
+                None => _ = marks.sensitive.insert(one_case(at).into()),
+            }
+        }
+        marks
     }
 
     /// The marks that remain once the gaps are filled.
     pub fn filled(effect: &Effect) -> Self {
-        Self { sensitive: effect.sensitive.iter().cloned().collect(), ..Self::default() }
+        let Self { mut sensitive, spans, .. } = Self::of(effect);
+        // The path may have grown.
+        if !spans.is_empty() && below(&sensitive, "/path").next().is_some() {
+            sensitive.insert("/path".into());
+        }
+        Self { sensitive, ..Self::default() }
     }
 
     pub fn is_open(&self, at: &str) -> bool {
-        is_marked(&self.awaited, at) || is_marked(&self.unknown, at)
+        let at = one_case(at);
+        is_marked(&self.awaited, &at) || is_marked(&self.unknown, &at)
+    }
+
+    /// What is known of the segment `text` at this position.
+    pub fn segment<'a>(&self, position: usize, text: &'a str) -> PathSegment<'a> {
+        match () {
+            _ if self.is_open(&format!("/path/{position}")) => PathSegment::Any,
+            _ if self.spans.iter().any(|span| span.contains(&position)) => PathSegment::of_shape(text),
+            _ => PathSegment::Known(text),
+        }
     }
 
     /// `value`, which stands at `at` in the call, with its gaps emptied and its marks set.
     pub fn show(&self, at: &str, mut value: Value) -> Value {
+        let at = &*one_case(at);
         for inner in below(&self.awaited, at) {
             value.unknown.retain(|mark| !is_within(mark, inner));
             value.json.pointer_mut(inner).map(Json::take);
@@ -66,6 +98,19 @@ impl Marks {
         };
         self.show(at, value)
     }
+}
+
+/// The segments that a gap stands for, if it is one over several.
+pub fn span(call: &Call, at: &str) -> Option<Range<usize>> {
+    match call {
+        Call::Http(request) => spanned_segments(at, request.path.len()),
+        Call::Process(_) => None,
+    }
+}
+
+/// A mark on a header holds in whatever case the request spells its name.
+pub fn one_case(at: &str) -> Cow<'_, str> {
+    if at.starts_with("/headers/") { at.to_ascii_lowercase().into() } else { at.into() }
 }
 
 fn is_within(pointer: &str, outer: &str) -> bool {
@@ -98,6 +143,14 @@ fn place(call: &mut Call, at: &str, value: &Json) -> Option<()> {
                 request.query.push((name.clone(), String::new()));
             }
             request.query.iter_mut().filter(|(key, _)| *key == name).for_each(|(_, old)| old.clone_from(&text));
+        }
+        (Call::Http(request), "headers") => {
+            let (name, "") = step(rest)? else { return None };
+            let text = scalar_text(value)?;
+            let spelling = request.headers.iter().map(|(key, _)| key).find(|key| key.eq_ignore_ascii_case(&name));
+            let name = spelling.cloned().unwrap_or(name);
+            request.headers.retain(|(key, _)| !key.eq_ignore_ascii_case(&name));
+            request.headers.push((name, text));
         }
         (Call::Http(request), "body") => place_in_body(&mut request.body, rest, value)?,
         (Call::Process(command), "slots") => {

@@ -5,6 +5,7 @@ mod deletion;
 mod gaps;
 mod queue;
 mod review;
+mod segments;
 
 pub(crate) use chain_link::{ChainLink, Leader};
 pub use gaps::Marks;

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::chain_link::EffectsStanding;
-use super::{CheckedEffect, gaps};
+use super::{CheckedEffect, gaps, segments};
+use crate::broker::environment::scalar_text;
 use crate::broker::output::complaint;
-use crate::broker::{Exposure, ResourceSession, excerpt, lock, not_sent};
-use crate::model::{Call, Effect, Json, Problem, ProblemKind, Reply, Result};
+use crate::broker::{ResourceSession, excerpt, lock, not_sent};
+use crate::model::{Call, Effect, Json, Mode, Problem, ProblemKind, Reply, ReplyField, Result};
 
 #[derive(Default)]
 pub struct EffectQueue {
@@ -16,15 +17,34 @@ pub struct EffectQueue {
     /// The first position that may still be performed.
     next: usize,
     running: usize,
-    /// How many were sent, or may have been.
+    /// How many writes were sent, or may have been.
     sent: usize,
+    /// How many approved reads were begun.
+    reads: usize,
     refused: usize,
     /// The first position that did not succeed.
     halted_at: Option<usize>,
     failure: Option<Problem>,
     /// The positions whose replies fill gaps.
     sources: BTreeSet<usize>,
-    replies: BTreeMap<usize, Json>,
+    replies: BTreeMap<usize, SourceReply>,
+}
+
+struct SourceReply {
+    /// Null if the body is not JSON.
+    document: Json,
+    headers: Vec<(String, String)>,
+}
+
+impl SourceReply {
+    /// A header that comes with several values gives none.
+    fn get(&self, source: &ReplyField) -> Option<Json> {
+        let Some(name) = source.header() else {
+            return self.document.pointer(&source.field).filter(|value| !value.is_null()).cloned();
+        };
+        let mut values = self.headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value);
+        values.next().filter(|first| values.all(|other| other == *first)).map(|value| value.as_str().into())
+    }
 }
 
 impl EffectQueue {
@@ -57,14 +77,14 @@ impl EffectQueue {
     }
 
     fn are_all_sent(&self) -> bool {
-        self.sent >= self.effects.len()
+        self.sent + self.reads >= self.effects.len()
     }
 
-    fn filled(&self, checked: &CheckedEffect, exposure: &Exposure) -> Result<Call> {
+    fn filled(&self, checked: &CheckedEffect, session: &ResourceSession) -> Result<Call> {
         let mut call = checked.effect.call.clone();
         for (at, source) in checked.effect.gaps.iter().filter_map(|gap| Some((&gap.at, gap.source.as_ref()?))) {
             let reply = self.replies.get(&(source.effect as usize));
-            let value = reply.and_then(|reply| reply.pointer(&source.field)).filter(|value| !value.is_null());
+            let value = reply.and_then(|reply| reply.get(source));
             let value = value.ok_or_else(|| {
                 let field = excerpt(&source.field);
                 not_sent(format!(
@@ -72,8 +92,20 @@ impl EffectQueue {
                     checked.summary, source.effect
                 ))
             })?;
-            exposure.check_json(value, &format!("`{}`", checked.summary))?;
-            gaps::fill(&mut call, at, value)?;
+            session.exposure().check_json(&value, &format!("`{}`", checked.summary))?;
+            let refuse = |flaw: &str| {
+                let (field, summary) = (excerpt(&source.field), &checked.summary);
+                Problem::denied(format!("`{summary}` is not sent: `{field}` from effect {} {flaw}", source.effect))
+            };
+            match (gaps::span(&checked.effect.call, at), &mut call) {
+                (Some(span), Call::Http(request)) => {
+                    let text = scalar_text(&value).ok_or_else(|| refuse("is not text"))?;
+                    segments::fill(session, request, (at, span), &text).map_err(refuse)?;
+                }
+                // At the end of a path it would name the collection.
+                _ if at.starts_with("/path/") && value == "" => return Err(refuse("is empty")),
+                _ => gaps::fill(&mut call, at, &value)?,
+            }
         }
         Ok(call)
     }
@@ -111,7 +143,10 @@ impl EffectPermit {
         };
         queue.next = position as usize + 1;
         queue.running += 1;
-        queue.sent += 1;
+        match checked.mode() {
+            Mode::Read => queue.reads += 1,
+            Mode::Write => queue.sent += 1,
+        }
         let feeds_gap = queue.sources.contains(&(position as usize));
         Ok(Self { session: session.clone(), position: position as usize, checked, feeds_gap })
     }
@@ -132,27 +167,29 @@ impl EffectPermit {
     /// The call with its gaps filled.
     pub fn call(&self) -> Result<Call> {
         self.may_proceed()?;
-        lock(&self.session.effects).filled(&self.checked, &self.session.exposure())
+        lock(&self.session.effects).filled(&self.checked, &self.session)
     }
 
     pub fn conclude(self, result: &Result<Reply>) {
         let Effect { call, accept, .. } = &self.checked.effect;
-        let is_http = matches!(call, Call::Http(_));
+        let (is_http, is_write) = (matches!(call, Call::Http(_)), self.checked.mode() == Mode::Write);
         let succeeded =
             |status| accept.contains(&status) || if is_http { (200..300).contains(&status) } else { status == 0 };
         let mut queue = lock(&self.session.effects);
         queue.running -= 1;
         let failure = match result {
             Ok(reply) if succeeded(reply.status) => {
-                let document = self.feeds_gap.then(|| serde_json::from_slice(&reply.body).ok()).flatten();
-                queue.replies.extend(document.map(|document| (self.position, document)));
+                if self.feeds_gap {
+                    let document = serde_json::from_slice(&reply.body).unwrap_or_default();
+                    queue.replies.insert(self.position, SourceReply { document, headers: reply.headers.clone() });
+                }
                 if queue.running == 0 && queue.are_all_sent() {
                     self.session.chain_link.set(EffectsStanding::Succeeded);
                 }
                 return;
             }
             Ok(reply) => {
-                queue.refused += usize::from(!is_http || reply.status < 500);
+                queue.refused += usize::from(is_write && (!is_http || reply.status < 500));
                 let ended = if is_http { "was answered with" } else { "exited with" };
                 let said = complaint(&reply.stderr, &reply.body);
                 let message = format!("`{}` {ended} {}: {said}", self.checked.summary, reply.status);
@@ -161,7 +198,7 @@ impl EffectPermit {
             // Every other problem arises before anything is sent.
             Err(problem) if problem.kind == ProblemKind::OutcomeUnknown => (!is_http).then(|| problem.clone()),
             Err(problem) => {
-                queue.sent -= 1;
+                queue.sent -= usize::from(is_write);
                 Some(problem.clone())
             }
         };

@@ -1,14 +1,14 @@
 //! Checks a plan's effects against the grant and spells them out for approval.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::json;
 
-use super::deletion;
 use super::gaps::{self, Marks};
-use crate::broker::{ResourceSession, command, http, lock};
-use crate::model::{Allowance, Call, Effect, Json, Mode, PlanEffect, Problem, Result};
+use super::{deletion, segments};
+use crate::broker::{ResourceSession, command, excerpt, http, lock};
+use crate::model::{Allowance, Call, Effect, Json, Mode, PlanEffect, Problem, ReplyField, Result};
 
 /// An effect that the grant allows, as the plan shows it.
 pub struct Reviewed {
@@ -26,6 +26,16 @@ pub struct CheckedEffect {
     pub basis: Basis,
     /// No part of it is unknown.
     pub complete: bool,
+}
+
+impl CheckedEffect {
+    /// An approved read is sent, retried and counted like any other read.
+    pub fn mode(&self) -> Mode {
+        match &self.effect.call {
+            Call::Http(request) if http::is_approved_read(request) => Mode::Read,
+            _ => Mode::Write,
+        }
+    }
 }
 
 /// What must still hold when an effect is performed.
@@ -76,7 +86,7 @@ async fn review_one(
     upstream: UpstreamState,
 ) -> Result<(Reviewed, CheckedEffect)> {
     let marks = Marks::of(effect);
-    let (call, sources) = open_gaps(position, effect)?;
+    let (call, sources) = open_gaps(session, position, effect)?;
     let (summary, mut shown, loses_data, allowance, basis);
     match &call {
         Call::Http(request) => {
@@ -124,20 +134,46 @@ fn unsupplied(session: &ResourceSession, effect: &Effect, reviewed: &Reviewed) -
         .hint("an effect is approved as it is shown; a part that comes from an earlier effect must name its source")
 }
 
-/// The call with a blank in each gap, and where each blank will be filled from.
-fn open_gaps(position: usize, effect: &Effect) -> Result<(Call, BTreeMap<&str, Json>)> {
-    let (mut call, mut sources) = (effect.call.clone(), BTreeMap::new());
+/// The call with a blank in each gap, and where each blank will be filled from. A gap over several segments keeps its
+/// shape instead, and is listed even without a source.
+fn open_gaps<'a>(
+    session: &ResourceSession,
+    position: usize,
+    effect: &'a Effect,
+) -> Result<(Call, BTreeMap<&'a str, Json>)> {
+    let (mut call, mut sources, mut places) = (effect.call.clone(), BTreeMap::new(), BTreeSet::new());
+    let mut spanned = BTreeSet::new();
     for gap in &effect.gaps {
-        let blanked = gaps::fill(&mut call, &gap.at, &json!(""));
+        let span = gaps::span(&call, &gap.at);
+        let needs_header = |source: &ReplyField| source.header().is_some() || gap.at.starts_with("/headers/");
+        if span.is_some() || gap.source.as_ref().is_some_and(needs_header) {
+            session.require_second_format("a gap in a header, from a header or over several segments")?;
+        }
+        let blanked = match (span, &call) {
+            (Some(span), Call::Http(request)) => {
+                sources.insert(gap.at.as_str(), Json::Null);
+                let is_alone = |i| spanned.insert(i) && effect.gaps.iter().all(|it| it.at != format!("/path/{i}"));
+                let checked = match span.clone().all(is_alone) {
+                    true => segments::check_shape(request, span),
+                    false => Err("overlaps another"),
+                };
+                Ok(checked.map_err(|flaw| Problem::failed(format!("the gap `{}` {flaw}", excerpt(&gap.at))))?)
+            }
+            _ => gaps::fill(&mut call, &gap.at, &json!("")),
+        };
         // A gap without a source is never filled, so it may also name a slot that the host fills.
         let Some(source) = &gap.source else { continue };
         blanked?;
-        let origin = json!({"effect": source.effect, "field": source.field});
-        if source.effect as usize >= position || sources.insert(gap.at.as_str(), origin).is_some() {
+        if source.effect as usize >= position || !places.insert(gaps::one_case(&gap.at)) {
             return Err(Problem::failed(format!(
                 "a gap in effect {position} needs exactly one source, an earlier effect"
             )));
         }
+        let origin = match source.header() {
+            Some(name) => json!({"effect": source.effect, "header": name}),
+            None => json!({"effect": source.effect, "field": source.field}),
+        };
+        sources.insert(gap.at.as_str(), origin);
     }
     Ok((call, sources))
 }

@@ -6,7 +6,10 @@ use super::{OWN_VARIABLES, rule_parts, slot_word, whole_match};
 use crate::broker::excerpt;
 use crate::broker::files::Glob;
 use crate::broker::http::parse_base;
-use crate::model::{Access, CommandTemplate, DeclaredForm, Endpoint, Mode, Problem, Result, Slot, Word};
+use crate::model::{
+    Access, CommandTemplate, DeclaredForm, Endpoint, Mode, PathSegment, Problem, RequestPart, Result, RuleConditions,
+    Slot, Word,
+};
 
 type Validity = Result<(), String>;
 
@@ -75,7 +78,8 @@ fn check_endpoint(endpoint: &Endpoint) -> Validity {
         })?;
     }
     for rule in &endpoint.rules {
-        let path = excerpt(&rule.path);
+        let (pattern, conditions) = rule.pattern_and_conditions();
+        let path = excerpt(pattern);
         let known = |method: &String| {
             !method.is_empty()
                 && method.chars().all(|c| c.is_ascii_uppercase())
@@ -84,20 +88,33 @@ fn check_endpoint(endpoint: &Endpoint) -> Validity {
         require(!rule.methods.is_empty() && rule.methods.iter().all(known), || {
             format!("the rule for `{path}` needs methods in upper case, other than CONNECT and TRACE")
         })?;
-        let parts: Vec<_> = rule_parts(&rule.path).collect();
-        let fits = |(i, part): (usize, &&str)| match *part {
-            "*" => true,
-            "**" => i + 1 == parts.len(),
-            literal => !matches!(literal, "." | "..") && !literal.contains(['*', '?', '#']),
+        let parts: Vec<_> = rule_parts(pattern).collect();
+        let fits = |(i, part): (usize, &&str)| match PathSegment::of_shape(part) {
+            PathSegment::Any => true,
+            PathSegment::Rest => i + 1 == parts.len(),
+            PathSegment::WithVerb(verb) => check_name(verb).is_ok(),
+            PathSegment::Known(literal) => !matches!(literal, "." | "..") && !literal.contains(['*', '?', '#']),
         };
         require(parts.iter().enumerate().all(fits), || {
-            format!("`{path}` may hold only plain segments, `*` and a final `**`")
+            format!("`{path}` may hold only plain segments, `*`, `*:VERB` and a final `**`; conditions go under `when`")
         })?;
+        check_conditions(&conditions).map_err(|flaw| format!("`when` of the rule for `{path}`: {flaw}"))?;
         require(rule.access == Mode::Write || !rule.loses_data, || {
             format!("the rule for `{path}` loses data, so it is no read")
         })?;
     }
     Ok(())
+}
+
+fn check_conditions(conditions: &RuleConditions) -> Validity {
+    conditions.named().try_for_each(|(part, name, values)| {
+        let is_name = part != RequestPart::Header || http::HeaderName::try_from(name).is_ok();
+        require(is_name && name.contains(char::is_alphanumeric), || format!("`{}` is not a name", excerpt(name)))?;
+        let is_pattern = |pattern: &String| !pattern.strip_suffix('*').unwrap_or(pattern).contains('*');
+        require(!values.patterns().is_empty() && values.patterns().iter().all(is_pattern), || {
+            format!("`{}` needs at least one value, and a `*` can only end one", excerpt(name))
+        })
+    })
 }
 
 fn check_command(template: &CommandTemplate) -> Validity {

@@ -89,7 +89,9 @@ fn describe_endpoint(name: &str, endpoint: &Endpoint) -> Vec<AccessLine> {
     notes.extend(url.filter(is_private_literal).map(|_| " (a private address)"));
     let lines = endpoint.rules.iter().map(|rule| {
         let loses = if rule.loses_data { " (loses data)" } else { "" };
-        let text = format!("{} {base}/{}{notes}{loses}", rule.methods.join(", "), rule.path.trim_start_matches('/'));
+        let (path, conditions) = rule.pattern_and_conditions();
+        let (methods, path) = (rule.methods.join(", "), path.trim_start_matches('/'));
+        let text = format!("{methods} {base}/{path}{}{notes}{loses}", conditions.phrase());
         AccessLine { access: rule.access, text, dangerous: rule.loses_data }
     });
     lines.collect()

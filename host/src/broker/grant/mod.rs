@@ -4,6 +4,7 @@ mod bound;
 mod check;
 mod describe;
 mod host_checks;
+mod paths;
 mod summary;
 
 pub use bound::BoundGrant;
@@ -11,35 +12,14 @@ pub(crate) use bound::Safeguards;
 pub use check::check_access;
 pub use describe::describe_access;
 pub(crate) use host_checks::{check_host_checks, describe_checks};
+pub use paths::{RuleFit, path_fit, rule_parts};
 use regex::Regex;
 pub use summary::summarize_access;
 
-use crate::model::{CommandTemplate, Rule, SlotWord, Word};
+use crate::model::{CommandTemplate, SlotWord, Word};
 
 /// Variables that no grant passes on.
 pub const OWN_VARIABLES: [&str; 1] = ["LECTERN_KEY"];
-
-/// Whether a rule covers a request. A segment that is not known yet matches only a wildcard.
-pub fn rule_matches(rule: &Rule, method: &str, path: &[Option<&str>]) -> bool {
-    rule.methods.iter().any(|allowed| allowed == method) && path_matches(&rule.path, path)
-}
-
-pub fn path_matches(pattern: &str, path: &[Option<&str>]) -> bool {
-    let mut segments = path.iter();
-    for part in rule_parts(pattern) {
-        match (part, segments.next()) {
-            ("**", _) => return true,
-            ("*", Some(_)) => {}
-            (literal, Some(Some(segment))) if literal == *segment => {}
-            _ => return false,
-        }
-    }
-    segments.next().is_none()
-}
-
-pub fn rule_parts(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|part| !part.is_empty())
-}
 
 /// A slot's pattern, anchored at both ends.
 pub fn whole_match(pattern: &str) -> Result<Regex, String> {

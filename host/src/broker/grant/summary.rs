@@ -59,7 +59,10 @@ fn listed<'a>(label: &str, items: impl IntoIterator<Item = &'a String>) -> Optio
 fn calls(access: &Access, mode: Mode) -> Vec<String> {
     let requests = access.endpoints.iter().filter_map(|(name, endpoint)| {
         let rules = endpoint.rules.iter().filter(|rule| rule.access == mode);
-        let methods: BTreeSet<_> = rules.flat_map(|rule| &rule.methods).map(String::as_str).collect();
+        let uses = rules.flat_map(|rule| rule.methods.iter().map(|it| (it, rule.pattern_and_conditions().1.phrase())));
+        let uses: BTreeSet<_> = uses.collect();
+        let widest = uses.iter().filter(|(method, when)| when.is_empty() || !uses.contains(&(*method, String::new())));
+        let methods: BTreeSet<_> = widest.map(|(method, when)| format!("{method}{when}")).collect();
         (!methods.is_empty()).then(|| format!("{}, with {}", host(name, endpoint), Vec::from_iter(methods).join(", ")))
     });
     let commands = access.commands.iter().filter(|(_, command)| command.access == mode);

@@ -39,6 +39,14 @@ impl HttpAccess {
         self.endpoints.get(name)
     }
 
+    /// The path and query of a URL from a reply, which may leave out the origin. None unless it lies under the base.
+    pub fn locate(&self, endpoint: &str, url: &str) -> Option<(Vec<String>, Vec<(String, String)>)> {
+        let base = self.endpoint(endpoint)?.base.as_ref()?;
+        let url = if url.starts_with('/') { base.join(url) } else { Url::parse(url) };
+        let url = url.ok().filter(|url| url.username().is_empty() && url.password().is_none())?;
+        Some((segments_below(base, &url)?, url.query_pairs().into_owned().collect()))
+    }
+
     /// None unless `url` lies under an endpoint's default or resolved base.
     pub fn request_for_url(&self, method: &str, url: &str) -> Option<Request> {
         let url = &Url::parse(url).ok().filter(|url| url.username().is_empty() && url.password().is_none())?;

@@ -1,14 +1,19 @@
 //! Checks a request against the grant, and spells it out.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
+use super::body::{check_form, form_encoding, form_fields, is_approved_read, is_pseudo_header};
+use super::readings::RequestReadings;
 use crate::broker::ResourceSession;
 use crate::broker::effects::Marks;
-use crate::broker::grant::rule_matches;
+use crate::broker::grant::{RuleFit, path_fit};
 use crate::model::{
-    Access, Allowance, Body, Json, Mode, Problem, REDACTED, Request, Result, Rule, Value, child_pointer,
+    Access, Allowance, Body, Json, Mode, PathSegment, Problem, REDACTED, Request, Result, Rule, Value, child_pointer,
+    is_default, sha256,
 };
 
 /// Headers that choose the destination, the method or the framing.
@@ -46,7 +51,7 @@ pub struct RuleMatch {
 impl RuleMatch {
     /// Fails unless the request, now that its gaps are filled, is still what was reviewed.
     pub fn still_holds(&self, filled: &RuleMatch, summary: &str) -> Result<()> {
-        if self.rules.iter().all(|rule| filled.rules.contains(rule)) && self.loses_data == filled.loses_data {
+        if self.rules.iter().all(|rule| filled.rules.contains(rule)) && (self.loses_data || !filled.loses_data) {
             return Ok(());
         }
         Err(Problem::denied(format!(
@@ -66,38 +71,64 @@ pub fn check(session: &ResourceSession, request: &Request, mode: Mode, marks: &M
         ))
         .hint("no grant allows this")
     };
-    let known = |(i, segment)| Some(String::as_str(segment)).filter(|_| !marks.is_open(&format!("/path/{i}")));
-    let path: Vec<Option<&str>> = request.path.iter().enumerate().map(known).collect();
-    let matching = |access: &'_ Access, mode: Mode| -> Vec<(usize, Rule)> {
-        let rules =
-            access.endpoints.get(&request.endpoint).into_iter().flat_map(|endpoint| &endpoint.rules).enumerate();
-        let rules = rules.filter(|(_, rule)| rule.access <= mode && rule_matches(rule, &request.method, &path));
-        rules.map(|(i, rule)| (i, rule.clone())).collect()
+    if request.headers.iter().any(is_pseudo_header) {
+        session.require_second_format("a form or an approved read")?;
+    }
+    let mode = if is_approved_read(request) { Mode::Read } else { mode };
+    let path: Vec<_> = request.path.iter().enumerate().map(|(i, text)| marks.segment(i, text)).collect();
+    let readings = LazyCell::new(|| RequestReadings::of(request, marks));
+    // The rules for this method and path, each with how well it fits in all.
+    let fitting = |access: &'_ Access, mode: Mode| -> Vec<(usize, Rule, RuleFit)> {
+        let rules = access.endpoints.get(&request.endpoint).into_iter().flat_map(|endpoint| &endpoint.rules);
+        let rules = rules.enumerate().filter(|(_, rule)| rule.access <= mode && rule.methods.contains(&request.method));
+        let with_fit = |(i, rule): (usize, &Rule)| {
+            let (pattern, conditions) = rule.pattern_and_conditions();
+            let fit = Some(path_fit(pattern, &path)).filter(|fit| *fit != RuleFit::No)?;
+            Some((i, rule.clone(), if is_default(&conditions) { fit } else { fit.min(readings.fit(&conditions)) }))
+        };
+        rules.filter_map(with_fit).collect()
     };
+    let allows = |access, mode| fitting(access, mode).iter().any(|(.., fit)| *fit == RuleFit::Surely);
 
-    let rules = matching(&grant.granted, mode);
+    let mut rules = fitting(&grant.granted, mode);
+    let loses_data = rules.iter().any(|(_, rule, fit)| rule.loses_data && *fit != RuleFit::No);
+    let needed = rules.iter().map(|(_, rule, _)| rule.pattern_and_conditions().1.phrase()).filter(|it| !it.is_empty());
+    let needed: Vec<_> = needed.collect();
+    rules.retain(|(.., fit)| *fit == RuleFit::Surely);
     if rules.is_empty() {
         let call = format!("`{}`", summary(session, request, marks));
-        if !matching(&grant.granted, Mode::Write).is_empty() {
+        let as_what = if mode == Mode::Read { " as a read" } else { "" };
+        if !needed.is_empty() && !allows(&grant.asked, mode) {
+            let needed = session.quote(&needed.join(", or"));
+            return Err(Problem::denied(format!("lexicon `{}` may send {call}{as_what}{needed}", grant.lexicon))
+                .hint("a condition must hold however a server reads the request, and a gap meets none"));
+        }
+        if allows(&grant.granted, Mode::Write) {
             return Err(Problem::denied(format!("lexicon `{}` has no grant to send {call} as a read", grant.lexicon))
                 .hint("it is granted as a write, which can only be an effect of an approved plan"));
         }
         let rule = json!({"access": mode, "methods": [session.quote(&request.method)], "path": shown_path(session, request, marks, "*")});
         let line = format!("{rule} under `access.endpoints.{}.rules`", session.quote(&request.endpoint));
-        return Err(grant.lacks(&format!("send {call}"), !matching(&grant.asked, mode).is_empty(), &line));
+        return Err(grant.lacks(&format!("send {call}"), allows(&grant.asked, mode), &line));
     }
-    if !path.iter().flatten().all(|segment| is_plain_segment(segment)) {
+    let segments = path.strip_suffix(&[PathSegment::Known("")]).unwrap_or(&path);
+    if segments
+        .iter()
+        .any(|it| matches!(it, PathSegment::Known(text) | PathSegment::WithVerb(text) if !is_plain_segment(text)))
+    {
         return Err(refuse("a path segment is empty, `.` or `..`".into()));
     }
-    if let Some(condition) = super::Condition::on(session, request).filter(|_| mode == Mode::Write) {
+    let is_effect = mode == Mode::Write || is_approved_read(request);
+    if let Some(condition) = super::Condition::on(session, request).filter(|_| is_effect) {
         return Err(condition.refusal());
     }
     let credential = grant.granted.endpoints.get(&request.endpoint).and_then(|endpoint| endpoint.credential.as_ref());
     check_head(request, credential.map(|credential| credential.header.as_str())).map_err(refuse)?;
+    check_form(request).map_err(refuse)?;
     Ok(RuleMatch {
-        loses_data: rules.iter().any(|(_, rule)| rule.loses_data),
-        allowance: rules.iter().find_map(|(_, rule)| rule.allowance.clone()),
-        rules: rules.into_iter().map(|(i, _)| i).collect(),
+        loses_data,
+        allowance: rules.iter().find_map(|(_, rule, _)| rule.allowance.clone()),
+        rules: rules.into_iter().map(|(i, ..)| i).collect(),
     })
 }
 
@@ -128,7 +159,7 @@ fn check_head(request: &Request, credential_header: Option<&str>) -> Result<(), 
     if request.query.iter().any(|(name, _)| name.eq_ignore_ascii_case("_method")) {
         return Err("the query parameter `_method` could change the method".into());
     }
-    for (name, value) in &request.headers {
+    for (name, value) in request.headers.iter().filter(|header| !is_pseudo_header(header)) {
         if http::HeaderName::try_from(name).is_err() || http::HeaderValue::try_from(value).is_err() {
             return Err("a header holds characters that it cannot".into());
         }
@@ -149,9 +180,13 @@ pub fn summary(session: &ResourceSession, request: &Request, marks: &Marks) -> S
 
 fn shown_path(session: &ResourceSession, request: &Request, marks: &Marks, gap: &str) -> String {
     let path = marks.show("/path", json!(request.path).into());
-    let segment = |i: usize| match path.json[i].as_str() {
-        _ if path.is_sensitive_at(&format!("/{i}")) => REDACTED,
-        text => text.unwrap_or(gap),
+    let segment = |i: usize| match marks.segment(i, &request.path[i]) {
+        _ if path.is_sensitive_at(&format!("/{i}")) => REDACTED.to_owned(),
+        PathSegment::Known(text) => text.to_owned(),
+        PathSegment::Any => gap.to_owned(),
+        PathSegment::WithVerb(verb) => format!("{gap}:{verb}"),
+        PathSegment::Rest if gap == "*" => "**".to_owned(),
+        PathSegment::Rest => format!("{gap}/…"),
     };
     session.quote(&format!("/{}", (0..request.path.len()).map(segment).collect::<Vec<_>>().join("/")))
 }
@@ -162,7 +197,9 @@ pub fn show(session: &ResourceSession, request: &Request, marks: &Marks) -> Valu
         ("method", json!(request.method).into()),
         ("path", marks.show("/path", json!(request.path).into())),
     ];
-    for (part, pairs) in [("query", &request.query), ("headers", &request.headers)] {
+    fields.extend(is_approved_read(request).then(|| ("access", json!(Mode::Read).into())));
+    let headers = request.headers.iter().filter(|header| !is_pseudo_header(header)).cloned().collect();
+    for (part, pairs) in [("query", &request.query), ("headers", &headers)] {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
         pairs.iter().for_each(|(name, value)| by_name.entry(name).or_default().push(value));
         let shown = by_name.into_iter().map(|(name, values)| {
@@ -174,8 +211,27 @@ pub fn show(session: &ResourceSession, request: &Request, marks: &Marks) -> Valu
     match &request.body {
         Body::Empty if marks.is_open("/body") => fields.push(("body", Value::unknown())),
         Body::Empty => {}
-        Body::Json(document) => fields.push(("body", marks.show("/body", document.clone()))),
+        Body::Json(document) => {
+            let mut shown = marks.show("/body", document.clone());
+            if form_encoding(request) == Some("multipart") {
+                show_binary_parts(session, &document.json, &mut shown);
+            }
+            fields.push((form_encoding(request).unwrap_or("body"), shown));
+        }
         Body::Bytes(bytes) => fields.push(("bytes", marks.show_bytes("/body", bytes, session.secrets()))),
     }
     Value::object(fields)
+}
+
+/// Like any other bytes: by their hash, unless they are hidden.
+fn show_binary_parts(session: &ResourceSession, form: &Json, shown: &mut Value) {
+    for at in form_fields(form).iter().map(|field| format!("{}/base64", field.at)) {
+        let bytes = shown.json.pointer(&at).and_then(Json::as_str).and_then(|text| BASE64_STANDARD.decode(text).ok());
+        let Some(bytes) = bytes.filter(|_| !shown.is_sensitive_at(&at)) else { continue };
+        if session.secrets().finds(&bytes) {
+            shown.sensitive.insert(at);
+        } else if let Some(part) = shown.json.pointer_mut(&at) {
+            *part = json!({"sha256": sha256(&bytes), "size": bytes.len()});
+        }
+    }
 }

@@ -1,15 +1,19 @@
 //! The HTTP capability: requests to the endpoints that a grant names.
 
 mod access;
+mod body;
 mod check;
 mod endpoint;
 mod fault;
+mod graphql;
 mod network;
 mod only_declared;
 mod pace;
+mod readings;
 mod send;
 
 pub use access::{HttpAccess, refuse_url};
+pub use body::is_approved_read;
 pub use check::{RuleMatch, check, show, steers, summary};
 pub use endpoint::parse_base;
 pub(crate) use fault::{ReadFault, ReadFaults};

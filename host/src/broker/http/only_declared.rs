@@ -1,8 +1,8 @@
 //! Rules that hold only for the object that a resource declares.
 
-use crate::broker::grant::{path_matches, rule_parts};
+use crate::broker::grant::{RuleFit, path_fit, rule_parts};
 use crate::broker::{ResourceSession, lock};
-use crate::model::{Body, ImportSource, Json, OnlyDeclared, Problem, Reply, Request, Result};
+use crate::model::{Body, ImportSource, Json, OnlyDeclared, PathSegment, Problem, Reply, Request, Result};
 
 /// A request that may be sent once the host has read the object that it is about.
 pub struct Condition<'a> {
@@ -16,9 +16,9 @@ impl<'a> Condition<'a> {
     pub fn on(session: &'a ResourceSession, request: &Request) -> Option<Self> {
         // Some servers decode a slash before they route.
         let path: Vec<_> = request.path.iter().flat_map(|segment| rule_parts(segment)).collect();
-        let known: Vec<_> = path.iter().copied().map(Some).collect();
+        let known: Vec<_> = path.iter().copied().map(PathSegment::Known).collect();
         let mut rules = session.grant.checks.rules.get(&request.endpoint)?.iter();
-        let (pattern, only) = rules.find(|(pattern, _)| path_matches(pattern, &known))?;
+        let (pattern, only) = rules.find(|(pattern, _)| path_fit(pattern, &known) != RuleFit::No)?;
         let length = Vec::from_iter(rule_parts(pattern)).iter().rposition(|part| *part == "*")? + 1;
         let path: Vec<String> = path[..length].iter().map(|segment| (*segment).into()).collect();
         // The user has asked for all of the live system to be read.

@@ -43,6 +43,7 @@ enum SendError {
 
 pub(in crate::broker) async fn send(admitted: &AdmittedCall, request: &Request, budget: &Budget) -> Result<Reply> {
     let (grant, mode) = (&admitted.session.grant, admitted.attempt.mode);
+    let request = &*super::body::encoded(request)?;
     let endpoint = grant.http.endpoint(&request.endpoint).ok_or_else(|| not_sent("the endpoint is not granted"))?;
     let prepared = prepare(endpoint, request, mode)?;
     let addresses = if endpoint.may_be_private() { Addresses::Any } else { Addresses::Public };

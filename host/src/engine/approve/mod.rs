@@ -2,6 +2,7 @@
 
 pub(super) mod approval;
 pub(super) mod compare;
+mod effect_calls;
 mod entry_values;
 pub(super) mod policy;
 pub(super) mod saved;

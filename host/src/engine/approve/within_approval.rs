@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::entry_values;
+use super::{effect_calls, entry_values};
 use crate::engine::invoke::value_difference::first_difference;
-use crate::model::{Action, Entry, Key, PlanChange};
+use crate::model::{Action, Entry, Key, PlanChange, PlanEffect};
 
 /// Fails with the first thing that `fresh` does beyond `approved`.
 pub(crate) fn check(approved: &PlanChange, fresh: &PlanChange, key: &Key) -> Result<(), String> {
@@ -28,15 +28,17 @@ pub(crate) fn check(approved: &PlanChange, fresh: &PlanChange, key: &Key) -> Res
         return Err("its fingerprint changed: a file or setting that decides it is not as approved".into());
     }
     check_entries(approved, fresh, key)?;
-    let mut unused = approved.effects.iter();
+    let (mut unused, mut places) = (approved.effects.iter().enumerate(), Vec::new());
     for effect in &fresh.effects {
-        let nearest = unused.clone().find(|other| other.summary == effect.summary);
-        if !unused.any(|other| first_difference(&other.call, &effect.call, key).is_none()) {
-            return Err(match nearest.and_then(|other| first_difference(&other.call, &effect.call, key)) {
+        let difference = |other: &PlanEffect| effect_calls::difference(&other.call, &effect.call, &places, key);
+        let nearest = unused.clone().find(|(_, other)| other.summary == effect.summary);
+        let Some((place, _)) = unused.find(|(_, other)| difference(other).is_none()) else {
+            return Err(match nearest.and_then(|(_, other)| difference(other)) {
                 Some(at) => format!("the effect `{}` differs at {}", effect.summary, leaf(&at)),
                 None => format!("it adds the effect `{}`", effect.summary),
             });
-        }
+        };
+        places.push(place);
     }
     Ok(())
 }
@@ -147,6 +149,35 @@ mod tests {
         assert_eq!(first_difference(&approved, &approved, &key), None);
         assert_eq!(first_difference(&approved, &json!("token").into(), &key), None);
         assert_eq!(first_difference(&approved, &approved.json.clone().into(), &key), Some(String::new()));
+    }
+
+    fn covers(approved: &[Json], fresh: &[Json]) -> bool {
+        let with = |calls: &[Json]| {
+            change(|it| {
+                it["effects"] = calls.iter().map(|call| json!({"summary": "", "call": {"value": call}})).collect()
+            })
+        };
+        check(&with(approved), &with(fresh), &Key::new(b"key")).is_ok()
+    }
+
+    #[test]
+    fn a_gap_keeps_its_source_when_effects_are_left_out() {
+        let reader = |effect: u32| json!({"gaps": {"/headers/If-Match": {"effect": effect, "header": "etag"}}});
+        assert!(covers(&[json!("a"), json!("b"), reader(1)], &[json!("b"), reader(0)]));
+        assert!(!covers(&[json!("a"), json!("b"), reader(0)], &[json!("b"), reader(0)]));
+    }
+
+    #[test]
+    fn a_shape_covers_the_paths_that_fit_it() {
+        let fits = |shape: Json, path: Json| {
+            covers(&[json!({"path": shape, "gaps": {"/path/1-2": null}})], &[json!({"path": path})])
+        };
+        assert!(fits(json!(["v1", "vms", "*:stop"]), json!(["v1", "vms", "a:stop"])));
+        assert!(!fits(json!(["v1", "vms", "*:stop"]), json!(["v1", "vms", "a:delete"])));
+        assert!(fits(json!(["v1", "keys", "**"]), json!(["v1", "keys", "a", "b"])));
+        assert!(!fits(json!(["v1", "keys", "**"]), json!(["v1", "users", "a", "b"])));
+        assert!(!fits(json!(["v1", "keys", "**"]), json!(["v1", "keys"])));
+        assert!(!fits(json!(["v1", "keys", "*"]), json!(["v1", "keys", "a", "b"])));
     }
 
     #[test]

@@ -129,6 +129,7 @@ impl Question {
 
     pub async fn prepare(self, workspace: &Workspace) -> Result<PreparedQuestion> {
         let (resource, kind) = (&self.resource, self.lexicon.kind(&self.resource.kind)?);
+        self.check_recorded_version(kind)?;
         workspace.events.redactor().add_value(&self.desired);
         let mut hashed = self.paths(kind, PathRole::Content);
         let args = self.options.operation.as_ref().map_or_else(|| json!({}), |call| call.args.clone());
@@ -197,7 +198,25 @@ impl Question {
             earlier: earlier.filter(|_| !self.lexicon.lexicon.grant.endpoints.is_empty()).cloned(),
             targets: declarations.flat_map(|fields| paths_in(fields, kind, PathRole::Target)).collect(),
             sources: self.paths(kind, PathRole::Content),
+            has_first_format: self.lexicon.lexicon.manifest.format == crate::model::MANIFEST_FORMAT,
+            recorded_version: self.recorded_version(),
         }
+    }
+
+    fn recorded_version(&self) -> Option<u32> {
+        self.resource.record.as_ref().filter(|record| record.recorded.is_some())?.supplement.state_version
+    }
+
+    /// A lexicon would misread what a later release of it has recorded.
+    fn check_recorded_version(&self, kind: &Kind) -> Result<()> {
+        let known = kind.state_version().unwrap_or(1);
+        let Some(recorded) = self.recorded_version().filter(|recorded| *recorded > known) else { return Ok(()) };
+        let (lexicon, release) = (&self.resource.lexicon, &self.lexicon.lexicon.manifest.version);
+        let message = format!(
+            "its record has state version {recorded}, and lexicon `{lexicon}` {release} reads only up to {known}"
+        );
+        let hint = format!("a later release recorded it; go back to that one with `lectern lexicon update {lexicon}`");
+        Err(crate::model::Problem::invalid(message).hint(hint))
     }
 
     fn weight(&self) -> usize {

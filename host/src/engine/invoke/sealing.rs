@@ -121,6 +121,7 @@ fn store_notes(workspace: &Workspace, observed: &Observed, record: &mut Stored, 
         secrecy.masked.retain(|digest| present.contains(digest));
     }
     record.recorded = Some(stored.into());
+    record.supplement.state_version = observed.question().kind().and_then(|kind| kind.state_version());
 }
 
 fn sealing_key(workspace: &Workspace) -> Result<SealingKey> {

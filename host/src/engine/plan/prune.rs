@@ -13,7 +13,7 @@ use crate::engine::invoke::calls;
 use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::engine::select::selector::Selector;
-use crate::model::{Intent, LOCAL, Machine, Owned, Problems, Record};
+use crate::model::{Intent, LOCAL, Machine, Manifest, Owned, Problems, Record, Stored, Supplement};
 
 pub(crate) async fn plan_pruning(planner: &mut Planner, selector: &Selector) -> Result<(), Problems> {
     let workspace = planner.workspace.clone();
@@ -48,7 +48,8 @@ pub(crate) async fn plan_pruning(planner: &mut Planner, selector: &Selector) -> 
             calls::discover(&workspace, &lexicon).await?.into_iter().filter(|owned| !held.contains(&owned.claim))
         {
             let (index, desired) = (planner.nodes.len(), owned.declaration.clone());
-            let mut node = Node::new(stray(lexicon.name(), owned), Rank::Removal { position: index });
+            let mut node =
+                Node::new(stray(lexicon.name(), &lexicon.lexicon.manifest, owned), Rank::Removal { position: index });
             if selector.only.as_ref().is_some_and(|only| !only.contains(node.address())) {
                 continue;
             }
@@ -66,7 +67,8 @@ pub(crate) async fn plan_pruning(planner: &mut Planner, selector: &Selector) -> 
 }
 
 /// A resource for a discovered object, addressed as `lexicon.kind[claim]`.
-fn stray(lexicon: &str, owned: Owned) -> Resource {
+fn stray(lexicon: &str, manifest: &Manifest, owned: Owned) -> Resource {
+    let state_version = manifest.kinds.get(&owned.kind).and_then(|kind| kind.state_version());
     let kind = format!("{lexicon}.{}", owned.kind);
     let address = format!("{kind}[{}]", owned.claim);
     let record = Record {
@@ -79,5 +81,6 @@ fn stray(lexicon: &str, owned: Owned) -> Resource {
         created: true,
         ..Record::default()
     };
-    Resource::recorded(&address, &record.into(), Arc::new(Machine::local()))
+    let record = Stored { record, supplement: Supplement { state_version, ..Supplement::default() } };
+    Resource::recorded(&address, &record, Arc::new(Machine::local()))
 }
