@@ -5,7 +5,7 @@ use std::thread::LocalKey;
 use lectern_sdk::{Command, Gather, Input, Json, Problem, Result, Subject, Value, sensitive};
 
 use crate::files::HardLinks;
-use crate::footprint::Reach;
+use crate::footprint::Extent;
 use crate::names::member;
 use crate::objects::{Objects, named};
 
@@ -19,7 +19,7 @@ pub struct Context<'a> {
     pub verifying: bool,
     pub objects: Objects<'a>,
     pub hard_links: HardLinks,
-    pub reach: Reach,
+    pub extent: Extent,
     recorded: Option<&'a Value>,
 }
 
@@ -36,7 +36,7 @@ impl<'a> Context<'a> {
             verifying: false,
             objects: Objects::new(&subject.options().custody),
             hard_links: HardLinks::default(),
-            reach: Reach::Anywhere,
+            extent: Extent::default(),
             recorded: subject.recorded(),
         }
     }
@@ -81,6 +81,16 @@ impl<'a> Context<'a> {
     /// Whether the machine, and not only the declaration, is in doubt.
     pub fn is_conditional(&self) -> bool {
         self.uncertain && (self.subject.options().machine_changing || !self.subject.desired().has_unknown(""))
+    }
+
+    /// Whether anything upstream has yet to change, here or elsewhere. A user's command may look at any of it.
+    pub fn awaits_upstream(&self) -> bool {
+        self.subject.options().upstream_changing || self.subject.desired().has_unknown("")
+    }
+
+    /// What the last apply recorded under `key`, with its marks.
+    pub fn recorded_with_marks(&self, key: &str) -> Json {
+        self.recorded.map_or(Json::Null, |recorded| recorded.marked()[key].clone())
     }
 
     pub fn triggered(&self) -> bool {

@@ -39,6 +39,11 @@ impl Draft {
         self.entries.push(Entry { after: Some(what.into()), ..Entry::new(name, Action::Run) });
     }
 
+    /// Adds an entry for something that is looked at once the upstreams have applied.
+    pub fn look(&mut self, name: &str, what: Json) {
+        self.entries.push(Entry { after: Some(what.into()), ..Entry::new(name, Action::Read) });
+    }
+
     /// Explains the last entry.
     pub fn note(&mut self, note: &str) {
         if let Some(entry) = self.entries.last_mut() {
@@ -87,6 +92,7 @@ impl Draft {
             () if self.replaces => Action::Replace,
             () if self.is_new => Action::Create,
             () if self.entries.iter().all(|entry| entry.action == Action::Run) => Action::Run,
+            () if self.entries.iter().all(|entry| entry.action == Action::Read) => Action::Read,
             () => Action::Update,
         };
         cx.hard_links.explain(&mut self.entries);

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use lectern_sdk::{Json, Problem, Result};
-use regex_lite::Regex;
+use lectern_sdk::{Input, Json, Problem, Result};
+use regex_lite::{Regex, RegexBuilder};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -167,6 +167,40 @@ impl TryFrom<String> for Pattern {
     }
 }
 
+impl Pattern {
+    /// The same, with `^` and `$` matching at each line.
+    pub fn by_line(&self) -> Regex {
+        RegexBuilder::new(self.0.as_str()).multi_line(true).build().unwrap_or_else(|_| self.0.clone())
+    }
+}
+
+/// A pause of up to a day.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Seconds(f64);
+
+schema!(Seconds, "number");
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        if (0.0..=86400.0).contains(&seconds) { Ok(Self(seconds)) } else { Err("this must be from 0 to 86400 seconds") }
+    }
+}
+
+impl Seconds {
+    pub fn milliseconds(self) -> u32 {
+        (self.0 * 1000.0) as u32
+    }
+}
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
 pub fn yes() -> bool {
     true
 }
@@ -239,6 +273,29 @@ pub fn at_most_one(fields: &[(&str, bool)]) -> Result<()> {
             .hint("keep one of them")),
         _ => Ok(()),
     }
+}
+
+/// Like [`at_most_one`], and also refuses one that sets none.
+pub fn exactly_one(fields: &[(&str, bool)]) -> Result<()> {
+    if fields.iter().any(|(_, set)| *set) {
+        return at_most_one(fields);
+    }
+    let names: Vec<_> = fields.iter().map(|(name, _)| *name).collect();
+    Err(Problem::invalid(format!("one of `{}` is needed", names.join("`, `"))))
+}
+
+pub fn check_sha256(sha256: &Option<Input<String>>) -> Result<()> {
+    match sha256.as_ref().and_then(Input::known) {
+        Some(sha256) if sha256.len() != 64 || hex::decode(sha256).is_err() => {
+            Err(invalid("sha256", "a SHA-256 is 64 hexadecimal digits"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether curl or wget can fetch it.
+pub fn is_address(url: &str) -> bool {
+    ["http://", "https://", "ftp://", "file://"].iter().any(|scheme| url.starts_with(scheme))
 }
 
 #[cfg(test)]

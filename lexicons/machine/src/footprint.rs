@@ -34,14 +34,30 @@ impl Reach {
     }
 }
 
+/// What one declaration can promise.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    /// At most its kind's.
+    pub reach: Reach,
+    /// Its writes run a command of the user's, which may change anything.
+    pub runs_users_command: bool,
+    /// Other paths may lead through what it writes, as through a folder or a link.
+    pub may_be_on_a_way: bool,
+}
+
+impl Default for Extent {
+    fn default() -> Self {
+        Self { reach: Reach::Anywhere, runs_users_command: false, may_be_on_a_way: true }
+    }
+}
+
 /// The footprint of a plan that only makes or changes what it reports, and null for any other.
 pub fn footprint(cx: &Context, report: &Report) -> Json {
-    let desired = &cx.subject.desired().json;
-    let is_plain = cx.reach != Reach::Anywhere
+    let (desired, extent) = (&cx.subject.desired().json, cx.extent);
+    let is_plain = extent.reach != Reach::Anywhere
         && !(cx.absent || cx.uncertain || cx.verifying || cx.hard_links.any())
         && cx.objects.custody.release.is_empty()
         && report.obstacles.is_empty()
-        && desired["recursive"] != true
         && !desired["path"].as_str().is_some_and(steps_back);
     if !is_plain {
         return Json::Null;
@@ -61,11 +77,11 @@ pub fn footprint(cx: &Context, report: &Report) -> Json {
         reads.extend(ACCOUNT_FILES.map(String::from));
     }
     // A folder's mode or a link's target decides what is seen of the paths through it.
-    let is_on_a_way = cx.subject.kind() != "file" || !report.takes.is_empty();
+    let is_on_a_way = extent.may_be_on_a_way || !report.takes.is_empty();
     json!({
         "disturbs_checks": is_on_a_way || changes.iter().any(|place| ACCOUNT_FILES.contains(&place.as_str())),
-        "changes": desired["validate"].is_null().then_some(changes),
-        "reads": (cx.reach == Reach::ChangesAndReads).then_some(reads),
+        "changes": (!extent.runs_users_command).then_some(changes),
+        "reads": (extent.reach == Reach::ChangesAndReads).then_some(reads),
     })
 }
 

@@ -4,6 +4,7 @@
 //! write scripts that close it. Every script is in `scripts/`, and is fixed in the manifest.
 
 mod accounts;
+mod asking;
 mod bytes;
 mod calendar;
 mod context;
@@ -15,6 +16,7 @@ mod glob;
 mod kinds;
 mod names;
 mod objects;
+mod output;
 mod packages;
 mod resource;
 mod script;
@@ -40,7 +42,10 @@ const SCRIPTS: &[Script] = &[
     files::REMOVE_PATHS,
     files::WRITE_FILE,
     files::CREATE_FILE,
+    files::COPY_FILE,
     accounts::LIST_ACCOUNTS,
+    asking::ASK_COMMAND,
+    asking::ASK_URL,
     packages::LIST_PACKAGES,
     packages::LIST_UPGRADES,
     packages::SIMULATE_PACKAGES,
@@ -64,6 +69,8 @@ const SCRIPTS: &[Script] = &[
     package::INSTALL_PACKAGES,
     package::REMOVE_PACKAGES,
     package::MARK_PACKAGES,
+    reboot::SHOW_BOOT,
+    reboot::REBOOT,
     symlink::MAKE_SYMLINK,
     sysctl::SET_SYSCTL,
     task::RUN_TASK,
@@ -73,6 +80,7 @@ const SCRIPTS: &[Script] = &[
     user::SET_PASSWORD,
     user::LEAVE_GROUP,
     user::REMOVE_USER,
+    wait::ASK_PORT,
 ];
 
 /// What commands on `local` inherit.
@@ -88,8 +96,10 @@ fn lexicon() -> Lexicon {
     Lexicon::new("machine", env!("CARGO_PKG_VERSION"), "Files, packages, services and accounts on machines")
         .access(access)
         .kind::<Managed<apt_repository::AptRepository>>()
+        .kind::<Managed<assert::Assert>>()
         .kind::<Managed<authorized_key::AuthorizedKey>>()
         .kind::<Managed<block::Block>>()
+        .kind::<Managed<copy::Copy>>()
         .kind::<Managed<cron::Cron>>()
         .kind::<Managed<directory::Directory>>()
         .kind::<Managed<disk_budget::DiskBudget>>()
@@ -101,12 +111,15 @@ fn lexicon() -> Lexicon {
         .kind::<Managed<line::Line>>()
         .kind::<Managed<mount::Mount>>()
         .kind::<Managed<package::Package>>()
+        .kind::<Managed<probe::Probe>>()
+        .kind::<Managed<reboot::Reboot>>()
         .kind::<Managed<service::Service>>()
         .kind::<Managed<symlink::Symlink>>()
         .kind::<Managed<sysctl::Sysctl>>()
         .kind::<Managed<task::Task>>()
         .kind::<Managed<tree::Tree>>()
         .kind::<Managed<user::User>>()
+        .kind::<Managed<wait::Wait>>()
 }
 
 lectern_sdk::export!(lexicon);

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::context::{Context, give_way};
 use crate::draft::Draft;
 use crate::files::{self, Detail};
-use crate::footprint::Reach;
+use crate::footprint::{Extent, Reach};
 use crate::script::REFUSED;
 
 pub trait Resource: DeserializeOwned + JsonSchema + 'static {
@@ -27,6 +27,11 @@ pub trait Resource: DeserializeOwned + JsonSchema + 'static {
     const REACH: Reach = Reach::Anywhere;
 
     fn manifest() -> Json;
+
+    /// What this declaration's footprint can promise.
+    fn extent(&self) -> Extent {
+        Extent { reach: Self::REACH, ..Extent::default() }
+    }
 
     /// Checks what even a deletion relies on, and gives the names that the resource holds on its machine.
     fn claims(&self, cx: &Context) -> Result<Vec<String>>;
@@ -62,12 +67,26 @@ pub trait Resource: DeserializeOwned + JsonSchema + 'static {
     async fn perform(&self, subject: &Subject, change: &Change) -> Result<()> {
         perform(subject, change).await.map(drop)
     }
+
+    /// Performs the change, and gives the record to verify it by, if that holds something that the plan did not know.
+    async fn perform_and_learn(&self, subject: &Subject, change: &Change) -> Result<Option<Value>> {
+        self.perform(subject, change).await.map(|()| None)
+    }
+
+    async fn apply_without_effects(&self, _: &Subject, change: Change) -> Result<Outcome> {
+        Ok(change.expected)
+    }
 }
 
 /// Performs a change's effects, and tells a failure that left everything as it was from any other.
 pub async fn perform(subject: &Subject, change: &Change) -> Result<Vec<Reply>> {
     give_way(change.memo["turns"].as_u64().unwrap_or(0) as usize).await;
-    let replies = lectern_sdk::join_all((0..change.effects.len() as u32).map(|effect| subject.perform(effect))).await;
+    perform_some(subject, 0..change.effects.len() as u32).await
+}
+
+/// Like [`perform`], for the effects at these positions.
+pub async fn perform_some(subject: &Subject, effects: impl Iterator<Item = u32>) -> Result<Vec<Reply>> {
+    let replies = lectern_sdk::join_all(effects.map(|effect| subject.perform(effect))).await;
     let mut succeeded = Vec::new();
     for reply in replies {
         let untouched = succeeded.is_empty();
@@ -192,16 +211,16 @@ impl<R: Resource> Kind for Managed<R> {
         }
         let claims = self.claims(subject)?;
         let mut cx = Context::planning(subject);
-        (cx.uncertain, cx.reach) = (self.0.is_uncertain(&cx), R::REACH);
+        (cx.uncertain, cx.extent) = (self.0.is_uncertain(&cx), self.0.extent());
         Ok(Change { claims, ..examine(&self.0, &cx).await?.into_change(&cx) }.into())
     }
 
     async fn apply(&self, subject: &Subject, change: Change) -> Result<Outcome> {
         if change.effects.is_empty() {
-            return Ok(change.expected);
+            return self.0.apply_without_effects(subject, change).await;
         }
-        self.0.perform(subject, &change).await?;
-        let cx = Context::verifying(subject, change.expected.recorded.as_ref());
+        let learned = self.0.perform_and_learn(subject, &change).await?;
+        let cx = Context::verifying(subject, learned.as_ref().or(change.expected.recorded.as_ref()));
         let left = examine(&self.0, &cx).await.map_err(|problem| Problem {
             kind: if problem.kind == ProblemKind::Cancelled { problem.kind } else { ProblemKind::Failed },
             message: format!("changed, but not verified: {}", problem.message),

@@ -38,6 +38,8 @@ pub enum Parameter {
     File(&'static str),
     /// The variable `LECTERN_NAME`, which the host fills from the user's own field of that name.
     Declared(&'static str),
+    /// The variable `LECTERN_KIND`, which the host fills with the resource's kind.
+    Kind,
     /// The variable `batch` names a file of many calls when the host hands them over at once.
     Batch,
     /// Runs in the declaration's `cwd`, with its `env`.
@@ -112,6 +114,7 @@ impl Script {
                 }
                 Parameter::Stdin(name) | Parameter::File(name) => (name, json!({"type": "input"})),
                 Parameter::Declared(name) => (name, json!({"type": "declared", "from": [format!("/with/{name}")]})),
+                Parameter::Kind => ("kind", json!({"type": "declared", "from": ["/kind"]})),
                 Parameter::Batch => ("batch", json!({"type": "batch"})),
                 Parameter::Surroundings => ("cwd", json!({"type": "declared", "from": ["/with/cwd"], "as": "path"})),
             };
@@ -122,7 +125,9 @@ impl Script {
                 Parameter::List(_) | Parameter::Paths(..) => list.push(json!({"slot": name})),
                 Parameter::Separator(_) => {}
                 Parameter::Stdin(_) => template["stdin_slot"] = name.into(),
-                Parameter::Hidden(_) | Parameter::Declared(_) => template["env"][variable] = json!({"slot": name}),
+                Parameter::Kind | Parameter::Hidden(_) | Parameter::Declared(_) => {
+                    template["env"][variable] = json!({"slot": name})
+                }
                 Parameter::Surroundings => {
                     template["env"][variable] = json!({"slot": name});
                     template["slots"]["base"] = json!({"type": "base"});

@@ -52,6 +52,15 @@ pub async fn follow(cx: &Context<'_>, mut found: Stat, detail: Detail) -> Result
     Ok(found)
 }
 
+/// Like [`follow`], for a path that is only looked at.
+pub async fn resolve(cx: &Context<'_>, mut found: Stat, detail: Detail) -> Result<Stat> {
+    for _ in 0..MOST_LINKS {
+        let Some(target) = target_of(&found)? else { break };
+        found = stat(cx, &target, detail).await?;
+    }
+    Ok(found)
+}
+
 fn target_of(found: &Stat) -> Result<Option<Path>> {
     let Node::Symlink { target, .. } = &found.node else { return Ok(None) };
     let path = if target.starts_with('/') { target.clone() } else { format!("{}/{target}", found.route.directory) };
@@ -88,11 +97,7 @@ pub fn overwrite(cx: &Context, found: &Stat, object: &mut Object) {
 /// The name of the file in which an untracked record has lines, and whether Lectern wrote those.
 pub async fn earlier_file(cx: &Context<'_>, declared: &str) -> Result<Option<(String, bool)>> {
     let Some((path, made)) = cx.earlier("path", declared) else { return Ok(None) };
-    let mut found = stat(cx, path, Detail::default()).await?;
-    for _ in 0..MOST_LINKS {
-        let Some(target) = target_of(&found)? else { break };
-        found = stat(cx, &target, Detail::default()).await?;
-    }
+    let found = resolve(cx, stat(cx, path, Detail::default()).await?, Detail::default()).await?;
     Ok(Some((found.name_as(Form::File), made)))
 }
 

@@ -39,6 +39,25 @@ pub const WRITE_FILE: Script = Script {
     ),
 };
 
+pub const COPY_FILE: Script = Script {
+    name: "copy-file",
+    description: "copy a file on the machine",
+    access: Access::Write,
+    parameters: &[
+        Text("path"),
+        Text("from"),
+        Text("owner"),
+        Text("group"),
+        Text("mode"),
+        Text("private"),
+        Text("backup"),
+        Hidden("sha256"),
+        Hidden("old"),
+        Declared("validate"),
+    ],
+    text: shell!("lib/attributes", "lib/stage", "lib/overwrite", "lib/replace", "copy-file"),
+};
+
 pub const CREATE_FILE: Script = Script {
     name: "create-file",
     description: "create an empty file unless there is one",
@@ -68,6 +87,11 @@ pub enum Content {
         sha256: String,
         size: u64,
         shown: bool,
+    },
+    /// Another file of the machine, which never enters the lexicon. `original` is none until upstreams have applied.
+    Copy {
+        from: String,
+        original: Option<Box<Stat>>,
     },
 }
 
@@ -99,13 +123,15 @@ impl Content {
             Self::Any | Self::Unknown => None,
             Self::Text(text) => Some(sha256(text)),
             Self::Project { sha256, .. } => Some(sha256.clone()),
+            Self::Copy { original, .. } => original.as_ref()?.sha256.clone(),
         }
     }
 
     /// What a plan shows of it.
     fn shown(&self, subject: &Subject) -> Result<Json> {
         Ok(match self {
-            Self::Any | Self::Unknown => unknown(),
+            Self::Any | Self::Unknown | Self::Copy { original: None, .. } => unknown(),
+            Self::Copy { original: Some(file), .. } => outline(file.sha256.as_deref().unwrap_or_default(), file.size),
             Self::Text(text) if text.len() as u64 <= LARGEST_DIFF => text.as_str().into(),
             Self::Text(text) => outline(&sha256(text), text.len() as u64),
             Self::Project { path, sha256, size, shown } => {
@@ -115,8 +141,16 @@ impl Content {
         })
     }
 
-    fn fill(&self, step: Step) -> Step {
+    /// The step that writes it, for which `secret` keeps a new file from others.
+    fn write(&self, secret: bool) -> Step {
+        let step = WRITE_FILE.step().flag("private", secret);
         match self {
+            Self::Copy { from, original } => {
+                let is_private = original.as_ref().is_none_or(|file| file.mode & 0o004 == 0);
+                let step = COPY_FILE.step().text("from", from).text("sha256", self.sha256().unwrap_or_default());
+                step.text("private", if is_private { "yes" } else { "" })
+                    .unknown_if(original.is_none(), &["sha256", "private"])
+            }
             Self::Any | Self::Unknown => {
                 step.bytes("content", "").text("size", "0").unknown_if(true, &["content", "size"])
             }
@@ -215,7 +249,8 @@ impl WholeFile {
         let step = |script: &Script| attributes.fill(script.step().text("path", &self.path));
         if (stale || cx.uncertain) && has_content {
             cx.hard_links.will_replace(&self.path);
-            let write = self.content.fill(step(&WRITE_FILE)).flag("private", self.secret).flag("backup", self.backup);
+            let write =
+                attributes.fill(self.content.write(self.secret).text("path", &self.path)).flag("backup", self.backup);
             let write = write.text("old", expectation(&found)).unknown_if(cx.uncertain, &["old"]);
             let write = write.sensitive_if(self.secret, &["content", "size"]);
             draft.effect(write.sensitive_if(found.exists() && (self.secret || cx.was_secret()), &["old"]));
@@ -231,7 +266,7 @@ impl WholeFile {
     async fn old_content(&self, cx: &Context<'_>, found: &Stat) -> Result<Json> {
         let outline = outline(found.sha256.as_deref().unwrap_or("unknown"), found.size);
         let secret = self.secret || cx.was_secret();
-        let unshown = matches!(self.content, Content::Project { shown: false, .. });
+        let unshown = matches!(self.content, Content::Project { shown: false, .. } | Content::Copy { .. });
         if secret || unshown || cx.verifying || found.size > LARGEST_DIFF {
             return Ok(hidden_if(secret, outline));
         }
@@ -245,7 +280,7 @@ impl WholeFile {
     pub fn checksum(&self) -> Json {
         match self.content {
             _ if self.only_seeds => json!(null),
-            Content::Unknown => hidden_if(self.secret, unknown()),
+            Content::Unknown | Content::Copy { original: None, .. } => hidden_if(self.secret, unknown()),
             _ => hidden_if(self.secret, self.content.sha256()),
         }
     }

@@ -8,14 +8,14 @@ use crate::context::{Context, hidden_if};
 use crate::draft::Draft;
 use crate::fields::{OneLine, Path, Pattern, Text, at_most_one, invalid};
 use crate::files::{self, Document, Place};
-use crate::footprint::Reach;
+use crate::footprint::{Extent, Reach};
 use crate::names::{self, Part};
 use crate::objects::whole;
 use crate::resource::Resource;
 
 /// Lines of a file between `# BEGIN MARKER` and `# END MARKER`. The rest of the file stays as it is.
 #[derive(Deserialize, JsonSchema)]
-#[allow(dead_code)] // The host hands `validate` to the script, and `sensitive` is read with the other marks.
+#[allow(dead_code)] // `sensitive` is read with the other marks.
 pub struct Block {
     /// The file, which is created if it is missing. A symlink is followed.
     path: Path,
@@ -101,6 +101,10 @@ impl Resource for Block {
 
     fn manifest() -> Json {
         json!({"paths": {"/path": "target"}, "withheld": ["/validate"], "outputs": {"path": "The file's path."}})
+    }
+
+    fn extent(&self) -> Extent {
+        Extent { reach: Self::REACH, runs_users_command: self.validate.is_some(), ..Extent::default() }
     }
 
     fn claims(&self, cx: &Context) -> Result<Vec<String>> {

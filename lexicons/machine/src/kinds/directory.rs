@@ -6,7 +6,7 @@ use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Account, Mode, Path};
 use crate::files::{self, Attributes, DELETE_DIRECTORY, Detail, Node, REMOVE_DIRECTORY, Stat};
-use crate::footprint::Reach;
+use crate::footprint::{Extent, Reach};
 use crate::names::Form;
 use crate::objects::named;
 use crate::resource::Resource;
@@ -103,6 +103,10 @@ impl Resource for Directory {
 
     fn manifest() -> Json {
         json!({"paths": {"/path": "target"}, "outputs": {"path": "The directory's path."}})
+    }
+
+    fn extent(&self) -> Extent {
+        Extent { reach: if self.recursive { Reach::Anywhere } else { Self::REACH }, ..Extent::default() }
     }
 
     fn claims(&self, cx: &Context) -> Result<Vec<String>> {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::context::Context;
 use crate::draft::Draft;
-use crate::fields::{Account, Mode, OneLine, Path, invalid};
+use crate::fields::{Account, Mode, OneLine, Path, check_sha256, invalid, is_address};
 use crate::files::{self, Attributes, Detail, Node, Removal, SET_ATTRIBUTES};
 use crate::names::Form;
 use crate::objects::named;
@@ -27,7 +27,7 @@ pub const DOWNLOAD: Script = Script {
         Hidden("old"),
         Declared("url"),
     ],
-    text: shell!("lib/attributes", "lib/stage", "lib/overwrite", "lib/replace", "download"),
+    text: shell!("lib/attributes", "lib/stage", "lib/overwrite", "lib/replace", "lib/curl", "lib/fetch", "download"),
 };
 
 /// A file that the machine fetches with curl or wget. Planning never contacts the server.
@@ -120,19 +120,13 @@ impl Resource for Download {
     }
 
     fn claims(&self, cx: &Context) -> Result<Vec<String>> {
-        let is_address =
-            |url: &OneLine| ["http://", "https://", "ftp://", "file://"].iter().any(|scheme| url.starts_with(scheme));
         if !cx.absent && self.url.as_ref().is_none_or(|url| url.known().is_some_and(|url| !is_address(url))) {
             return Err(invalid(
                 "url",
                 "`url` must be an http, https, ftp or file address, unless `state` is `absent`",
             ));
         }
-        if let Some(Input::Known(sha256)) = &self.sha256
-            && (sha256.len() != 64 || hex::decode(sha256).is_err())
-        {
-            return Err(invalid("sha256", "a SHA-256 is 64 hexadecimal digits"));
-        }
+        check_sha256(&self.sha256)?;
         Ok(vec![self.path.claim()])
     }
 

@@ -6,13 +6,13 @@ use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{Account, Mode, Path, Text, at_most_one};
 use crate::files::{self, Attributes, Content, Removal, WholeFile};
-use crate::footprint::Reach;
+use crate::footprint::{Extent, Reach};
 use crate::names::Form;
 use crate::resource::Resource;
 
 /// A regular file, replaced atomically. With no `content`, `source` or `template`, it only has to exist.
 #[derive(Deserialize, JsonSchema)]
-#[allow(dead_code)] // The host hands `validate` to the script, and `sensitive` is read with the other marks.
+#[allow(dead_code)] // `sensitive` is read with the other marks.
 pub struct File {
     /// Where it is on the machine. Missing parents are created.
     path: Path,
@@ -61,6 +61,10 @@ impl Resource for File {
             "withheld": ["/validate"],
             "outputs": {"path": "The file's path.", "sha256": "The SHA-256 of its declared content."},
         })
+    }
+
+    fn extent(&self) -> Extent {
+        Extent { reach: Self::REACH, runs_users_command: self.validate.is_some(), may_be_on_a_way: false }
     }
 
     fn claims(&self, _: &Context) -> Result<Vec<String>> {

@@ -6,14 +6,14 @@ use crate::context::{Context, hidden_if};
 use crate::draft::Draft;
 use crate::fields::{OneLine, Path, Pattern, at_most_one, invalid};
 use crate::files::{self, Document, Place};
-use crate::footprint::Reach;
+use crate::footprint::{Extent, Reach};
 use crate::names::{self, Part};
 use crate::objects::named;
 use crate::resource::Resource;
 
 /// One line of a file. The rest of the file, its line endings and its attributes stay as they are.
 #[derive(Deserialize, JsonSchema)]
-#[allow(dead_code)] // The host hands `validate` to the script, and `sensitive` is read with the other marks.
+#[allow(dead_code)] // `sensitive` is read with the other marks.
 pub struct Line {
     /// The file, which is created if it is missing. A symlink is followed.
     path: Path,
@@ -141,6 +141,10 @@ impl Resource for Line {
 
     fn manifest() -> Json {
         json!({"paths": {"/path": "target"}, "withheld": ["/validate"], "outputs": {"path": "The file's path."}})
+    }
+
+    fn extent(&self) -> Extent {
+        Extent { reach: Self::REACH, runs_users_command: self.validate.is_some(), ..Extent::default() }
     }
 
     fn claims(&self, cx: &Context) -> Result<Vec<String>> {

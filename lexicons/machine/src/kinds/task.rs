@@ -1,22 +1,30 @@
-use std::collections::BTreeMap;
-
-use lectern_sdk::{Change, Input, Json, Problem, Result, Subject, json};
+use lectern_sdk::{Change, Input, Json, Problem, Result, Subject, Value, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::context::{Context, fields};
 use crate::draft::Draft;
-use crate::fields::{Account, Path, Text, invalid};
+use crate::fields::{Account, Path, Seconds, Text};
 use crate::files::{self, Detail};
+use crate::output::{Accept, Output, Variables, check_variables};
 use crate::resource::{Resource, perform};
-use crate::script::Parameter::{Declared, Surroundings};
-use crate::script::{Access, Script, shell};
+use crate::script::Parameter::{Declared, Hidden, Surroundings};
+use crate::script::{Access, Script, Step, shell};
 
 pub const RUN_TASK: Script = Script {
     name: "run-task",
     description: "run the task's `command`",
     access: Access::Write,
-    parameters: &[Declared("command"), Declared("user"), Surroundings],
+    parameters: &[
+        Declared("command"),
+        Declared("user"),
+        Surroundings,
+        Hidden("accept"),
+        Hidden("retries"),
+        Hidden("interval"),
+        Hidden("capture"),
+        Hidden("secret"),
+    ],
     text: shell!("lib/as-user", "lib/task", "run-task"),
 };
 
@@ -38,6 +46,7 @@ pub const CHECK_ONLYIF: Script = Script {
 
 /// How much of the end of a command's output is passed on.
 const LINES_SHOWN: usize = 200;
+const USUAL_INTERVAL: &str = "5";
 
 /// A shell command. With no guard it runs once, and again when its declaration changes or it is triggered.
 /// With `state: absent` it never runs.
@@ -57,17 +66,46 @@ pub struct Task {
     /// directory elsewhere. A `user` who cannot enter that starts at home.
     cwd: Option<Input<Path>>,
     /// Variables for the command and its guards.
-    env: Option<Input<BTreeMap<String, Input<Text>>>>,
+    env: Variables,
     /// Who runs the command and its guards. Needs root, or `sudo`.
     user: Option<Input<Account>>,
     /// Runs only through `lectern run`.
     #[serde(default)]
     manual: bool,
+    /// The exit codes that count as success, or `any`. The default is `[0]`.
+    accept: Option<Accept>,
+    /// How often to run the command again while it does not succeed.
+    retries: Option<Input<u32>>,
+    /// The seconds between those runs. The default is 5.
+    interval: Option<Input<Seconds>>,
+    /// Gives what the command prints as outputs, and keeps them in state until it runs again.
+    #[serde(default)]
+    capture: bool,
+    /// Hides what the command prints, here and in the resources that use it.
+    #[serde(default)]
+    sensitive: bool,
 }
 
 impl Task {
     fn has_guards(&self) -> bool {
         self.creates.is_some() || self.unless.is_some() || self.onlyif.is_some()
+    }
+
+    fn step(&self) -> Step {
+        let step = RUN_TASK.step().optional("accept", self.accept.as_ref().map(Accept::words));
+        let step = match (&self.retries, &self.interval) {
+            (Some(_), None) => step.text("interval", USUAL_INTERVAL),
+            _ => step.input("interval", &self.interval),
+        };
+        step.input("retries", &self.retries).flag("capture", self.capture).flag("secret", self.sensitive)
+    }
+
+    /// Those of its last run.
+    fn remembered_outputs(cx: &Context, draft: &mut Draft) {
+        Output::publish_all_as(draft, &Json::Null);
+        if let Json::Object(outputs) = cx.recorded_with_marks("outputs") {
+            draft.outputs.extend(outputs);
+        }
     }
 
     /// Whether `creates` or `unless` says that the work is done.
@@ -124,7 +162,7 @@ impl Resource for Task {
             "withheld": Self::SECRET_FIELDS,
             "timeout": "1h",
             "solo": true,
-            "outputs": {},
+            "outputs": Output::described(),
             "operations": {"run": {"description": "Run the command now, whatever its guards say."}},
         })
     }
@@ -134,11 +172,7 @@ impl Resource for Task {
     }
 
     fn check(&self, _: &Subject) -> Result<()> {
-        let mut names = self.env.iter().filter_map(Input::known).flat_map(BTreeMap::keys);
-        match names.find(|name| name.is_empty() || name.contains(['=', '\0'])) {
-            Some(name) => Err(invalid("env", format!("{name:?} is not the name of a variable"))),
-            None => Ok(()),
-        }
+        check_variables(&self.env)
     }
 
     fn is_uncertain(&self, cx: &Context) -> bool {
@@ -163,17 +197,35 @@ impl Resource for Task {
                 "command",
                 fields(["command", "cwd", "env", "user"].map(|field| (field, declared[field].clone()))),
             );
-            draft.effect(RUN_TASK.step());
+            draft.effect(self.step());
+        }
+        match self.capture {
+            true if draft.effects.is_empty() => Self::remembered_outputs(cx, &mut draft),
+            true => Output::publish_unknown(&mut draft, self.sensitive),
+            false => {}
         }
         Ok(draft)
     }
 
-    async fn perform(&self, subject: &Subject, change: &Change) -> Result<()> {
-        for reply in perform(subject, change).await? {
-            let output = reply.text();
-            let lines: Vec<_> = output.lines().collect();
-            lines[lines.len().saturating_sub(LINES_SHOWN)..].iter().for_each(|line| subject.note(line));
+    async fn perform_and_learn(&self, subject: &Subject, change: &Change) -> Result<Option<Value>> {
+        let Some(reply) = perform(subject, change).await?.pop() else { return Ok(None) };
+        if !self.capture {
+            show(subject, &reply.text());
+            return Ok(None);
         }
-        Ok(())
+        let (output, mut draft) = (Output::of(&reply)?, Draft::default());
+        if !self.sensitive {
+            [&output.stdout, &output.stderr].into_iter().for_each(|text| show(subject, text));
+        }
+        output.publish(&mut draft, self.sensitive);
+        let record = Value::from(json!({"outputs": draft.outputs}));
+        // The command may not run again, and the outcome of `lectern run` is not recorded.
+        subject.checkpoint(record.clone())?;
+        Ok(Some(record))
     }
+}
+
+fn show(subject: &Subject, output: &str) {
+    let lines: Vec<_> = output.lines().collect();
+    lines[lines.len().saturating_sub(LINES_SHOWN)..].iter().for_each(|line| subject.note(line));
 }

@@ -1,0 +1,3 @@
+check_start
+run_code "$LECTERN_COMMAND"
+printf '\n%s' $?
