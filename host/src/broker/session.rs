@@ -248,8 +248,11 @@ impl ResourceSession {
         self.work.wait().await;
     }
 
+    /// Afterwards its machine is tried again if it could not be reached, since it may have been rebooting.
     pub async fn wait(&self, time: Duration, reason: &str) -> Result<()> {
-        self.pause(&self.cancellation(Mode::Write), time, reason).await
+        self.pause(&self.cancellation(Mode::Write), time, reason).await?;
+        self.broker().processes.forget_failed_login(&self.setup.machine);
+        Ok(())
     }
 
     pub(super) async fn pause(&self, cancellation: &Cancellation, time: Duration, reason: &str) -> Result<()> {
@@ -359,6 +362,9 @@ impl ResourceSession {
 
     /// The user's own field at this pointer, if it is set.
     pub(super) fn declared(&self, pointer: &str) -> Option<Value> {
+        if pointer == "/kind" {
+            return self.facts.get().map(|facts| serde_json::json!(facts.kind).into());
+        }
         let setup = &self.setup;
         let roots = [("/with", &*setup.with), ("/config", self.grant.config()), ("/args", &setup.args)];
         let value = roots.into_iter().find_map(|(root, document)| document.get(pointer.strip_prefix(root)?))?;

@@ -40,6 +40,10 @@ impl Processes {
         self.shells.open_early(machine, broker).await;
     }
 
+    pub fn forget_failed_login(&self, machine: &Machine) {
+        self.shells.forget_failure(machine);
+    }
+
     pub fn check_orphans(&self, addresses: &[String]) -> Result<()> {
         self.log.check(addresses)
     }

@@ -151,10 +151,11 @@ fn check_slot(template: &CommandTemplate, slot: &Slot) -> Validity {
         }
         Slot::Declared { from, suffix, .. } => {
             let rooted = |pointer: &String| {
-                pointer.starts_with('/') && matches!(pointer.split('/').nth(1), Some("with" | "config" | "args"))
+                pointer == "/kind"
+                    || pointer.starts_with('/') && matches!(pointer.split('/').nth(1), Some("with" | "config" | "args"))
             };
             require(!from.is_empty() && from.iter().all(rooted), || {
-                "`from` needs pointers below /with, /config or /args".into()
+                "`from` needs pointers below /with, /config or /args, or /kind".into()
             })?;
             check_suffix(suffix)
         }

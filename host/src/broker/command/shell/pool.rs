@@ -73,6 +73,10 @@ impl Default for ShellPool {
     }
 }
 
+fn key(machine: &Machine) -> String {
+    format!("{} {:?}", machine.name, machine.transport)
+}
+
 /// Half of the open files are left for local commands, HTTP and the store.
 fn sessions_allowed() -> usize {
     (open_files::limit() / 2 / FILES_PER_SESSION).clamp(1, 1 << 20) as usize
@@ -81,8 +85,7 @@ fn sessions_allowed() -> usize {
 impl ShellPool {
     /// The session stays open for at least as long as the caller holds it.
     pub(super) async fn session(&self, machine: &Machine, broker: &Broker) -> Result<Arc<ShellSession>> {
-        let key = format!("{} {:?}", machine.name, machine.transport);
-        let connection = lock(&self.connections).entry(key).or_default().clone();
+        let connection = lock(&self.connections).entry(key(machine)).or_default().clone();
         let mut connection = connection.lock().await;
         match &mut *connection {
             PoolEntry::Open { session, last_used, .. } if !session.is_lost() => {
@@ -110,6 +113,14 @@ impl ShellPool {
     /// Opens a session before any command needs it, unless the pool closes first.
     pub async fn open_early(&self, machine: &Machine, broker: &Broker) {
         self.closed.run_until_cancelled(self.session(machine, broker)).await;
+    }
+
+    pub fn forget_failure(&self, machine: &Machine) {
+        let connections = lock(&self.connections);
+        let entry = connections.get(&key(machine)).and_then(|connection| connection.try_lock().ok());
+        if let Some(mut entry) = entry.filter(|entry| matches!(**entry, PoolEntry::Failed(_))) {
+            *entry = PoolEntry::Closed;
+        }
     }
 
     /// Takes a free permit, else raises the limit, else closes an idle session, else waits.
