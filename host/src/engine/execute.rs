@@ -222,7 +222,7 @@ fn selected_statically(workspace: &Workspace, selector: &Selector) -> Vec<String
     for (index, declaration) in workspace.project.declarations.iter().enumerate() {
         let (id, tags) = (declaration.id.as_str(), declaration.tags.as_slice());
         for instance in expand_statically(&workspace.project, index).into_iter().flatten() {
-            if selector.selects(Selectable { address: &instance.address, id, tags, machine: &instance.machine }) {
+            if selector.selects(Selectable { address: &instance.address, id, tags, machine: instance.member() }) {
                 addresses.push(instance.address);
             }
         }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::PlanChange;
+use super::{LOCAL, PlanChange};
 
 /// The format of a plan whose `after` lists name sets. Any other plan has [`PLAN_FORMAT`](super::PLAN_FORMAT).
 pub(crate) const WIDE_PLAN_FORMAT: u32 = 2;
@@ -15,9 +15,16 @@ pub(crate) fn set_name(id: &str, machine: Option<&str>) -> String {
     machine.map_or_else(|| format!("all of {id}"), |machine| format!("all of {id}@{machine}"))
 }
 
+/// An address without its `@machine`, and the machine that it names, which is `local` if it names none.
+pub(crate) fn split_address(address: &str) -> (&str, &str) {
+    // A pruned object's key is its claim, in which nothing is escaped.
+    let is_name = |name: &str| name.find(']').is_none_or(|end| name[..end].contains('['));
+    address.rsplit_once('@').filter(|(_, name)| is_name(name)).unwrap_or((address, LOCAL))
+}
+
 /// An address without its machine and its last key.
-pub(crate) fn declaration_id<'a>(address: &'a str, machine: &str) -> &'a str {
-    let instance = address.strip_suffix(machine).and_then(|rest| rest.strip_suffix('@')).unwrap_or(address);
+pub(crate) fn declaration_id(address: &str) -> &str {
+    let (instance, _) = split_address(address);
     instance.strip_suffix(']').and_then(|keyed| keyed.rsplit_once('[')).map_or(instance, |(id, _)| id)
 }
 
@@ -54,7 +61,7 @@ pub(crate) fn order_points(changes: &[PlanChange]) -> Vec<OrderPoint> {
             }
             after.extend(members.first());
         }
-        let id = declaration_id(&change.address, &change.machine);
+        let id = declaration_id(&change.address);
         let own = [change.address.clone(), set_name(id, None), set_name(id, Some(&change.machine))];
         for name in own.into_iter().chain(enclosing_modules(id).map(|module| set_name(module, None))) {
             if let Some(members) = named.get_mut(name.as_str()) {
@@ -72,9 +79,10 @@ mod tests {
 
     #[test]
     fn an_id_is_found_whatever_the_keys_and_the_machine() {
-        assert_eq!(declaration_id("app[eu].conf[a]@node[x]", "node[x]"), "app[eu].conf");
-        assert_eq!(declaration_id("app[eu].conf@web", "web"), "app[eu].conf");
-        assert_eq!(declaration_id("local", "local"), "local");
+        assert_eq!(declaration_id("app[eu].conf[a]@node[x]"), "app[eu].conf");
+        assert_eq!(declaration_id("app[eu].conf@web"), "app[eu].conf");
+        assert_eq!(declaration_id("local"), "local");
+        assert_eq!(declaration_id("mail.user[ann@example.com]"), "mail.user");
         assert!(enclosing_modules("app[a.b].db.conf").eq(["app", "app[a.b]", "app[a.b].db"]));
     }
 }

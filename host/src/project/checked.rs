@@ -39,6 +39,7 @@ pub struct Project {
     pub(crate) wide_modules: Vec<WideModule>,
     /// For each declaration, the wide modules that it follows besides its `upstream`.
     pub(crate) followed_modules: Vec<Vec<ModuleIndex>>,
+    fleet_reads: Vec<Vec<DeclarationIndex>>,
     definitions: Definitions,
     lexicons: LinkedLexicons,
     machine_reads: Vec<DeclarationIndex>,
@@ -49,8 +50,15 @@ pub struct Project {
 
 impl Project {
     pub(super) fn new(mut definitions: Definitions, links: ProjectLinks) -> Self {
-        let ProjectLinks { declarations, wide_modules, followed_modules, lexicons, machine_reads, output_reads } =
-            links;
+        let ProjectLinks {
+            declarations,
+            wide_modules,
+            followed_modules,
+            fleet_reads,
+            lexicons,
+            machine_reads,
+            output_reads,
+        } = links;
         Self {
             root: definitions.root.clone(),
             stack: definitions.trust.as_ref().map_or(&definitions.stack, |trust| &trust.stack).clone(),
@@ -58,6 +66,7 @@ impl Project {
             declarations,
             wide_modules,
             followed_modules,
+            fleet_reads,
             policies: std::mem::take(&mut definitions.policies),
             definitions,
             lexicons,
@@ -74,6 +83,11 @@ impl Project {
 
     pub(crate) fn has_upstream(&self, declaration: DeclarationIndex) -> bool {
         !self.declarations[declaration].upstream.is_empty() || !self.followed_modules[declaration].is_empty()
+    }
+
+    /// Whether each instance of `reader` reads `source` on all of its machines, and not only on its own.
+    pub(crate) fn reads_everywhere(&self, reader: DeclarationIndex, source: DeclarationIndex) -> bool {
+        self.fleet_reads[reader].binary_search(&source).is_ok()
     }
 
     pub(crate) fn modules_followed_by(&self, declaration: DeclarationIndex) -> impl Iterator<Item = &WideModule> {
@@ -93,7 +107,7 @@ impl Project {
         let mut eval = Evaluator::live(&self.definitions, outputs);
         let resource = self.definitions.declared(declaration);
         let instances = placement::placements(&mut eval, resource)
-            .map(|all| all.into_iter().map(|p| ResourceInstance::new(&self.definitions, declaration, p)).collect());
+            .map(|all| ResourceInstance::all(&self.definitions, declaration, all));
         let pending = eval.pending(instances);
         attribute_to(&mut eval.problems, &resource.id);
         eval.finish(pending)
@@ -135,7 +149,7 @@ impl Project {
         declaration: DeclarationIndex,
         placements: Vec<Placement>,
     ) -> Vec<(ResourceInstance, Value)> {
-        let instances = placements.into_iter().map(|it| ResourceInstance::new(&self.definitions, declaration, it));
+        let instances = ResourceInstance::all(&self.definitions, declaration, placements).into_iter();
         instances.map(|instance| (instance.clone(), evaluate_fields(eval, &self.lexicons, &instance))).collect()
     }
 

@@ -10,7 +10,7 @@ use super::{as_run, matching, no_record, relocate};
 use crate::broker::check_orphans;
 use crate::cli::{CommandResult, Session};
 use crate::engine::work_dir;
-use crate::model::{Event, Exit, LOCAL, Problem, Record, Result, Snapshot, Stored};
+use crate::model::{Event, Exit, LOCAL, Problem, Record, Result, Snapshot, Stored, split_address};
 use crate::project::Draft;
 use crate::store::{Database, Edit, Step, Store};
 use crate::view::escape;
@@ -120,9 +120,11 @@ pub(super) fn bookkeeping(edits: Edits) -> Vec<Edit> {
 /// A trigger that a forgotten resource still owes stays owed.
 pub(super) fn removal(state: &Snapshot, addresses: &[String]) -> Edits {
     let mut edits: Edits = addresses.iter().map(|address| (address.clone(), None)).collect();
-    for source in addresses.iter().map(|address| &state.records[address]).filter(|source| !source.notifies.is_empty()) {
+    let sources = addresses.iter().map(|address| (split_address(address).1, &state.records[address]));
+    for (origin, source) in sources.filter(|(_, source)| !source.notifies.is_empty()) {
         for (address, record) in &state.records {
-            let joined = source.machine == record.machine || source.machine == LOCAL || record.machine == LOCAL;
+            let place = split_address(address).1;
+            let joined = origin == place || origin == LOCAL || place == LOCAL;
             if joined && source.notifies.get(&record.id).is_some_and(|token| !record.seen.contains(token)) {
                 edits
                     .entry(address.clone())
@@ -158,7 +160,13 @@ fn renaming(state: &Snapshot, moves: &BTreeMap<String, String>) -> Result<Edits>
         let (id, machine) = split(to)?;
         let mut record = records.remove(from).expect("only records move");
         new_ids.insert((record.id.clone(), id));
-        (record.id, record.machine) = (id.into(), machine.unwrap_or(LOCAL).into());
+        record.id = id.into();
+        // With `once` or `run_on`, the machine in an address is not the one that it ran on.
+        if split_address(from).1 == record.machine {
+            record.machine = machine.unwrap_or(LOCAL).into();
+        } else if let Some(member) = machine {
+            record.supplement.member = Some(member.to_owned()).filter(|member| *member != record.machine);
+        }
         records.insert(to.clone(), record);
     }
     for (old, new) in new_ids.into_iter().filter(|(old, new)| old != new) {

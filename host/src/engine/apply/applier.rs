@@ -99,7 +99,8 @@ impl Applier {
         }
         let (nodes, journal) = (&graph.nodes, MarkingJournal::new(journal));
         let rollouts = Rollouts::new(planned.rollouts, &planned.marks, nodes, &workspace);
-        for node in rollouts.members().chain(planned.unrolled.iter().copied()) {
+        let marked = rollouts.members().filter(|_| plan.request.operation.is_none());
+        for node in marked.chain(planned.unrolled.iter().copied()) {
             journal.watch(&nodes[node].resource, planned.marks.remove(&node), &graph.state, &graph.debtors);
         }
         let edges = WaitGraph::of(nodes);

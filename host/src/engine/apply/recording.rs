@@ -116,6 +116,7 @@ impl Recorder<'_> {
         let (question, change) = (self.observed.question(), &self.observed.change);
         let (resource, project) = (&question.resource, &self.workspace.project);
         supplement.destination = destination_to_record(&resource.machine);
+        supplement.member = Some(resource.member().name.clone()).filter(|name| *name != resource.machine.name);
         let instance = resource.instance.as_ref().expect("a converging resource is declared");
         // On a machine the claim is the object, so having made the old one says nothing of the new.
         let prior_claims = resource.record.as_ref().map(|prior| &prior.claims).filter(|claims| !claims.is_empty());

@@ -50,7 +50,7 @@ impl Waves {
         let mut groups: BTreeMap<usize, BTreeMap<&str, Vec<String>>> = BTreeMap::new();
         // A rollout stays in one part, where one runner can stop it.
         let same_rollout = |(_, a): &(usize, &PlanChange), (_, b): &(usize, &PlanChange)| {
-            a.rollout.is_some() && declaration_id(&a.address, &a.machine) == declaration_id(&b.address, &b.machine)
+            a.rollout.is_some() && declaration_id(&a.address) == declaration_id(&b.address)
         };
         for together in steps.chunk_by(same_rollout) {
             let latest = |levels: &[usize], at: usize| points[at].after.iter().map(|&other| levels[other]).max();

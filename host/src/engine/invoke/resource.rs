@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::{Intent, Lifecycle, Machine, Problem, ProblemKind, Stored};
+use crate::model::{Intent, Lifecycle, Machine, Problem, ProblemKind, Stored, split_address};
 use crate::project::{Declaration, Project, ResourceInstance};
 
 /// One address, declared or only recorded.
@@ -13,6 +13,7 @@ pub(crate) struct Resource {
     pub id: String,
     pub lexicon: String,
     pub kind: String,
+    /// Where its commands run.
     pub machine: Arc<Machine>,
     /// None for one that is being deleted, or is not expanded.
     pub instance: Option<ResourceInstance>,
@@ -80,6 +81,16 @@ impl Resource {
     /// The address that its record is stored under, if that is another one.
     pub fn former_address(&self) -> Option<&String> {
         self.moved_from.as_ref().or(self.shifted_from.as_ref())
+    }
+
+    /// The machine that it is selected by.
+    pub fn member(&self) -> &Arc<Machine> {
+        self.instance.as_ref().map_or(&self.machine, ResourceInstance::member)
+    }
+
+    /// The machine in its address, on which it is joined to the instances that it follows and triggers.
+    pub fn place(&self) -> &str {
+        split_address(&self.address).1
     }
 
     pub fn full_kind(&self) -> String {

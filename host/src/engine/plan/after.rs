@@ -89,7 +89,7 @@ impl<'a> AfterLists<'a> {
 /// A node's id and machine, as a reader of the plan finds them.
 fn place(node: &Node) -> (&str, &str) {
     let machine = &node.resource.machine.name;
-    (declaration_id(node.address(), machine), machine)
+    (declaration_id(node.address()), machine)
 }
 
 /// `machines` holds the machines on which each id has changes.

@@ -29,7 +29,10 @@ pub(crate) fn add_node(
     let triggers = workspace.project.declarations[index].triggers.iter();
     node.triggers = Triggers(triggers.map(|&source| (source, upstream(planner, source, machine))).collect());
     let Followed { declarations, modules } = planner.declarations[index].follows.clone();
-    node.upstream.extend(declarations.into_iter().map(|followed| upstream(planner, followed, machine)));
+    for followed in declarations {
+        let machine = machine.filter(|_| !workspace.project.reads_everywhere(index, followed));
+        node.upstream.push(upstream(planner, followed, machine));
+    }
     node.upstream.extend(modules.into_iter().map(|followed| module_upstream(planner, followed, machine)));
     for upstream in &node.upstream {
         node.waits.include(&upstream.waits);
@@ -38,7 +41,7 @@ pub(crate) fn add_node(
         node.unbounded_machines.include(&upstream.unbounded_machines);
         node.changing_lexicons.include(&upstream.changing_lexicons);
     }
-    planner.declarations[index].nodes.add(planner.nodes.len(), &node.resource.machine.name);
+    planner.declarations[index].nodes.add(planner.nodes.len(), node.resource.place());
     planner.nodes.push(node);
     planner.nodes.len() - 1
 }
@@ -50,13 +53,14 @@ pub(super) fn upstream(planner: &mut Planner, declaration: DeclarationIndex, mac
 
 /// Makes a resource with unknown inputs wait for all that it reads, and defers it if no step will supply them.
 pub(crate) fn cannot_become_known(planner: &mut Planner, index: NodeIndex, desired: &Value) -> bool {
-    let declaration = &planner.workspace.project.declarations[planner.nodes[index].declaration()];
+    let (project, reader) = (&planner.workspace.project, planner.nodes[index].declaration());
     let outputs = &planner.outputs.by_address;
     let is_known = |node: &Node| outputs.get(node.address()).is_some_and(|outputs| outputs.is_known());
     let mut awaited = Vec::new();
-    for &read in &declaration.reads {
+    for &read in &project.declarations[reader].reads {
         let siblings = &mut planner.declarations[read].nodes;
-        let joined = siblings.joined_with(Some(&planner.nodes[index].resource.machine.name));
+        let member = planner.nodes[index].resource.member().name.as_str();
+        let joined = siblings.joined_with(Some(member).filter(|_| !project.reads_everywhere(reader, read)));
         let mut unknown = siblings.unknown(joined, &planner.nodes, is_known);
         if unknown.nodes.is_empty() {
             unknown = siblings.unknown(Joined::All, &planner.nodes, is_known);

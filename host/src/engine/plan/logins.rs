@@ -23,8 +23,9 @@ pub(crate) fn log_in_early(workspace: &Workspace, selector: &Selector) {
             continue;
         };
         let (id, tags) = (declaration.id.as_str(), declaration.tags.as_slice());
-        for instance in expand_statically(&workspace.project, index).into_iter().flatten() {
-            if !selector.selects(Selectable { address: &instance.address, id, tags, machine: &instance.machine }) {
+        for instance in expand_statically(&workspace.project, index).into_iter().flatten().filter(|it| !it.runs_once())
+        {
+            if !selector.selects(Selectable { address: &instance.address, id, tags, machine: instance.member() }) {
                 continue;
             }
             let count = counts.entry((&declaration.lexicon, instance.machine.name.clone())).or_default();

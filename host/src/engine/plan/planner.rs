@@ -89,6 +89,8 @@ pub(crate) struct WalkedDeclaration {
     /// The wide modules that it is in.
     member_of: Vec<ModuleIndex>,
     outputs_needed: bool,
+    /// They are needed from the machines outside the selection too.
+    is_read_everywhere: bool,
     dependents: Vec<DeclarationIndex>,
     upstream_left: usize,
     jobs_left: usize,
@@ -127,12 +129,16 @@ impl Planner {
         purpose.wanted.iter().for_each(|&wanted| declarations[wanted].outputs_needed = true);
         for (index, declaration) in project.declarations.iter().enumerate().rev() {
             if declarations[index].outputs_needed || purpose.selector.may_select(&declaration.id, &declaration.tags) {
-                declaration.reads.iter().for_each(|&read| declarations[read].outputs_needed = true);
+                for &read in &declaration.reads {
+                    declarations[read].outputs_needed = true;
+                    declarations[read].is_read_everywhere |= project.reads_everywhere(index, read);
+                }
             }
             declarations[index].upstream_left = declaration.upstream.len() + project.followed_modules[index].len();
             project.followed_modules[index].iter().for_each(|&module| modules[module].dependents.push(index));
             declaration.upstream.iter().for_each(|&upstream| declarations[upstream].dependents.push(index));
-            declarations[index].instances = expand_statically(project, index);
+            declarations[index].instances =
+                expand_statically(project, index).map(|all| realign::as_recorded(all, &state));
         }
         let recorded_by_id = by_id(&state);
         Self {
@@ -263,12 +269,14 @@ impl Planner {
         self.declarations[index].jobs_left = 1;
         match expansion {
             Ok(MaybeKnown::Known(instances)) => {
-                self.outputs.by_instance.expanded(index, &instances);
                 self.moves.expanded(&declaration.id, &instances);
-                self.declarations[index].instances = Some(instances.clone());
                 if !declaration.expansion_reads.is_empty() {
                     realign::realign_fleets(self);
                 }
+                let instances = realign::as_recorded(instances, &self.state);
+                self.outputs.by_instance.expanded(index, &instances);
+                self.declarations[index].instances = Some(instances.clone());
+                realign::realign_moved(self, &instances);
                 let mut resolved = realign::realign_instances(self, index, &instances).await;
                 for instance in instances {
                     // Fields that read no output are the same whenever they are resolved.
@@ -306,12 +314,13 @@ impl Planner {
             shifted_from: self.realignment.former_address(&instance.address),
             ..Resource::declared(&workspace.project, instance.clone(), self.state.records.get(&instance.address))
         };
-        let node = edges::add_node(self, instance.declaration, resource, on_machine.then_some(&instance.machine.name));
+        let joined_on = (on_machine && !instance.runs_once()).then_some(instance.member().name.as_str());
+        let node = edges::add_node(self, instance.declaration, resource, joined_on);
         let candidate = Selectable {
             address: &instance.address,
             id: &declaration.id,
             tags: &declaration.tags,
-            machine: &instance.machine,
+            machine: instance.member(),
         };
         let selected = self.purpose.selector.selects(candidate);
         if !selected && self.settle_without_reading(node, on_machine) {
@@ -387,8 +396,9 @@ impl Planner {
         }
         let walked = &self.declarations[self.nodes[index].declaration()];
         let selects = |machine: &Machine| self.purpose.selector.selects_machine(machine);
-        let sibling_serves =
-            !selects(&resource.machine) && walked.instances.iter().flatten().any(|i| selects(&i.machine));
+        let sibling_serves = !walked.is_read_everywhere
+            && !selects(resource.member())
+            && walked.instances.iter().flatten().any(|i| selects(i.member()));
         let whole = resource
             .record
             .as_ref()
@@ -502,7 +512,8 @@ impl Planner {
 
     /// The machines that declared resources live on, by name.
     pub fn machines_in_use(&self) -> BTreeMap<String, Arc<Machine>> {
-        self.nodes.iter().map(|node| (node.resource.machine.name.clone(), node.resource.machine.clone())).collect()
+        let machines = self.nodes.iter().flat_map(|node| [&node.resource.machine, node.resource.member()]);
+        machines.map(|machine| (machine.name.clone(), machine.clone())).collect()
     }
 }
 

@@ -109,7 +109,7 @@ fn is_planned(planner: &Planner, instance: &ResourceInstance) -> bool {
         address: &instance.address,
         id: &declaration.id,
         tags: &declaration.tags,
-        machine: &instance.machine,
+        machine: instance.member(),
     };
     planner.purpose.operation.is_none() && planner.purpose.selector.selects(candidate)
 }
@@ -117,7 +117,10 @@ fn is_planned(planner: &Planner, instance: &ResourceInstance) -> bool {
 fn prefetch_question(planner: &Planner, instance: &ResourceInstance) -> Option<Question> {
     let project = &planner.workspace.project;
     let resource = Resource::declared(project, instance.clone(), planner.state.records.get(&instance.address));
-    if resource.record.as_ref().is_some_and(|record| record.kind != resource.full_kind()) {
+    // The walk first decides which machine such a record goes with.
+    let may_move =
+        instance.runs_once() || resource.record.as_ref().is_some_and(|record| record.machine != instance.machine.name);
+    if may_move || resource.record.as_ref().is_some_and(|record| record.kind != resource.full_kind()) {
         return None;
     }
     let lexicon = planner.workspace.bound(&resource.lexicon)?;

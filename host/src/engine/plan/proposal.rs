@@ -1,6 +1,6 @@
 //! Planning from start to end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::concealed;
@@ -26,7 +26,7 @@ use crate::engine::select::selector::{Selectable, Selector};
 use crate::engine::workspace::Workspace;
 use crate::model::{
     Action, ApplySummary, LOCAL, Machine, Plan, PlanRequest, PlanSummary, Problem, ProblemKind, Problems, Selection,
-    Snapshot, Value,
+    Snapshot, Value, name_some, split_address,
 };
 use crate::store::Run;
 
@@ -260,7 +260,7 @@ fn check_selection(planner: &Planner, selector: &Selector) -> Problems {
     let records = planner.state.records.iter();
     let records: Vec<_> = records
         .map(|(address, r)| {
-            (address, r, in_use.get(&r.machine).cloned().unwrap_or_else(|| recorded_machine(&r.machine)))
+            (address, r, in_use.get(r.member()).cloned().unwrap_or_else(|| recorded_machine(r.member())))
         })
         .collect();
     let expanded = planner.nodes.iter().filter(|node| planner.declarations[node.declaration()].instances.is_some());
@@ -268,7 +268,7 @@ fn check_selection(planner: &Planner, selector: &Selector) -> Problems {
         address: node.address(),
         id: &node.resource.id,
         tags: &declarations[node.declaration()].tags,
-        machine: &node.resource.machine,
+        machine: node.resource.member(),
     });
     let recorded = records.iter().map(|(address, record, machine)| Selectable {
         address,
@@ -282,8 +282,9 @@ fn check_selection(planner: &Planner, selector: &Selector) -> Problems {
     let mut problems = selector.check(&declared.chain(recorded).collect::<Vec<_>>(), &unexpanded);
     let addresses: Vec<_> =
         planner.nodes.iter().filter(|node| node.observed().is_some()).map(|node| node.address()).collect();
-    if planner.purpose.operation.is_some() && addresses.len() > 1 {
-        let hint = format!("name one of {}", addresses.join(", "));
+    let resources: BTreeSet<_> = addresses.iter().map(|address| split_address(address).0).collect();
+    if planner.purpose.operation.is_some() && resources.len() > 1 {
+        let hint = format!("name one of {}", name_some(&resources, resources.len(), usize::MAX));
         problems.0.push(Problem::invalid("an operation runs on one resource").hint(hint));
     }
     problems

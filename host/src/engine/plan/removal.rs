@@ -142,16 +142,20 @@ fn removals<'a>(
         {
             return None;
         }
-        let found = machines.entry(record.machine.clone()).or_insert_with(|| {
-            let unusable = |problems: Problems| MaybeKnown::Unknown(problems.0.iter().map(|p| p.to_string()).collect());
-            project.machine(&record.machine, &planner.outputs.by_instance).unwrap_or_else(unusable)
+        let [(found, machine), (_, member)] = [&record.machine, record.member()].map(|name| {
+            let found = machines.entry(name.clone()).or_insert_with(|| {
+                let unusable =
+                    |problems: Problems| MaybeKnown::Unknown(problems.0.iter().map(|p| p.to_string()).collect());
+                project.machine(name, &planner.outputs.by_instance).unwrap_or_else(unusable)
+            });
+            let machine = match found {
+                MaybeKnown::Known(Some(machine)) => machine.clone(),
+                _ => Arc::new(Machine { name: name.clone(), ..Machine::local() }),
+            };
+            (found.clone(), machine)
         });
-        let machine = match found {
-            MaybeKnown::Known(Some(machine)) => machine.clone(),
-            _ => Arc::new(Machine { name: record.machine.clone(), ..Machine::local() }),
-        };
         let record = &as_declared_now(planner, record);
-        if !selector.selects(Selectable { address, id: &record.id, tags: &record.tags, machine: &machine }) {
+        if !selector.selects(Selectable { address, id: &record.id, tags: &record.tags, machine: &member }) {
             return None;
         }
         let mut resource = Resource::recorded(address, record, machine.clone());

@@ -21,7 +21,7 @@ pub(crate) fn order_removals(planner: &mut Planner, first: NodeIndex) {
     let mut unselected: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for (index, node) in planner.nodes.iter().enumerate() {
         let lost = planner.purpose.lost_triggers.as_ref().and_then(|lost| lost.of(node.address()));
-        let machine = Some(node.resource.machine.name.as_str()).filter(|name| *name != LOCAL);
+        let machine = Some(node.resource.place()).filter(|name| *name != LOCAL);
         let upstream = node.resource.record.iter().flat_map(|record| &record.upstream);
         for (id, parents) in upstream.filter_map(|id| by_id.get_key_value(id)) {
             let joined = parents.joined_with(machine);
@@ -52,7 +52,7 @@ pub(crate) fn order_removals(planner: &mut Planner, first: NodeIndex) {
 fn removals_by_id(planner: &Planner, first: NodeIndex, wanted: impl Fn(&str) -> bool) -> HashMap<String, Siblings> {
     let mut by_id: HashMap<String, Siblings> = HashMap::new();
     for (index, node) in planner.nodes.iter().enumerate().skip(first).filter(|(_, node)| wanted(node.address())) {
-        by_id.entry(node.resource.id.clone()).or_default().add(index, &node.resource.machine.name);
+        by_id.entry(node.resource.id.clone()).or_default().add(index, node.resource.place());
         // A record may name a whole module, and then waits for it on every machine.
         enclosing_modules(&node.resource.id).for_each(|id| by_id.entry(id.into()).or_default().add(index, LOCAL));
     }
@@ -64,12 +64,12 @@ fn await_deleted_triggers(planner: &mut Planner, first: NodeIndex) {
     let by_id = removals_by_id(planner, first, |address| lost.deleted.contains(address));
     let mut shared: HashMap<(&str, Joined), Waits> = HashMap::new();
     for node in planner.nodes[..first].iter_mut().filter(|node| node.loses_trigger) {
-        let machine = &node.resource.machine.name;
+        let machine = node.resource.place();
         for (id, scope) in lost.of(&node.resource.address).into_iter().flatten() {
             let Some(deletions) = by_id.get(id) else { continue };
             let places = match scope.is_everywhere_for(machine) {
                 true => vec![Joined::All],
-                false => vec![Joined::On(machine.clone()), Joined::On(LOCAL.into())],
+                false => vec![Joined::On(machine.into()), Joined::On(LOCAL.into())],
             };
             for joined in places {
                 let waits = shared.entry((id, joined)).or_insert_with_key(|(_, joined)| {

@@ -92,7 +92,7 @@ impl PlannedRollout {
 impl RolloutPlan {
     pub async fn of(planner: &Planner, placeholders: &Placeholders, request: &PlanRequest) -> Self {
         let mut plan = Self::default();
-        if planner.purpose.mode == WalkMode::FindDrift || request.operation.is_some() {
+        if planner.purpose.mode == WalkMode::FindDrift {
             return plan;
         }
         if request.selection == Selection::default() && planner.purpose.selector.only.is_none() {
@@ -104,7 +104,8 @@ impl RolloutPlan {
             return plan;
         }
         for (index, declaration) in planner.workspace.project.declarations.iter().enumerate() {
-            for &instance in &planner.declarations[index].nodes.all {
+            // An operation goes in batches too, but neither heeds marks nor leaves any.
+            for &instance in planner.declarations[index].nodes.all.iter().filter(|_| request.operation.is_none()) {
                 let (node, resource) = (&planner.nodes[instance], &planner.nodes[instance].resource);
                 let placeholder = placeholders.get(node.address());
                 let placeholder = placeholder.filter(|held| held.machine_identity == resource.machine.identity);
@@ -181,7 +182,7 @@ impl RolloutPlan {
 }
 
 fn target_name(node: &Node) -> &str {
-    if node.resource.machine.name == LOCAL { node.address() } else { &node.resource.machine.name }
+    if node.resource.place() == LOCAL { node.address() } else { node.resource.place() }
 }
 
 /// Whether the project certainly asks for something else now. It takes no call, so it holds for any machine.
@@ -225,7 +226,7 @@ fn origins(nodes: &[Node], declaration: DeclarationIndex) -> Vec<Origin<'_>> {
     let mut of_upstream = HashMap::new();
     // A node is added after all that it follows.
     for node in nodes {
-        let here = node.resource.machine.name.as_str();
+        let here = node.resource.place();
         let inherited = node.upstream.iter().map(|upstream| {
             let combined = || upstream.nodes.iter().map(|&other| origins[other]).fold(Origin::None, Origin::and);
             *of_upstream.entry(Arc::as_ptr(upstream)).or_insert_with(combined)

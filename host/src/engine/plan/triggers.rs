@@ -10,7 +10,7 @@ use super::node::{Node, NodeIndex, Status};
 use super::planner::Planner;
 use super::upstream::Upstream;
 use crate::engine::invoke::resource::Resource;
-use crate::model::{Intent, LOCAL, Snapshot, Stored, TriggerIds, TriggerScope};
+use crate::model::{Intent, LOCAL, Snapshot, Stored, TriggerIds, TriggerScope, split_address};
 use crate::project::{Declaration, DeclarationIndex};
 use crate::store::{Edit, Step};
 
@@ -46,7 +46,7 @@ pub(crate) fn is_owed(resource: &Resource, tokens: &BTreeSet<String>) -> bool {
 }
 
 fn declared_triggers(node: &Node, declarations: &[Declaration]) -> TriggerIds {
-    let scope = |upstream: &Upstream| match upstream.spans_machines && node.resource.machine.name != LOCAL {
+    let scope = |upstream: &Upstream| match upstream.spans_machines && node.resource.place() != LOCAL {
         true => TriggerScope::AnyMachine,
         false => TriggerScope::SameMachine,
     };
@@ -64,11 +64,11 @@ struct UndeclaredOfId {
 }
 
 impl UndeclaredRecords {
-    fn of<'a>(records: impl Iterator<Item = &'a Stored>) -> Self {
+    fn of<'a>(records: impl Iterator<Item = (&'a str, &'a Stored)>) -> Self {
         let mut all = Self::default();
-        for record in records {
+        for (address, record) in records {
             let of_id = all.0.entry(record.id.clone()).or_default();
-            of_id.machines.insert(record.machine.clone());
+            of_id.machines.insert(split_address(address).1.into());
             of_id.notified.extend(record.notifies.keys().cloned());
         }
         all
@@ -111,7 +111,9 @@ fn deletions(planner: &Planner) -> impl Iterator<Item = &Node> {
 }
 
 fn deleted_records(planner: &Planner) -> UndeclaredRecords {
-    UndeclaredRecords::of(deletions(planner).filter_map(|node| node.resource.record.as_deref()))
+    UndeclaredRecords::of(
+        deletions(planner).filter_map(|node| Some((node.address(), node.resource.record.as_deref()?))),
+    )
 }
 
 /// Some when a deletion triggers a planned resource, which must then be planned again, with all that follows it.
@@ -123,7 +125,7 @@ pub(crate) fn find_lost_triggers(planner: &Planner) -> Option<LostTriggers> {
     }
     let lost = |node: &Node| {
         let (declared, resource) = (declared_triggers(node, &planner.workspace.project.declarations), &node.resource);
-        let ids = deleted.triggering(resource.record.as_deref(), declared, &resource.machine.name);
+        let ids = deleted.triggering(resource.record.as_deref(), declared, resource.place());
         (!ids.is_empty()).then(|| (resource.address.clone(), ids))
     };
     let planned = planner.nodes.iter().filter(|node| node.resource.instance.is_some() && node.observed().is_some());
@@ -150,7 +152,7 @@ pub(crate) fn debtors(planner: &Planner) -> BTreeSet<String> {
             Some(node) => declared_triggers(node, &planner.workspace.project.declarations),
             None => TriggerIds::new(),
         };
-        !deleted.triggering(Some(record), declared, &record.machine).is_empty()
+        !deleted.triggering(Some(record), declared, split_address(address).1).is_empty()
     };
     let records = planner.state.records.iter().filter(|(address, record)| !record.owed && is_debtor(address, record));
     records.map(|(address, _)| address.clone()).collect()
@@ -202,7 +204,7 @@ impl TriggerMemory {
             })
         };
         Self {
-            remaining: UndeclaredRecords::of(remaining.map(|(_, record)| record.as_ref())),
+            remaining: UndeclaredRecords::of(remaining.map(|(address, record)| (address.as_str(), record.as_ref()))),
             implied: planner.workspace.project.declarations.iter().map(is_implied).collect(),
         }
     }
@@ -210,7 +212,7 @@ impl TriggerMemory {
     /// None as long as the other records imply it.
     pub fn of(&self, node: &Node, declarations: &[Declaration]) -> Option<TriggerIds> {
         let record = node.resource.record.as_deref();
-        let remaining = self.remaining.triggering(record, BTreeMap::new(), &node.resource.machine.name);
+        let remaining = self.remaining.triggering(record, BTreeMap::new(), node.resource.place());
         let mut triggers = declared_triggers(node, declarations);
         let is_implied = self.implied[node.declaration()]
             && remaining.is_empty()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::engine::invoke::resource::Resource;
 use crate::engine::plan::planner::recorded_outputs;
+use crate::engine::plan::realign::as_recorded;
 use crate::model::{Machine, Snapshot, Value};
 use crate::project::{MaybeKnown, Outputs, Project, ResourceInstance};
 
@@ -32,6 +33,7 @@ impl Expected {
         let mut expected = Self::default();
         for index in 0..project.declarations.len() {
             let Ok(MaybeKnown::Known(instances)) = project.expand(index, &expected.sure) else { continue };
+            let instances = as_recorded(instances, state);
             expected.sure.expanded(index, &instances);
             for instance in instances {
                 if let Some(record) = state.records.get(&instance.address) {

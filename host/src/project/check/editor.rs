@@ -20,7 +20,7 @@ pub fn editor_schema(manifests: &BTreeMap<String, Arc<Manifest>>) -> Json {
             kinds.push(json!({"const": name, "description": kind.description}));
             let mut then = json!({"properties": {"with": embed(&mut schema, &name, &with_jinja_fields(kind))}});
             if !kind.on_machine {
-                then["properties"]["machine"] = false.into();
+                ["machine", "once", "run_on"].into_iter().for_each(|key| then["properties"][key] = false.into());
             }
             rules.push(json!({"if": {"properties": {"kind": {"const": name}}, "required": ["kind"]}, "then": then}));
         }

@@ -8,7 +8,7 @@ use crate::model::{Json, Value, digest_json};
 use crate::project::definitions::Definitions;
 use crate::project::definitions::declaration::{Declaration, DeclarationIndex};
 use crate::project::definitions::frame::{EachUse, EvalFrame};
-use crate::project::definitions::machine::MachineContext;
+use crate::project::definitions::machine::{MachineContext, MachineGroup};
 use crate::project::definitions::resource::{JinjaField, ResourceDefinition};
 use crate::project::definitions::scope::{BindingTable, Member, ReferenceRoot, TOP};
 use crate::project::evaluate::evaluator::{EvalMode, Evaluator};
@@ -34,7 +34,7 @@ pub fn fingerprints<'a>(definitions: &Definitions, declarations: &'a [Declaratio
         let mut templates: Vec<_> = templates.map(|text| describer.text(&text, &frame)).collect();
         templates.extend(resource.jinja_fields.iter().map(|field| describer.jinja(resource, field)));
         let ids = |all: &[DeclarationIndex]| all.iter().map(|other| &declarations[*other].id).collect::<BTreeSet<_>>();
-        let mut on: Vec<_> = resource.selection.groups(&definitions.machines).iter().map(|i| &machines[*i]).collect();
+        let mut on: Vec<_> = resource.machine_groups(&definitions.machines).iter().map(|i| &machines[*i]).collect();
         on.sort();
         let description = json!([
             describer.node(&resource.body, &frame),
@@ -123,6 +123,21 @@ impl<'a> Describer<'a> {
         json!([expression.program.as_deref().map(str::trim), references])
     }
 
+    /// The entries under `machines:` that a reference may lead to. Those of `instances` bear on it by their tags.
+    fn machines_behind(&mut self, reference: &Reference) -> Json {
+        let machines = &self.eval.definitions.machines;
+        let named = reference.name(0).filter(|_| reference.root != "instances").map(|name| machines.groups_for(name));
+        let groups = machines.groups.iter().enumerate();
+        let groups = groups.filter(|(index, _)| named.as_ref().is_none_or(|named| named.contains(index)));
+        let mut describe = |group: &MachineGroup| {
+            // Tags that themselves read `instances` would lead back here.
+            let tags = group.body.get("tags").filter(|tags| !tags.mentions("instances"));
+            let part = if reference.root == "instances" { tags } else { Some(&group.body) };
+            json!([group.id, part.map(|part| self.node(part, &group.expansion.any_frame(TOP)))])
+        };
+        groups.map(|(_, group)| describe(group)).collect()
+    }
+
     fn reference(&mut self, reference: &Reference, frame: &EvalFrame) -> Json {
         if let Some(value) = self.eval.look_up(reference, frame).ok().filter(Value::is_known) {
             return json!({"value": value.json});
@@ -138,6 +153,9 @@ impl<'a> Describer<'a> {
         };
         let definitions = self.eval.definitions;
         let behind = match definitions.root_of(reference, frame.scope, EachUse::Allowed) {
+            Ok(ReferenceRoot::MachineNames | ReferenceRoot::Machines | ReferenceRoot::Instances) => {
+                self.machines_behind(reference)
+            }
             Ok(ReferenceRoot::Table { table, .. }) => named(table, reference.name(0)),
             Ok(ReferenceRoot::Member(Member::Module { scopes, .. })) => scopes
                 .iter()

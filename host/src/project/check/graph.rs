@@ -20,7 +20,8 @@ use crate::project::syntax::source::suggest;
 /// A `depends_on` that would make more edges than this gets a node of its own.
 const MOST_EDGES: usize = 1 << 14;
 
-/// Each node is a position: resources first, then bindings, then machines, then wide modules.
+/// Each node is a position: resources first, then bindings, then machines, then wide modules, and last
+/// one for each resource that is read on all of its machines.
 pub struct DependencyGraph<'a> {
     definitions: &'a Definitions,
     /// Of each resource.
@@ -29,13 +30,15 @@ pub struct DependencyGraph<'a> {
     edges: Vec<Edges>,
     /// Every node, after all that it depends on.
     order: Vec<usize>,
-    /// The resources that each other node reads.
+    /// The resources that each other node reads, and the last nodes for those that it reads everywhere.
     folded: Vec<Vec<usize>>,
     pub has_cycle: bool,
     /// Each with a place that names it, and its resources.
     pub wide_modules: Vec<(WrittenName, Vec<usize>)>,
     /// Their positions, by the scope and the name that a `depends_on` has.
     wide_names: HashMap<(usize, &'a str), usize>,
+    /// The resources behind the last nodes.
+    read_everywhere: Vec<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -58,9 +61,19 @@ impl Edges {
 
 impl<'a> DependencyGraph<'a> {
     pub fn build(definitions: &'a Definitions, kinds: &'a [Option<&'a Kind>]) -> Self {
-        let (problems, edges, order, folded, wide_modules, wide_names) = Default::default();
-        let mut graph =
-            Self { definitions, kinds, problems, edges, order, folded, has_cycle: false, wide_modules, wide_names };
+        let (problems, edges, order, folded, wide_modules, wide_names, read_everywhere) = Default::default();
+        let mut graph = Self {
+            definitions,
+            kinds,
+            problems,
+            edges,
+            order,
+            folded,
+            has_cycle: false,
+            wide_modules,
+            wide_names,
+            read_everywhere,
+        };
         graph.find_wide_modules();
         for resource in &definitions.resources {
             let edges = graph.resource_edges(resource);
@@ -80,10 +93,14 @@ impl<'a> DependencyGraph<'a> {
         }
         let members = graph.wide_modules.iter().map(|(_, members)| members.clone());
         graph.edges.extend(members.map(|depends_on| Edges { depends_on, ..Edges::default() }));
+        let whole = graph.read_everywhere.iter().map(|resource| Edges { reads: vec![*resource], ..Edges::default() });
+        graph.edges.extend(whole);
         graph.sort();
         graph.folded = vec![Vec::new(); graph.edges.len()];
         for node in graph.order.clone().into_iter().filter(|node| *node >= definitions.resources.len()) {
-            graph.folded[node] = graph.fold(graph.edges[node].all());
+            let mut reached = graph.reach(graph.edges[node].all());
+            reached.extend((node >= graph.everywhere_node(0)).then_some(node));
+            graph.folded[node] = reached.into_iter().collect();
         }
         graph
     }
@@ -115,14 +132,29 @@ impl<'a> DependencyGraph<'a> {
         self.machine_node(self.definitions.machines.groups.len()) + module
     }
 
+    fn everywhere_node(&self, position: usize) -> usize {
+        self.module_node(self.wide_modules.len()) + position
+    }
+
     /// The resources that these nodes are or read.
     pub fn fold(&self, nodes: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let mut resources = BTreeSet::new();
+        self.reach(nodes).into_iter().take_while(|node| *node < self.definitions.resources.len()).collect()
+    }
+
+    /// The resources that a resource reads on all of their machines.
+    pub fn fleet_reads(&self, resource: usize) -> Vec<usize> {
+        let Edges { reads, expansion_reads, .. } = &self.edges[resource];
+        let (reached, first) = (self.reach(reads.iter().chain(expansion_reads).copied()), self.everywhere_node(0));
+        reached.range(first..).map(|node| self.read_everywhere[node - first]).collect()
+    }
+
+    fn reach(&self, nodes: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+        let mut reached = BTreeSet::new();
         for node in nodes {
-            resources.extend(&self.folded[node]);
-            resources.extend((node < self.definitions.resources.len()).then_some(node));
+            reached.extend(self.folded.get(node).into_iter().flatten());
+            reached.extend((node < self.definitions.resources.len()).then_some(node));
         }
-        resources.into_iter().collect()
+        reached
     }
 
     fn find_wide_modules(&mut self) {
@@ -149,20 +181,22 @@ impl<'a> DependencyGraph<'a> {
         for template in resource.templates.iter().filter_map(|name| self.definitions.loaded_template(name)) {
             template.references(&mut |reference| self.follow(reference, scope, each, &mut edges.reads));
         }
-        let machine = match &resource.selection {
-            MachineSelection::Computed(node) => Some(node),
-            _ => None,
-        };
+        let [machine, run_on] =
+            [Some(&resource.selection), resource.run_on.as_ref()].map(|selection| match selection {
+                Some(MachineSelection::Computed(node)) => Some(node),
+                _ => None,
+            });
         let deciding = [
             (resource.expansion.repeated_over(), EachUse::Refused),
             (resource.expansion.key.as_ref(), each),
             (resource.expansion.when.as_ref(), each),
             (machine, each),
+            (run_on, each),
         ];
         for (node, each) in deciding {
             edges.expansion_reads.extend(node.map(|node| self.reads(node, scope, each)).unwrap_or_default());
         }
-        let groups = resource.selection.groups(&self.definitions.machines).into_iter();
+        let groups = resource.machine_groups(&self.definitions.machines).into_iter();
         edges.expansion_reads.extend(groups.map(|group| self.machine_node(group)));
         for named in &resource.depends_on {
             match self.wide_names.get(&(named.scope, named.name.as_str())) {
@@ -194,6 +228,8 @@ impl<'a> DependencyGraph<'a> {
             ReferenceRoot::Table { table, noun } => self.in_table(table, noun, reference, 0, found),
             ReferenceRoot::Each => check_part(reference, &["key", "value", "index"]),
             ReferenceRoot::Machine => check_machine_part(reference),
+            ReferenceRoot::MachineNames | ReferenceRoot::Machines => self.in_machines(reference, found),
+            ReferenceRoot::Instances => self.in_instances(reference, scope, found),
             ReferenceRoot::Text(_) | ReferenceRoot::Member(Member::Unread) => Ok(()),
             ReferenceRoot::Member(Member::Resource(index)) => {
                 found.push(*index);
@@ -224,6 +260,29 @@ impl<'a> DependencyGraph<'a> {
         Ok(())
     }
 
+    fn in_machines(&self, reference: &Reference, found: &mut Vec<usize>) -> Result<()> {
+        let groups = match reference.name(0) {
+            Some(name) => self.definitions.machine_groups(name, &reference.spot)?,
+            None => (0..self.definitions.machines.groups.len()).collect(),
+        };
+        found.extend(groups.into_iter().map(|group| self.machine_node(group)));
+        Ok(())
+    }
+
+    fn in_instances(&mut self, reference: &Reference, scope: usize, found: &mut Vec<usize>) -> Result<()> {
+        let index = self.definitions.resource_named(reference.name(0), scope, &reference.spot)?;
+        let position = self.read_everywhere.iter().position(|known| *known == index).unwrap_or_else(|| {
+            self.read_everywhere.push(index);
+            self.read_everywhere.len() - 1
+        });
+        found.extend([index, self.everywhere_node(position)]);
+        let step = 1 + usize::from(self.definitions.resources[index].repetition() != Repetition::Single);
+        let Some(name) = reference.name(step) else { return Ok(()) };
+        self.definitions.machine_groups(name, &reference.spot)?;
+        let output = reference.name(step + 1).filter(|_| self.definitions.machines.is_one(name));
+        output.map_or(Ok(()), |output| self.check_output_name(index, output, reference))
+    }
+
     fn in_module(
         &self,
         repetition: Repetition,
@@ -243,13 +302,16 @@ impl<'a> DependencyGraph<'a> {
 
     fn check_output(&self, index: usize, reference: &Reference) -> Result<()> {
         let resource = &self.definitions.resources[index];
-        let Some(outputs) = self.kinds[index].and_then(|kind| kind.outputs.as_ref()) else { return Ok(()) };
         let keyed = resource.repetition() != Repetition::Single;
         let Some(name) = reference.name(usize::from(keyed)) else { return Ok(()) };
-        let is_machine = resource.selection.may_be_several() && self.definitions.machines.group_of(name).is_some();
-        if outputs.contains_key(name) || is_machine {
-            return Ok(());
-        }
+        let is_machine = resource.may_be_on_several() && self.definitions.machines.group_of(name).is_some();
+        if is_machine { Ok(()) } else { self.check_output_name(index, name, reference) }
+    }
+
+    fn check_output_name(&self, index: usize, name: &str, reference: &Reference) -> Result<()> {
+        let resource = &self.definitions.resources[index];
+        let outputs = self.kinds[index].and_then(|kind| kind.outputs.as_ref());
+        let Some(outputs) = outputs.filter(|outputs| !outputs.contains_key(name)) else { return Ok(()) };
         let problem = reference.spot.problem(format!("`{}` has no output `{name}`", resource.id));
         Err(suggest(problem, name, outputs.keys().map(String::as_str)))
     }
@@ -338,6 +400,10 @@ impl<'a> DependencyGraph<'a> {
         }
         if let Some(binding) = bindings.get(node - resources.len()) {
             return WrittenName { name: binding.label.clone(), spot: binding.node.spot.clone() };
+        }
+        if let Some(position) = node.checked_sub(self.everywhere_node(0)) {
+            let WrittenName { name, spot } = self.describe(self.read_everywhere[position]);
+            return WrittenName { name: format!("instances.{name}"), spot };
         }
         if let Some((module, _)) = node.checked_sub(self.module_node(0)).map(|module| &self.wide_modules[module]) {
             return WrittenName { name: module.name.clone(), spot: module.spot.clone() };

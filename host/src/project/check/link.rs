@@ -27,6 +27,8 @@ pub struct ProjectLinks {
     pub wide_modules: Vec<WideModule>,
     /// For each declaration.
     pub followed_modules: Vec<Vec<ModuleIndex>>,
+    /// For each declaration, those of its `reads` that it reads on all of their machines.
+    pub fleet_reads: Vec<Vec<DeclarationIndex>>,
     pub lexicons: LinkedLexicons,
     pub machine_reads: Vec<DeclarationIndex>,
     pub output_reads: Vec<DeclarationIndex>,
@@ -47,10 +49,12 @@ pub fn link(
             kind.map(|kind| &*schemas.entry(resource.kind.clone()).or_insert_with(|| Schema::new(kind.schema.clone())));
         check_keys(resource, schema, problems);
         if kind.is_some_and(|kind| !kind.on_machine) {
-            problems.extend(resource.body.entry("machine").map(|entry| {
-                entry.spot.problem(format!("`{}` does not live on a machine, so it takes no `machine`", resource.kind))
-            }));
-            resource.selection = MachineSelection::Nowhere;
+            for entry in ["machine", "once", "run_on"].into_iter().filter_map(|key| resource.body.entry(key)) {
+                let (kind, key) = (&resource.kind, &entry.key);
+                problems
+                    .push(entry.spot.problem(format!("`{kind}` does not live on a machine, so it takes no `{key}`")));
+            }
+            (resource.selection, resource.run_on) = (MachineSelection::Nowhere, None);
         }
         kinds.push(kind);
     }
@@ -95,6 +99,7 @@ pub fn link(
     let followed =
         |index: &usize| graph.edges(*index).wide_modules.iter().map(|node| node - graph.module_node(0)).collect();
     let (wide_modules, followed_modules) = (wide_modules.collect(), order.iter().map(followed).collect());
+    let fleet_reads = order.iter().map(|index| placed(graph.fleet_reads(*index), &positions)).collect();
     let machines = (0..definitions.machines.groups.len()).map(|group| graph.machine_node(group));
     let outputs = definitions.scopes[TOP].outputs.values().map(|binding| graph.binding_node(*binding));
     let (machine_reads, output_reads) =
@@ -102,7 +107,15 @@ pub fn link(
     (definitions.positions, definitions.order, definitions.binding_order) = (positions, order, binding_order);
     let lexicons =
         LinkedLexicons { manifests: manifests.clone(), kind_schemas: schemas, config_schemas: configs.collect() };
-    Some(ProjectLinks { declarations, wide_modules, followed_modules, lexicons, machine_reads, output_reads })
+    Some(ProjectLinks {
+        declarations,
+        wide_modules,
+        followed_modules,
+        fleet_reads,
+        lexicons,
+        machine_reads,
+        output_reads,
+    })
 }
 
 fn placed(resources: impl IntoIterator<Item = usize>, positions: &[usize]) -> Vec<usize> {

@@ -42,7 +42,7 @@ pub fn find_templates(
     // The faults that this finds are reported when the resource is checked.
     let mut eval = Evaluator::new(definitions, EvalMode::Checking);
     let (mut names, mut jinja_fields) = (BTreeSet::new(), BTreeSet::new());
-    for Placement { frame, context } in placements_or_any(&mut eval, resource) {
+    for Placement { frame, context, .. } in placements_or_any(&mut eval, resource) {
         eval.set_machine(Some(context));
         let fields = eval.value(with, &frame);
         for field in patterns.iter().flat_map(|pattern| matching_pointers(&fields.json, pattern)) {

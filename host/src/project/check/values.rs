@@ -47,8 +47,7 @@ pub fn check_values(definitions: &Definitions, linked: &LinkedLexicons, problems
         if placements.is_empty() {
             // Its expressions may rightly fail while it is switched off, but its fields can still be mistyped.
             eval.mode = EvalMode::LiteralsOnly;
-            let placement =
-                Placement { frame: resource.expansion.any_frame(resource.scope), context: anywhere.clone() };
+            let placement = Placement::new(resource.expansion.any_frame(resource.scope), anywhere.clone());
             evaluate_fields(&mut eval, linked, &ResourceInstance::new(definitions, declaration, placement));
             eval.mode = EvalMode::Checking;
         }

@@ -120,4 +120,17 @@ impl MachineDefinitions {
         let id = name.split_once('[').map_or(name, |(id, _)| id);
         self.by_name.get(id)?.first().copied().filter(|index| self.groups[*index].id == id)
     }
+
+    /// The groups that a machine, a fleet or a tag of this name may be in.
+    pub fn groups_for(&self, name: &str) -> BTreeSet<usize> {
+        match self.group_of(name) {
+            Some(group) => [group].into(),
+            None => self.by_name.get(name).into_iter().flatten().chain(&self.with_unknown_tags).copied().collect(),
+        }
+    }
+
+    /// Whether the name is that of a machine, and not of a fleet or a tag.
+    pub fn is_one(&self, name: &str) -> bool {
+        self.group_of(name).is_some_and(|i| name.contains('[') || self.groups[i].expansion.repeated_over().is_none())
+    }
 }

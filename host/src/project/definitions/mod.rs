@@ -25,7 +25,7 @@ use self::lexicon::LexiconDefinitions;
 use self::machine::MachineDefinitions;
 use self::policy::Policy;
 use self::resource::ResourceDefinition;
-use self::scope::{Binding, BindingRole, BindingTable, NameScope, ROOT_NAMES, ReferenceRoot, TOP};
+use self::scope::{Binding, BindingRole, BindingTable, FLEET_ROOTS, Member, NameScope, ROOT_NAMES, ReferenceRoot, TOP};
 use self::secret::{Secret, SecretSource};
 use self::trust::TrustedParts;
 use crate::model::{Problem, Redactor, Result};
@@ -100,16 +100,47 @@ impl Definitions {
             }
             ("env", _) => ReferenceRoot::Text(&self.environment),
             (_, Some(member)) => ReferenceRoot::Member(member),
+            ("groups", _) => ReferenceRoot::MachineNames,
+            ("machines", _) => ReferenceRoot::Machines,
+            ("instances", _) => ReferenceRoot::Instances,
             ("inputs", _) if scope != TOP => ReferenceRoot::Table { table: &here.inputs, noun: "input" },
             _ => {
                 let tables = [("vars", &here.vars), ("locals", &here.locals), ("inputs", &here.inputs)];
                 let problem = reference.spot.problem(format!("there is no resource `{name}`"));
-                let choices = here.members.keys().map(String::as_str).chain(ROOT_NAMES);
+                let choices = here.members.keys().map(String::as_str).chain(ROOT_NAMES).chain(FLEET_ROOTS);
                 return Err(match tables.iter().find(|(_, table)| table.contains_key(name)) {
                     Some((root, _)) => problem.hint(format!("did you mean `{root}.{name}`?")),
                     None => self.suggest(problem, name, choices),
                 });
             }
+        })
+    }
+
+    /// The resource that the step after `instances` names.
+    pub fn resource_named(&self, id: Option<&str>, scope: usize, spot: &Spot) -> Result<usize> {
+        let members = &self.scopes[scope].members;
+        let Some(id) = id else {
+            return Err(spot
+                .problem("`instances` needs a resource's id")
+                .hint("write it out, as in `instances.facts`"));
+        };
+        match members.get(id) {
+            Some(Member::Resource(index)) => Ok(*index),
+            Some(_) => Err(spot
+                .problem(format!("`{id}` is a module, or cannot be read"))
+                .hint("use `instances` inside a module, and pass it on under its `outputs`")),
+            None => {
+                let problem = spot.problem(format!("there is no resource `{id}`"));
+                Err(self.suggest(problem, id, members.keys().map(String::as_str)))
+            }
+        }
+    }
+
+    /// The groups that a machine, a fleet or a tag may be in. Fails if there are none.
+    pub fn machine_groups(&self, name: &str, spot: &Spot) -> Result<BTreeSet<usize>> {
+        Some(self.machines.groups_for(name)).filter(|groups| !groups.is_empty()).ok_or_else(|| {
+            let problem = spot.problem(format!("there is no machine or tag `{name}`"));
+            self.suggest(problem, name, self.machines.by_name.keys().map(String::as_str))
         })
     }
 

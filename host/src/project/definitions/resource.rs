@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::expansion::{Expansion, Repetition};
-use super::machine::MachineSelection;
+use super::machine::{MachineDefinitions, MachineSelection};
 use crate::model::{Lifecycle, Rollout};
 use crate::project::syntax::node::{Underline, YamlNode};
 use crate::project::syntax::source::Spot;
@@ -12,7 +12,7 @@ use crate::project::syntax::source::Spot;
 pub const COMMON_KEYS: [&str; 11] =
     ["kind", "with", "machine", "depends_on", "triggers", "tags", "when", "count", "for_each", "key", "moved_from"];
 
-pub const OWN_KEYS: [&str; 3] = ["timeout", "rollout", "lifecycle"];
+pub const OWN_KEYS: [&str; 5] = ["timeout", "rollout", "lifecycle", "once", "run_on"];
 
 pub struct ResourceDefinition {
     pub id: String,
@@ -24,6 +24,10 @@ pub struct ResourceDefinition {
     pub kind: String,
     pub expansion: Expansion,
     pub selection: MachineSelection,
+    /// One of its machines stands for them all.
+    pub once: bool,
+    /// Where its commands run, if not on each of its machines.
+    pub run_on: Option<MachineSelection>,
     pub tags: Vec<String>,
     pub depends_on: Vec<NamedDependency>,
     pub triggers: Vec<NamedDependency>,
@@ -54,6 +58,16 @@ pub struct NamedDependency {
 impl ResourceDefinition {
     pub fn repetition(&self) -> Repetition {
         self.expansion.repetition()
+    }
+
+    /// Whether one key can have instances on several machines.
+    pub fn may_be_on_several(&self) -> bool {
+        self.selection.may_be_several() && !self.once
+    }
+
+    /// The machine groups that it may be on, or run on.
+    pub fn machine_groups(&self, machines: &MachineDefinitions) -> Vec<usize> {
+        self.run_on.iter().chain([&self.selection]).flat_map(|selection| selection.groups(machines)).collect()
     }
 
     /// None if `kind` is not written `LEXICON.KIND`.

@@ -15,6 +15,9 @@ use crate::project::syntax::source::Spot;
 /// Refused as ids. A root added later, such as `inputs`, must give way to an id instead.
 pub const ROOT_NAMES: [&str; 7] = ["vars", "locals", "secrets", "each", "machine", "stack", "env"];
 
+/// They lead to other machines, and give way to an id.
+pub const FLEET_ROOTS: [&str; 3] = ["groups", "machines", "instances"];
+
 /// The scope of the project's own files.
 pub const TOP: usize = 0;
 
@@ -74,6 +77,10 @@ pub enum ReferenceRoot<'a> {
     Member(&'a Member),
     Each,
     Machine,
+    /// `groups`.
+    MachineNames,
+    Machines,
+    Instances,
     Text(&'a str),
 }
 

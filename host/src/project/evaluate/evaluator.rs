@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::fleet;
 use super::formula::DerivationLog;
 use super::lookup::{LookupError, LookupResult, check_machine_part, descend, keyed, on_machine};
 use super::outputs::Outputs;
@@ -52,6 +53,8 @@ pub struct Evaluator<'a> {
     pub trace: Option<DerivationLog>,
     /// Why a value was left unknown, in a project that nobody has reviewed.
     pub withheld: Option<String>,
+    /// Whether an entry under `machines:` is being evaluated.
+    pub defines_machine: bool,
     context: Option<Arc<MachineContext>>,
     /// The bindings that may change. None while one is being computed.
     memo: HashMap<usize, Option<Arc<Value>>>,
@@ -70,6 +73,7 @@ impl<'a> Evaluator<'a> {
             awaited: None,
             trace: None,
             withheld: None,
+            defines_machine: false,
             context: None,
             memo: HashMap::new(),
             depth: 0,
@@ -89,6 +93,15 @@ impl<'a> Evaluator<'a> {
     pub fn set_machine(&mut self, context: Option<Arc<MachineContext>>) {
         self.context = context;
         self.memo.clear();
+    }
+
+    /// Evaluates an entry under `machines:`, in the midst of whatever needs it.
+    pub fn in_machine_settings<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = (self.context.take(), std::mem::take(&mut self.memo), self.defines_machine);
+        self.defines_machine = true;
+        let result = read(self);
+        (self.context, self.memo, self.defines_machine) = outer;
+        result
     }
 
     pub fn finish<T>(self, result: T) -> Result<T, Problems> {
@@ -279,6 +292,12 @@ impl<'a> Evaluator<'a> {
                 let context = self.context().cloned().ok_or_else(|| spot.problem("`machine` has no value here"))?;
                 self.pick(&context.value, name, &steps, spot)
             }
+            ReferenceRoot::MachineNames => fleet::groups(self, &steps, spot),
+            ReferenceRoot::Machines => fleet::machines(self, &steps, spot),
+            ReferenceRoot::Instances if self.definitions.complete => {
+                let index = self.definitions.resource_named(reference.name(0), frame.scope, spot)?;
+                fleet::instances(self, index, &steps[1..], spot)
+            }
             ReferenceRoot::Member(Member::Resource(index)) if self.definitions.complete => {
                 self.read_output(*index, &steps, spot)
             }
@@ -289,7 +308,7 @@ impl<'a> Evaluator<'a> {
                     self.in_table(&definitions.scopes[*scope].outputs, &what, steps, spot)
                 })
             }
-            ReferenceRoot::Member(_) => {
+            ReferenceRoot::Member(_) | ReferenceRoot::Instances => {
                 self.may_change = true;
                 Ok(Value::unknown())
             }
@@ -313,7 +332,7 @@ impl<'a> Evaluator<'a> {
         self.pick(&value, &binding.label, steps, spot)
     }
 
-    fn pick(&mut self, whole: &Value, label: &str, steps: &[String], spot: &Spot) -> LookupResult {
+    pub fn pick(&mut self, whole: &Value, label: &str, steps: &[String], spot: &Spot) -> LookupResult {
         let pointer = descend(whole, label, "key", steps, spot)?;
         let part = whole.get(&pointer).unwrap_or_default();
         if let Some(trace) = &mut self.trace {
@@ -330,7 +349,7 @@ impl<'a> Evaluator<'a> {
         let Some(instances) = instances else { return Ok(Value::unknown()) };
         let (id, machine) = (resource.id.as_str(), machine.as_ref().map(|machine| machine.name.as_str()));
         let value = keyed(definitions, id, resource.repetition(), instances, steps, spot, |placed, steps| {
-            on_machine(id, placed, machine, resource.selection.may_be_several(), steps, spot)
+            on_machine(id, placed, machine, resource.may_be_on_several(), steps, spot)
         })?;
         definitions.redactor.add_value(&value);
         if let Some(trace) = &mut self.trace {

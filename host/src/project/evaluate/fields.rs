@@ -74,7 +74,7 @@ pub fn evaluate_fields(eval: &mut Evaluator, linked: &LinkedLexicons, instance: 
 /// Moves to an instance.
 fn enter(eval: &mut Evaluator, resource: &ResourceDefinition, instance: &ResourceInstance) -> EvalFrame {
     if eval.trace.is_some() && !instance.context.value.sensitive.is_empty() {
-        eval.definitions.machines.group_of(&instance.machine.name).map(|group| machines::in_group(eval, group));
+        eval.definitions.machines.group_of(&instance.member().name).map(|group| machines::in_group(eval, group));
     }
     eval.set_machine(Some(instance.context.clone()));
     eval.refreshed(EvalFrame { scope: resource.scope, each: instance.each.clone() })

@@ -1,5 +1,6 @@
 //! One resource after expansion.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::formula::DerivationLog;
@@ -13,18 +14,29 @@ use crate::project::definitions::machine::MachineContext;
 pub struct Placement {
     pub frame: EvalFrame,
     pub context: Arc<MachineContext>,
+    /// Where its commands run: on that machine, or on the one under `run_on`.
+    pub runs_on: Arc<Machine>,
+}
+
+impl Placement {
+    pub fn new(frame: EvalFrame, context: Arc<MachineContext>) -> Self {
+        Self { frame, runs_on: context.machine.clone(), context }
+    }
 }
 
 /// One resource: a declaration with one key, on one machine. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct ResourceInstance {
     pub declaration: DeclarationIndex,
-    /// `id`, then `[key]`, then `@machine` unless that is `local`.
+    /// `id`, then `[key]`, then `@machine` unless that is `local` or it runs `once`.
     pub address: String,
+    /// Where its commands run.
     pub machine: Arc<Machine>,
     pub(super) each: Option<Arc<Each>>,
     pub(super) context: Arc<MachineContext>,
     pub(super) trace: Arc<Mutex<DerivationLog>>,
+    /// For one that runs once, the same on each machine of its group.
+    candidates: Option<Arc<[ResourceInstance]>>,
 }
 
 impl ResourceInstance {
@@ -33,18 +45,59 @@ impl ResourceInstance {
         declaration: DeclarationIndex,
         placement: Placement,
     ) -> Self {
-        let Placement { frame, context } = placement;
-        let address = match (frame.name(&definitions.declared(declaration).id), context.machine.name.as_str()) {
+        let (Placement { frame, context, runs_on }, resource) = (placement, definitions.declared(declaration));
+        let address = match (frame.name(&resource.id), context.machine.name.as_str()) {
+            (name, _) if resource.once => name,
             (name, LOCAL) => name,
             (name, machine) => format!("{name}@{machine}"),
         };
         Self {
             declaration,
             address,
-            machine: context.machine.clone(),
+            machine: runs_on,
             each: frame.each,
             context,
             trace: Arc::default(),
+            candidates: None,
+        }
+    }
+
+    /// One for each placement or, under `once`, for each key.
+    pub(in crate::project) fn all(
+        definitions: &Definitions,
+        declaration: DeclarationIndex,
+        placements: Vec<Placement>,
+    ) -> Vec<Self> {
+        let all = placements.into_iter().map(|placement| Self::new(definitions, declaration, placement));
+        if !definitions.declared(declaration).once {
+            return all.collect();
+        }
+        let (mut positions, mut groups) = (HashMap::new(), Vec::<Vec<Self>>::new());
+        for instance in all {
+            let position = *positions.entry(instance.address.clone()).or_insert_with(|| {
+                groups.push(Vec::new());
+                groups.len() - 1
+            });
+            groups[position].push(instance);
+        }
+        let first = |group: Arc<[Self]>| Self { candidates: Some(group.clone()), ..group[0].clone() };
+        groups.into_iter().map(Arc::from).map(first).collect()
+    }
+
+    /// The machine that it is for, which `machine` means in its expressions.
+    pub(crate) fn member(&self) -> &Arc<Machine> {
+        &self.context.machine
+    }
+
+    pub(crate) fn runs_once(&self) -> bool {
+        self.candidates.is_some()
+    }
+
+    /// Moves one that runs once to this machine, if its group has it.
+    pub(crate) fn prefer_member(&mut self, name: &str) {
+        let found = self.candidates.as_ref().and_then(|all| all.iter().find(|it| it.member().name == name)).cloned();
+        if let Some(found) = found {
+            *self = Self { candidates: self.candidates.take(), ..found };
         }
     }
 

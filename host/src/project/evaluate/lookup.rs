@@ -73,6 +73,10 @@ pub fn on_machine(
         |outputs: &Value, steps| Ok(outputs.get(&descend(outputs, id, "output", steps, spot)?).unwrap_or_default());
     let named = steps.split_first().and_then(|(name, rest)| Some((placed.get(name)?, rest)));
     match (reader.and_then(|name| placed.get(name)), named, placed.values().next()) {
+        (Some(own), Some(_), _) => read(own, steps).map_err(|miss: LookupError| {
+            let hint = format!("to read it on another machine, write `instances.{id}['{}']`", steps[0]);
+            LookupError { problem: miss.problem.hint(hint), ..miss }
+        }),
         (Some(own), ..) => read(own, steps),
         (_, Some((outputs, rest)), _) if several => read(outputs, rest),
         _ if several && steps.is_empty() => {

@@ -22,18 +22,9 @@ pub fn tag_clash(tag: &str, spot: &Spot) -> Problem {
 
 /// Looks up the names under a `machine:` key.
 pub fn selectors(eval: &mut Evaluator, names: Vec<WrittenName>) -> Vec<MachineSelector> {
-    let machines = &eval.definitions.machines;
     let mut selector = |WrittenName { name, spot }| {
-        let groups: BTreeSet<_> = match machines.group_of(&name) {
-            Some(group) => [group].into(),
-            None => {
-                machines.by_name.get(&name).into_iter().flatten().chain(&machines.with_unknown_tags).copied().collect()
-            }
-        };
-        if groups.is_empty() {
-            let problem = spot.problem(format!("there is no machine or tag `{name}`"));
-            eval.fail(eval.definitions.suggest(problem, &name, machines.by_name.keys().map(String::as_str)));
-        }
+        let groups = eval.definitions.machine_groups(&name, &spot).map_err(|problem| eval.fail(problem));
+        let groups = groups.unwrap_or_default();
         MachineSelector { name, spot, groups }
     };
     names.into_iter().map(&mut selector).collect()
@@ -41,13 +32,7 @@ pub fn selectors(eval: &mut Evaluator, names: Vec<WrittenName>) -> Vec<MachineSe
 
 pub fn selection(eval: &mut Evaluator, names: Vec<WrittenName>) -> MachineSelection {
     let selectors = selectors(eval, names);
-    let machines = &eval.definitions.machines;
-    let is_one = |name: &str| {
-        machines
-            .group_of(name)
-            .is_some_and(|i| name.contains('[') || machines.groups[i].expansion.repeated_over().is_none())
-    };
-    let several = !matches!(selectors.as_slice(), [only] if is_one(&only.name));
+    let several = !matches!(selectors.as_slice(), [only] if eval.definitions.machines.is_one(&only.name));
     MachineSelection::Named { selectors: selectors.into(), may_be_several: several }
 }
 
@@ -77,7 +62,10 @@ pub fn in_group(eval: &mut Evaluator, index: usize) -> Option<Arc<[Arc<MachineCo
     if let Some(constant) = group.constant.get() {
         return Some(constant.clone());
     }
-    eval.set_machine(None);
+    eval.in_machine_settings(|eval| evaluate_group(eval, group))
+}
+
+fn evaluate_group(eval: &mut Evaluator, group: &MachineGroup) -> Option<Arc<[Arc<MachineContext>]>> {
     let outer = std::mem::take(&mut eval.may_change);
     let frames = expand::frames(eval, &group.expansion, TOP);
     if frames.is_none() {

@@ -4,6 +4,7 @@ pub mod derivation;
 pub mod evaluator;
 pub mod expand;
 pub mod fields;
+mod fleet;
 mod formula;
 pub mod instance;
 pub mod jinja_field;

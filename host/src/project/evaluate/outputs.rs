@@ -27,7 +27,7 @@ impl Outputs {
     pub fn set(&mut self, instance: &ResourceInstance, outputs: Arc<Value>) {
         let instances = Arc::make_mut(self.0.entry(instance.declaration).or_default());
         let placed = instances.entry(instance.key().map(str::to_owned)).or_default();
-        placed.insert(instance.machine.name.clone(), outputs);
+        placed.insert(instance.member().name.clone(), outputs);
     }
 
     pub(super) fn of(&self, declaration: DeclarationIndex) -> Option<&ByKey<OutputsByMachine>> {

@@ -1,9 +1,12 @@
 //! Puts each key of a resource on its machines.
 
+use std::sync::Arc;
+
 use super::evaluator::Evaluator;
 use super::expand::{frames, keys, too_many};
 use super::instance::Placement;
 use super::{machines, setting};
+use crate::model::Machine;
 use crate::project::definitions::machine::{MachineContext, MachineSelection};
 use crate::project::definitions::resource::ResourceDefinition;
 use crate::project::limits;
@@ -21,7 +24,7 @@ pub fn placements(eval: &mut Evaluator, resource: &ResourceDefinition) -> Option
                 all.extend(
                     machines::selected(eval, &selectors)?
                         .into_iter()
-                        .map(|context| Placement { frame: frame.clone(), context }),
+                        .map(|context| Placement::new(frame.clone(), context)),
                 );
                 if all.len() > limits::INSTANCES {
                     break;
@@ -38,9 +41,7 @@ pub fn placements(eval: &mut Evaluator, resource: &ResourceDefinition) -> Option
     for context in contexts {
         eval.set_machine(Some(context.clone()));
         all.extend(
-            frames(eval, expansion, resource.scope)?
-                .into_iter()
-                .map(|frame| Placement { frame, context: context.clone() }),
+            frames(eval, expansion, resource.scope)?.into_iter().map(|frame| Placement::new(frame, context.clone())),
         );
         if all.len() > limits::INSTANCES {
             break;
@@ -50,7 +51,44 @@ pub fn placements(eval: &mut Evaluator, resource: &ResourceDefinition) -> Option
         eval.fail(too_many(&resource.spot));
         return None;
     }
+    if let Some(run_on) = &resource.run_on {
+        for placement in &mut all {
+            placement.runs_on = delegate(eval, resource, run_on, placement)?;
+        }
+    }
     Some(all)
+}
+
+/// The machine that `run_on` names for one placement.
+fn delegate(
+    eval: &mut Evaluator,
+    resource: &ResourceDefinition,
+    run_on: &MachineSelection,
+    placement: &Placement,
+) -> Option<Arc<Machine>> {
+    let reported = eval.problems.len();
+    let selection = match run_on {
+        MachineSelection::Computed(node) => {
+            eval.set_machine(Some(placement.context.clone()));
+            let names = setting::names(eval, node, &placement.frame)?;
+            &machines::selection(eval, names)
+        }
+        named => named,
+    };
+    let spot = resource.spot_of("/run_on");
+    let problem = match selection {
+        _ if eval.problems.len() > reported => return None,
+        MachineSelection::Named { selectors, may_be_several: false } => {
+            match machines::selected(eval, selectors)?.first() {
+                Some(only) => return Some(only.machine.clone()),
+                None if eval.problems.len() > reported => return None,
+                None => spot.problem(format!("`run_on` names `{}`, whose `when` is false", selectors[0].name)),
+            }
+        }
+        _ => spot.problem("`run_on` takes one machine").hint("for the first with a tag, write `${{ groups.TAG[0] }}`"),
+    };
+    eval.fail(problem);
+    None
 }
 
 /// One placement stands for all while they are unknown.
@@ -61,7 +99,7 @@ pub fn placements_or_any(eval: &mut Evaluator, resource: &ResourceDefinition) ->
         eval.set_machine(Some(anywhere.clone()));
         let frames = keys(eval, &resource.expansion, resource.scope);
         let frames = frames.unwrap_or_else(|| vec![resource.expansion.any_frame(resource.scope)]);
-        frames.into_iter().map(|frame| Placement { frame, context: anywhere.clone() }).collect()
+        frames.into_iter().map(|frame| Placement::new(frame, anywhere.clone())).collect()
     })
 }
 
@@ -82,7 +120,7 @@ pub fn expected_placements(eval: &mut Evaluator, resource: &ResourceDefinition) 
     let anywhere = MachineContext::placeholder();
     eval.set_machine(Some(anywhere.clone()));
     if let Some(frames) = frames(eval, &resource.expansion, resource.scope) {
-        let placed = frames.into_iter().map(|frame| Placement { frame, context: anywhere.clone() });
+        let placed = frames.into_iter().map(|frame| Placement::new(frame, anywhere.clone()));
         return (placed.collect(), Presence::Certain);
     }
     let presence = if resource.expansion.when.is_some() { Presence::Conditional } else { Presence::Certain };

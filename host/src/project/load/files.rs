@@ -27,6 +27,8 @@ pub struct FileSet {
     /// Of all the files, with links resolved.
     pub paths: HashSet<PathBuf>,
     sections: BTreeMap<String, Vec<MapEntry>>,
+    /// By file: its `defaults.machine`, or that of the nearest file that includes it.
+    default_machines: HashMap<String, YamlNode>,
 }
 
 impl FileSet {
@@ -45,11 +47,12 @@ impl FileSet {
             role,
             problems,
             sections: BTreeMap::new(),
+            default_machines: HashMap::new(),
             seen: HashSet::new(),
             chain: Vec::new(),
         };
         let top = reader.file(name, named_at)?;
-        let IncludeReader { mut sections, problems, seen, .. } = reader;
+        let IncludeReader { mut sections, problems, seen, default_machines, .. } = reader;
         for (section, entries) in &mut sections {
             let mut first = HashMap::<String, Spot>::new();
             entries.retain(|entry| {
@@ -62,7 +65,11 @@ impl FileSet {
                 earlier.is_none()
             });
         }
-        Ok(Self { top, paths: seen, sections })
+        Ok(Self { top, paths: seen, sections, default_machines })
+    }
+
+    pub fn default_machine(&self, resource: &MapEntry) -> Option<&YamlNode> {
+        self.default_machines.get(&resource.spot.source.name)
     }
 
     pub fn section(&self, name: &str) -> &[MapEntry] {
@@ -82,6 +89,7 @@ struct IncludeReader<'a> {
     role: FileRole,
     problems: &'a mut Vec<Problem>,
     sections: BTreeMap<String, Vec<MapEntry>>,
+    default_machines: HashMap<String, YamlNode>,
     seen: HashSet<PathBuf>,
     /// The files being read, outermost first.
     chain: Vec<OpenFile>,
@@ -110,6 +118,7 @@ impl IncludeReader<'_> {
             return Err(problem.hint("upgrade Lectern, or write `version: 1`"));
         }
         self.collect(&top);
+        self.note_default_machine(name, &top);
         self.seen.insert(path.clone());
         self.chain.push(OpenFile { path, name: name.into() });
         for pattern in top.get("include").map_or(&[][..], YamlNode::items) {
@@ -121,6 +130,14 @@ impl IncludeReader<'_> {
         Ok(top)
     }
 
+    fn note_default_machine(&mut self, name: &str, top: &YamlNode) {
+        let defaults = top.get("defaults").inspect(|node| node.expect_keys("`defaults`", &["machine"], self.problems));
+        // One with no value is kept to be refused: taken as left out, it would put everything on `local`.
+        let own = defaults.and_then(|node| node.entry("machine")).map(|entry| &entry.value);
+        let found = own.or_else(|| self.default_machines.get(&self.chain.last()?.name)).cloned();
+        self.default_machines.extend(found.map(|node| (name.into(), node)));
+    }
+
     fn collect(&mut self, top: &YamlNode) {
         let (sections, settings, what): (&[&str], &[&str], _) = match (self.role, self.chain.is_empty()) {
             (FileRole::Project, true) => (&PROJECT_SECTIONS, &["stack", "state"], "the project file"),
@@ -128,7 +145,7 @@ impl IncludeReader<'_> {
             (FileRole::Module, _) => (&["inputs"], &["stack"], "a module's file"),
         };
         let sections = [&SHARED_SECTIONS[..], sections].concat();
-        let known = [settings, &["version", "include"], &sections].concat();
+        let known = [settings, &["version", "include", "defaults"], &sections].concat();
         for entry in top.entries().iter().filter(|entry| !entry.key.starts_with("x-")) {
             if sections.contains(&entry.key.as_str()) {
                 let entries = match entry.key.as_str() {

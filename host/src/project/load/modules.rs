@@ -10,8 +10,10 @@ use crate::model::Result;
 use crate::project::definitions::expansion::{Expansion, KEY, key_expression};
 use crate::project::definitions::frame::EvalFrame;
 use crate::project::definitions::input::{InputType, ValueType};
+use crate::project::definitions::machine::MachineSelection;
 use crate::project::definitions::resource::COMMON_KEYS;
 use crate::project::definitions::scope::{BindingRole, BindingTable, Member, NameScope, ROOT_NAMES, check_name};
+use crate::project::evaluate::evaluator::Evaluator;
 use crate::project::evaluate::expand::{self, too_many};
 use crate::project::evaluate::machines;
 use crate::project::evaluate::setting::{self, WrittenName};
@@ -27,6 +29,11 @@ pub fn read_members(loader: &mut Loader, document: &FileSet, scope: usize, inher
             loader.problems.push(too_many(&entry.spot));
             break;
         }
+        let defaulted = document.default_machine(entry).map(|node| {
+            let selection = loader.evaluate(|eval| known_selection(eval, node, &EvalFrame::of(scope)));
+            Inherited { selection, ..inherited.clone() }
+        });
+        let inherited = defaulted.as_ref().unwrap_or(inherited);
         let member = match kind_of(entry) {
             Ok("module") => read_module(loader, entry, scope, inherited),
             Ok(kind) => {
@@ -43,6 +50,10 @@ pub fn read_members(loader: &mut Loader, document: &FileSet, scope: usize, inher
         loader.definitions.scopes[scope].members.extend(member.map(|member| (entry.key.clone(), member)));
     }
     loader.definitions.scopes[scope].resources = first..loader.definitions.resources.len();
+}
+
+fn known_selection(eval: &mut Evaluator, node: &YamlNode, frame: &EvalFrame) -> Option<MachineSelection> {
+    setting::names(eval, node, frame).map(|names| machines::selection(eval, names))
 }
 
 fn kind_of(MapEntry { key, spot, value }: &MapEntry) -> Result<&str> {
@@ -147,8 +158,7 @@ fn instantiate(
     let inherited = loader.evaluate(|eval| {
         let mut inherited = outer.extended(body, frame, eval);
         if let Some(machine) = body.entry("machine") {
-            inherited.selection =
-                setting::names(eval, &machine.value, frame).map(|names| machines::selection(eval, names));
+            inherited.selection = known_selection(eval, &machine.value, frame);
         }
         let keyed = |WrittenName { name: old, .. }| if old.ends_with(']') { old } else { frame.name(&old) };
         let earlier: Vec<_> = setting::names_at(eval, body, "moved_from", frame).into_iter().map(keyed).collect();

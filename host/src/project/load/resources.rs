@@ -64,11 +64,7 @@ pub fn read(
     let (mut eval, frame) = (Evaluator::new(definitions, EvalMode::Loading), &expansion.any_frame(scope));
     let Inherited { tags, selection, depends_on, triggers, .. } = inherited.extended(body, frame, &mut eval);
     let selection = match body.entry("machine") {
-        Some(MapEntry { value: node, .. }) => {
-            let mut probe = Evaluator::new(definitions, EvalMode::Checking);
-            setting::names(&mut probe, node, frame)
-                .map_or_else(|| MachineSelection::Computed(node.clone()), |names| machines::selection(&mut eval, names))
-        }
+        Some(entry) => read_selection(&mut eval, &entry.value, frame),
         None => selection.unwrap_or_else(|| {
             machines::selection(&mut eval, vec![WrittenName { name: LOCAL.into(), spot: entry.spot.clone() }])
         }),
@@ -82,6 +78,8 @@ pub fn read(
         body: body.clone(),
         kind: kind.into(),
         selection,
+        once: body.entry("once").and_then(|entry| setting::flag(&mut eval, &entry.value, frame)).unwrap_or(false),
+        run_on: body.entry("run_on").map(|entry| read_selection(&mut eval, &entry.value, frame)),
         tags,
         depends_on,
         triggers,
@@ -95,6 +93,12 @@ pub fn read(
     };
     problems.append(&mut eval.problems);
     resource
+}
+
+fn read_selection(eval: &mut Evaluator, node: &YamlNode, frame: &EvalFrame) -> MachineSelection {
+    let mut probe = Evaluator::new(eval.definitions, EvalMode::Checking);
+    setting::names(&mut probe, node, frame)
+        .map_or_else(|| MachineSelection::Computed(node.clone()), |names| machines::selection(eval, names))
 }
 
 fn lifecycle(eval: &mut Evaluator, node: &YamlNode, frame: &EvalFrame) -> Lifecycle {

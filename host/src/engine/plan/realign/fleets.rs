@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{KeyedName, Shifts, shift};
 use crate::engine::plan::planner::Planner;
-use crate::model::{Machine, Snapshot, Stored, Transport, digest_json};
+use crate::model::{Machine, Snapshot, Stored, Transport, digest_json, split_address};
 
 /// What a record needs to find its machine again, if the machine has nothing but a position to go by.
 pub(crate) fn destination_to_record(machine: &Machine) -> Option<String> {
@@ -41,14 +41,21 @@ pub(crate) fn realign_fleets(planner: &mut Planner) {
         planner.realignment.open_fleets.remove(&fleet);
         let names = new_names(&planner.state, &fleet, &members);
         let readdress = |(address, record): (&String, &Arc<Stored>)| {
-            let stem = address.strip_suffix(&record.machine)?;
-            Some((format!("{stem}{}", names.get(&record.machine)?), address.clone()))
+            let (stem, place) = split_address(address);
+            let is_moved = [&record.machine, record.member()].into_iter().any(|name| names.contains_key(name));
+            let new = names.get(place).map(|name| format!("{stem}@{name}"));
+            Some((new.or_else(|| is_moved.then(|| address.clone()))?, address.clone()))
         };
         let shifts: Shifts = planner.state.records.iter().filter_map(readdress).collect();
         // Of a plan's parts, only the one that has these addresses moves them.
         let concerns = |part: &BTreeSet<String>| shifts.keys().any(|address| part.contains(address));
         if planner.purpose.selector.only.as_ref().is_none_or(concerns) {
-            shift(planner, shifts, |record| Arc::make_mut(record).machine = names[&record.machine].clone());
+            shift(planner, shifts, |stored| {
+                let Stored { record, supplement } = Arc::make_mut(stored);
+                for name in supplement.member.iter_mut().chain([&mut record.machine]) {
+                    *name = names.get(name).unwrap_or(name).clone();
+                }
+            });
         }
     }
 }

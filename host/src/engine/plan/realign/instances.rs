@@ -4,14 +4,14 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::{KeyedName, Shifts, shift};
+use super::{KeyedName, Shifts, shift, spare_address};
 use crate::engine::invoke::calls;
 use crate::engine::invoke::calls::in_batches;
 use crate::engine::invoke::question::Question;
 use crate::engine::invoke::resource::Resource;
 use crate::engine::plan::planner::Planner;
 use crate::engine::select::selector::{Selectable, Selector};
-use crate::model::{LOCAL, Stored, Value, tracks_objects};
+use crate::model::{Stored, Value, split_address, tracks_objects};
 use crate::project::{DeclarationIndex, ResourceInstance};
 
 /// Gives each instance its own record, and returns the fields that were resolved to tell.
@@ -86,16 +86,15 @@ async fn find(
     for ResourceInstance { address, .. } in instances.iter().filter(|instance| !moved.contains(&instance.address)) {
         let Some(record) = records.get(address) else { continue };
         if shifts.contains_key(address) || hands_over(record) {
-            let machine = if record.machine == LOCAL { String::new() } else { format!("@{}", record.machine) };
-            let is_free = |spare: &String| !records.contains_key(&format!("{spare}{machine}"));
-            shifts.insert(KeyedName::in_address(&record.id, address).spare(is_free) + &machine, address.clone());
+            shifts.insert(spare_address(&planner.state, address), address.clone());
         }
     }
 
     let (id, tags, selector) = (&declaration.id, &declaration.tags, &planner.purpose.selector);
     let whole = Selector { only: None, ..selector.clone() };
     let involved: BTreeSet<_> = shifts.iter().flat_map(|(new, old)| [new, old]).collect();
-    let is_selected = |ResourceInstance { address, machine, .. }: &ResourceInstance| {
+    let is_selected = |instance: &ResourceInstance| {
+        let (address, machine) = (&instance.address, instance.member());
         involved.contains(address) && whole.selects(Selectable { address, id, tags, machine })
     };
     if !shifts.is_empty() && instances.iter().any(is_selected) { shifts } else { Shifts::new() }
@@ -117,6 +116,7 @@ impl<'a> Pairing<'a> {
     fn pair(&mut self, instance: &ResourceInstance, address: &String) -> bool {
         let (record, machine) = (self.record(address), &instance.machine);
         let fits = record.machine == machine.name
+            && split_address(address).1 == split_address(&instance.address).1
             && record.machine_identity == machine.identity
             && [address, &instance.address].iter().any(|address| has_position(self.id, address));
         if !(fits || *address == instance.address) || !self.free.remove(address) {

@@ -5,15 +5,17 @@
 mod fleets;
 mod instances;
 mod modules;
+mod moved;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use fleets::{destination_to_record, realign_fleets};
 pub(crate) use instances::realign_instances;
+pub(crate) use moved::{as_recorded, realign_moved};
 
 use super::planner::Planner;
-use crate::model::Stored;
+use crate::model::{Snapshot, Stored, split_address};
 
 /// For each address that gets another's record, the address that the record is under.
 type Shifts = BTreeMap<String, String>;
@@ -54,6 +56,13 @@ fn shift(planner: &mut Planner, shifts: Shifts, adjust: impl Fn(&mut Arc<Stored>
     addresses.extend(shifts.iter().flat_map(|(new, old)| [new.clone(), old.clone()]));
     let traced: Vec<_> = shifts.into_iter().map(|(new, old)| (new, stored_under.remove(&old).unwrap_or(old))).collect();
     stored_under.extend(traced);
+}
+
+/// Where the record at `address` can wait for its removal.
+fn spare_address(state: &Snapshot, address: &str) -> String {
+    let machine = &address[split_address(address).0.len()..];
+    let is_free = |spare: &String| !state.records.contains_key(&format!("{spare}{machine}"));
+    KeyedName::in_address(&state.records[address].id, address).spare(is_free) + machine
 }
 
 /// A name such as `site[2]`, taken apart.
