@@ -7,6 +7,7 @@ mod destroy;
 mod drift;
 mod env;
 mod environment;
+mod exec;
 mod graph;
 mod history;
 mod import;
@@ -53,6 +54,7 @@ enum TopCommand {
     Output(output::Args),
     Graph(graph::Args),
     Run(run::Args),
+    Exec(exec::Args),
     History(history::Args),
     Env(env::Args),
     State(state::Args),
@@ -106,6 +108,7 @@ async fn dispatch(command: TopCommand, session: &Session) -> CommandResult {
         TopCommand::Output(args) => output::run(args, session).await,
         TopCommand::Graph(args) => graph::run(args, session).await,
         TopCommand::Run(args) => run::run(args, session).await,
+        TopCommand::Exec(args) => exec::run(args, session).await,
         TopCommand::History(args) => history::run(args, session).await,
         TopCommand::Env(args) => env::run(args, session).await,
         TopCommand::State(args) => state::run(args, session).await,
@@ -129,6 +132,7 @@ impl TopCommand {
             Self::Output(_) => "output",
             Self::Graph(_) => "graph",
             Self::Run(_) => "run",
+            Self::Exec(_) => "exec",
             Self::History(_) => "history",
             Self::Env(_) => "env",
             Self::State(_) => "state",
@@ -142,6 +146,6 @@ impl TopCommand {
 
     /// Whether `--json` means a stream of events instead of one object.
     fn streams_events(&self) -> bool {
-        matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Run(_))
+        matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Run(_) | Self::Exec(_))
     }
 }

@@ -1,11 +1,13 @@
+use std::collections::BTreeSet;
+
 use super::approve::ApproveArgs;
 use super::session::parse_assignment;
 use super::{CommandResult, Session};
 use crate::engine::Proposal;
-use crate::model::{Action, Exit, Json, Problem, REDACTED};
+use crate::model::{Action, Exit, Json, Problem, REDACTED, split_address};
 use crate::view;
 
-/// Plan, approve and run a one-off operation on a resource
+/// Plan, approve and run a one-off operation on a resource, on each of its machines
 #[derive(clap::Args)]
 pub struct Args {
     address: String,
@@ -17,6 +19,9 @@ pub struct Args {
     /// Another way to give an argument
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_assignment)]
     arg: Vec<(String, String)>,
+    /// Only on this machine, or on machines with this tag
+    #[arg(short = 'm', long = "machine", value_name = "MACHINE")]
+    machines: Vec<String>,
     #[command(flatten)]
     approval: ApproveArgs,
 }
@@ -24,10 +29,14 @@ pub struct Args {
 pub async fn run(args: Args, session: &Session) -> CommandResult {
     let workspace = session.workspace(None).await?;
     let arguments = [args.arguments, args.arg].concat();
-    let request =
+    let mut request =
         workspace.operation_request(&args.address, args.operation.as_deref(), &arguments, &session.globals.dir)?;
+    request.selection.machines = BTreeSet::from_iter(args.machines).into_iter().collect();
     if workspace.only_reads(&request) {
         return show(workspace.plan(&request).await?, session);
+    }
+    if workspace.spans_machines(&args.address) {
+        session.progress.group_by_machine();
     }
     let consent = args.approval.consent();
     args.approval.execute(request, consent, &workspace, session).await
@@ -48,7 +57,8 @@ fn show(proposal: Proposal, session: &Session) -> CommandResult {
                 Some(line) if !read.is_sensitive_at(&format!("/{index}")) => line.to_owned(),
                 _ => REDACTED.to_owned(),
             };
-            lines.extend(texts.map(shown));
+            let machine = (proposal.plan.changes.len() > 1).then(|| format!("{}: ", split_address(&change.address).1));
+            lines.extend(texts.map(shown).map(|line| format!("{}{line}", machine.as_deref().unwrap_or_default())));
         }
     }
     match session.globals.json {

@@ -130,7 +130,7 @@ impl Session {
         self.open(definition, Some(trust), &options, None).await
     }
 
-    async fn open(
+    pub async fn open(
         &self,
         definition: Definition,
         trust: Option<Trust>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use crate::catalog::{Catalog, Lexicon};
-use crate::model::{Events, Problems};
+use crate::model::{Events, Json, LexiconSource, Problem, Problems};
 use crate::project::{self, Draft, LoadOptions, Project};
 
 pub struct Definition {
@@ -27,6 +27,28 @@ impl Definition {
             events.emit(crate::model::Event::Warning { address: None, message });
         }
         Ok(definition)
+    }
+
+    /// The project with one more resource, which has these fields on `machines`. Its kind is the first whose schema has
+    /// `x-one-off`, in the project's own lexicons or else in any other.
+    pub(crate) async fn with_one_off(
+        options: &LoadOptions,
+        machines: &[String],
+        fields: Json,
+        events: &Events,
+    ) -> Result<Self, Problems> {
+        let mut draft = Draft::read(options)?;
+        let catalog = Catalog::open(draft.root(), events.clone())?;
+        let others = catalog.names().into_iter().map(|name| LexiconSource { name, ..LexiconSource::default() });
+        for source in draft.lexicons().into_iter().chain(others) {
+            let Some(lexicon) = catalog.load(&source).await? else { continue };
+            let mut kinds = lexicon.manifest.kinds.iter();
+            if let Some((kind, _)) = kinds.find(|(_, kind)| kind.on_machine && kind.schema["x-one-off"] == true) {
+                draft.add_one_off(&format!("{}.{kind}", source.name), machines, fields);
+                return Self::link(draft, events).await;
+            }
+        }
+        Err(Problem::invalid("no lexicon has a kind for one-off commands").into())
     }
 
     pub(crate) async fn link(draft: Draft, events: &Events) -> Result<Self, Problems> {

@@ -131,7 +131,7 @@ async fn record_history_until(workspace: &Workspace, ended: &CancellationToken) 
     loop {
         let is_last = tokio::time::timeout(INTERVAL, ended.cancelled()).await.is_ok();
         result = result.and(workspace.store.record_calls(workspace.take_calls()).await);
-        result = result.and(workspace.database.record_notes(workspace.take_failures()).await);
+        result = result.and(workspace.database.record_notes(workspace.take_notes()).await);
         if is_last {
             return result;
         }

@@ -156,6 +156,7 @@ impl Workspace {
             events: events.clone(),
             stop: settings.stop.clone(),
         });
+        broker.use_sudo_passwords(trusted.sudo_passwords());
         trust.iter().for_each(|trust| broker.distrust(trust.for_broker()));
         let workspace = Self {
             key: database.key(),
@@ -347,9 +348,14 @@ impl Workspace {
         std::mem::take(&mut self.unsaved.lock().unwrap_or_else(PoisonError::into_inner).calls)
     }
 
-    /// A note for each resource that has failed since this was last asked.
-    pub(super) fn take_failures(&self) -> Vec<String> {
-        std::mem::take(&mut self.unsaved.lock().unwrap_or_else(PoisonError::into_inner).failures)
+    /// Adds a line to the history of the next run.
+    pub(crate) fn note_in_history(&self, note: &str) {
+        self.unsaved.lock().unwrap_or_else(PoisonError::into_inner).notes.push(self.events.redactor().scrub(note));
+    }
+
+    /// The notes since this was last asked, with one for each resource that has failed.
+    pub(super) fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.unsaved.lock().unwrap_or_else(PoisonError::into_inner).notes)
     }
 
     /// A value as it may be shown or saved.
@@ -370,7 +376,7 @@ pub(crate) fn work_dir(root: &Path, stack: &str, environment: &str) -> PathBuf {
 #[derive(Default)]
 struct UnsavedHistory {
     calls: Vec<CallRecord>,
-    failures: Vec<String>,
+    notes: Vec<String>,
 }
 
 fn keeping_history(events: &Events, unsaved: Arc<Mutex<UnsavedHistory>>) -> Events {
@@ -380,7 +386,7 @@ fn keeping_history(events: &Events, unsaved: Arc<Mutex<UnsavedHistory>>) -> Even
         match &event {
             Event::Call(call) => unsaved().calls.push(call.clone()),
             Event::Failed { address, problem } => {
-                unsaved().failures.push(format!("{address} failed: {}", problem.message))
+                unsaved().notes.push(format!("{address} failed: {}", problem.message))
             }
             _ => {}
         }

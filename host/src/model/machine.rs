@@ -1,5 +1,8 @@
 //! Where commands run.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use serde::Serialize;
 
 pub const LOCAL: &str = "local";
@@ -44,5 +47,25 @@ impl Machine {
 
     pub fn is_local(&self) -> bool {
         self.transport == Transport::Local
+    }
+}
+
+/// What `sudo` is given on each machine that has been evaluated. It is kept apart from [`Machine`], which plans show.
+/// Clones share it.
+#[derive(Clone, Default)]
+pub(crate) struct SudoPasswords(Arc<Mutex<HashMap<String, String>>>);
+
+impl SudoPasswords {
+    pub fn set(&self, machine: &Machine, password: &str) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(Self::key(machine), password.into());
+    }
+
+    pub fn of(&self, machine: &Machine) -> Option<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&Self::key(machine)).cloned()
+    }
+
+    /// Another machine of the same name must not get it.
+    fn key(machine: &Machine) -> String {
+        format!("{} {:?}", machine.name, machine.transport)
     }
 }

@@ -24,7 +24,8 @@ use super::problems::attribute_to;
 use super::syntax::node::Underline;
 use super::untrusted;
 use crate::model::{
-    ConfineSetting, Json, LexiconSetting, LexiconSource, Location, Machine, Problem, Problems, Result, Value,
+    ConfineSetting, Json, LexiconSetting, LexiconSource, Location, Machine, Problem, Problems, Result, SudoPasswords,
+    Value,
 };
 
 /// A valid project. It is `Send + Sync`.
@@ -192,6 +193,16 @@ impl Project {
         let mut eval = Evaluator::live(&self.definitions, outputs);
         let contexts = machines::in_group(&mut eval, self.definitions.machines.group_of(id)?)?;
         eval.finish(contexts.iter().map(|context| context.machine.clone()).collect()).ok()
+    }
+
+    /// It fills as machines are evaluated.
+    pub(crate) fn sudo_passwords(&self) -> SudoPasswords {
+        self.definitions.sudo_passwords.clone()
+    }
+
+    /// Whether one key of a declaration can have instances on several machines.
+    pub(crate) fn may_be_on_several(&self, declaration: DeclarationIndex) -> bool {
+        self.definitions.declared(declaration).may_be_on_several()
     }
 
     /// The declarations whose outputs the machines use.

@@ -17,7 +17,7 @@ use super::load::environment::EnvironmentChoice;
 use super::load::{self, LoadOptions, LoadedProject};
 use super::problems::sorted_for_display;
 use super::untrusted::placeholder_manifest;
-use crate::model::{ConfineSetting, LexiconSource, Manifest, Problems};
+use crate::model::{ConfineSetting, Json, LexiconSource, Manifest, Problems};
 
 /// A project that has been read, but not yet checked against its lexicons.
 pub struct Draft {
@@ -49,6 +49,12 @@ impl Draft {
     pub(crate) fn leave_out_lexicon(&mut self, name: &str) -> Arc<Manifest> {
         self.loaded.definitions.lexicons.by_name.remove(name);
         placeholder_manifest(&self.loaded.definitions, name)
+    }
+
+    /// Declares a resource of this kind, as [`ONE_OFF_ID`](super::ONE_OFF_ID), on the machines that are named.
+    pub(crate) fn add_one_off(&mut self, kind: &str, machines: &[String], fields: Json) {
+        let problems = load::one_off::add_one_off(&mut self.loaded.definitions, kind, machines, fields);
+        self.loaded.other_problems.extend(problems);
     }
 
     pub fn root(&self) -> &Path {

@@ -37,6 +37,7 @@ pub use self::evaluate::outputs::Outputs;
 pub(crate) use self::evaluate::placement::Presence;
 pub use self::evaluate::schema::warm_up;
 pub use self::load::LoadOptions;
+pub(crate) use self::load::one_off::ONE_OFF_ID;
 pub use self::paths::{find_root, project_file, search_root};
 pub(crate) use self::problems::sorted_for_display;
 pub use self::syntax::write::{sections_yaml, with_include};

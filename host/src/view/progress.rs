@@ -10,7 +10,7 @@ use super::line::{Tone, sign};
 use super::terminal::{Coloring, is_capable_terminal, shorten};
 use super::wording::{ongoing, past, some_of};
 use super::{escape, print, print_stderr};
-use crate::model::{Action, ApplySummary, Event};
+use crate::model::{Action, ApplySummary, Event, split_address};
 
 /// The most resources that have a live line each.
 const LIVE_ROWS: usize = 8;
@@ -30,16 +30,58 @@ pub struct ProgressDisplay {
     style: ProgressStyle,
     color: Coloring,
     live: Option<Live>,
+    /// Once set, each resource's notes are kept here until it ends.
+    grouped: Mutex<Option<BTreeMap<String, Vec<String>>>>,
 }
 
 impl ProgressDisplay {
     pub fn new(style: ProgressStyle) -> Self {
         let stderr = std::io::stderr();
         let live = (style == ProgressStyle::Text && is_capable_terminal(&stderr)).then(Live::default);
-        Self { style, color: Coloring::of(&stderr), live }
+        Self { style, color: Coloring::of(&stderr), live, grouped: Mutex::default() }
+    }
+
+    /// From here on, what a resource notes is its output, which is printed in one piece under its machine's name.
+    pub(crate) fn group_by_machine(&self) {
+        *lock(&self.grouped) = (self.style != ProgressStyle::JsonLines).then(BTreeMap::new);
+    }
+
+    /// Returns whether that is all that the event needs.
+    fn show_grouped(&self, event: &Event) -> bool {
+        let mut grouped = lock(&self.grouped);
+        let Some(notes) = grouped.as_mut() else { return false };
+        let (address, ending, tone) = match event {
+            Event::Note { address, message } => {
+                notes.entry(address.clone()).or_default().push(message.clone());
+                return true;
+            }
+            Event::Started { .. } => return self.live.is_none(),
+            Event::Applied { address, milliseconds, .. } => {
+                (address, format!("ran in {}", duration(*milliseconds)), Tone::Added)
+            }
+            Event::Failed { address, .. } => (address, "failed".into(), Tone::Danger),
+            _ => return false,
+        };
+        if let Some(live) = &self.live {
+            lock(&live.board).follow(event);
+        }
+        let heading = format!("{}: {ending}", escape(split_address(address).1));
+        let mut text = format!("\n{}\n", tone.paint(&heading, Coloring::of(&std::io::stdout())));
+        for line in notes.remove(address).iter().flatten().flat_map(|note| note.split('\n')) {
+            // Tabs line up the columns of many a program.
+            text += &format!("  {}\n", Vec::from_iter(line.split('\t').map(escape)).join("\t"));
+        }
+        match self.live.as_ref().and_then(|live| lock(&live.bar).clone()) {
+            Some(bar) => bar.suspend(|| print(&text)),
+            None => print(&text),
+        }
+        true
     }
 
     pub fn show(&self, event: &Event) {
+        if self.show_grouped(event) {
+            return;
+        }
         match (self.style, event, &self.live) {
             (_, Event::Call(_), _) | (_, Event::Planning { .. } | Event::Planned { .. }, None) => {}
             (ProgressStyle::JsonLines, ..) => {

@@ -57,6 +57,13 @@ pub(crate) fn operation_request(
 }
 
 impl Workspace {
+    /// Whether `address` leaves it open on which of several machines an operation runs.
+    pub(crate) fn spans_machines(&self, address: &str) -> bool {
+        let named = self.project.declarations.iter().enumerate().filter(|(_, it)| names(&it.id, address));
+        let declaration = named.max_by_key(|(_, it)| it.id.len());
+        !address.contains('@') && declaration.is_some_and(|(index, _)| self.project.may_be_on_several(index))
+    }
+
     /// Whether the manifest says that the requested operation is done once it is planned.
     pub(crate) fn only_reads(&self, request: &PlanRequest) -> bool {
         let is_named = |id: &str| request.selection.resources.iter().any(|address| names(id, address));

@@ -28,7 +28,7 @@ use self::resource::ResourceDefinition;
 use self::scope::{Binding, BindingRole, BindingTable, FLEET_ROOTS, Member, NameScope, ROOT_NAMES, ReferenceRoot, TOP};
 use self::secret::{Secret, SecretSource};
 use self::trust::TrustedParts;
-use crate::model::{Problem, Redactor, Result};
+use crate::model::{Problem, Redactor, Result, SudoPasswords};
 use crate::project::ansible::template::JinjaTemplate;
 use crate::project::limits;
 use crate::project::syntax::expression::{InterpolatedText, Reference};
@@ -69,6 +69,7 @@ pub struct Definitions {
     /// The templates that it may therefore not read, each with the reason.
     pub withheld_templates: Mutex<HashMap<String, String>>,
     pub redactor: Redactor,
+    pub sudo_passwords: SudoPasswords,
     pub templates: Mutex<HashMap<String, Arc<InterpolatedText>>>,
     /// None for one that cannot be read.
     pub jinja_templates: Mutex<HashMap<String, Option<Arc<JinjaTemplate>>>>,

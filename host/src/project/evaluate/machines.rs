@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::evaluator::{EvalMode, Evaluator};
 use super::expand;
 use super::setting::{self, WrittenName};
-use crate::model::{Json, LOCAL, Machine, Problem, Ssh, Transport};
+use crate::model::{Json, LOCAL, Machine, Problem, Ssh, Transport, Value};
 use crate::project::definitions::frame::EvalFrame;
 use crate::project::definitions::machine::{
     MachineContext, MachineGroup, MachineSelection, MachineSelector, empty_map,
@@ -15,6 +15,9 @@ use crate::project::definitions::scope::TOP;
 use crate::project::syntax::json::scalar_text;
 use crate::project::syntax::node::YamlNode;
 use crate::project::syntax::source::Spot;
+
+/// All that sudo reads.
+const LONGEST_PASSWORD: usize = 1023;
 
 pub fn tag_clash(tag: &str, spot: &Spot) -> Problem {
     spot.problem(format!("`{tag}` is both a machine and a tag")).hint("rename one of them")
@@ -91,6 +94,7 @@ fn evaluate_machine(eval: &mut Evaluator, group: &MachineGroup, frame: &EvalFram
         _ => (group.id == LOCAL).then_some(Transport::Local),
     };
     let sudo = optional(body, "sudo", |node| setting::flag(eval, node, frame));
+    let password = optional(body, "sudo_password", |node| sudo_password(eval, node, frame));
     let identity = optional(body, "identity", |node| setting::text(eval, node, frame));
     let tags = optional(body, "tags", |node| setting::names(eval, node, frame));
     let vars = body.get("vars").map_or_else(empty_map, |node| match eval.value(node, frame) {
@@ -108,7 +112,33 @@ fn evaluate_machine(eval: &mut Evaluator, group: &MachineGroup, frame: &EvalFram
     }
     let (name, tags) = (frame.name(&group.id), tags.into_iter().map(|tag| tag.name).collect());
     let machine = Machine { name, transport: transport?, sudo: sudo?.unwrap_or(false), tags, identity: identity? };
+    if let Some(password) = password?.as_ref().and_then(|password| password.json.as_str()) {
+        eval.definitions.sudo_passwords.set(&machine, password);
+    }
     Some(MachineContext::new(machine, vars))
+}
+
+/// It may be unknown only during a check.
+fn sudo_password(eval: &mut Evaluator, node: &YamlNode, frame: &EvalFrame) -> Option<Value> {
+    let (reported, password) = (eval.problems.len(), setting::secret_text(eval, node, frame));
+    let problem = match password.json.as_str() {
+        _ if !password.is_known() && eval.mode != EvalMode::Live => return Some(password),
+        _ if !password.is_known() => {
+            eval.wait_for(&node.spot, reported);
+            return None;
+        }
+        // With no place, since showing its line would show the password.
+        _ if password.sensitive.is_empty() => {
+            Problem::invalid(format!("the `sudo_password` at {} is no secret", node.spot.place()))
+                .hint("declare it under `secrets`, and write `${{ secrets.NAME }}`")
+        }
+        Some(text) if text.contains(['\n', '\r', '\0']) || text.len() > LONGEST_PASSWORD => {
+            node.spot.problem(format!("a `sudo_password` must be one line of up to {LONGEST_PASSWORD} bytes"))
+        }
+        _ => return Some(password),
+    };
+    eval.fail(problem);
+    None
 }
 
 fn ssh(eval: &mut Evaluator, destination: &YamlNode, body: &YamlNode, frame: &EvalFrame) -> Option<Ssh> {

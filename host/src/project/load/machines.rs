@@ -17,8 +17,8 @@ use crate::project::syntax::source::Spot;
 
 const SSH_KEYS: [&str; 5] = ["port", "key", "jump", "ssh_config", "known_hosts"];
 
-const OTHER_KEYS: [&str; 10] =
-    ["ssh", "container", "tags", "sudo", "vars", "identity", "when", "count", "for_each", FLEET_KEY];
+const OTHER_KEYS: [&str; 11] =
+    ["ssh", "container", "tags", "sudo", "sudo_password", "vars", "identity", "when", "count", "for_each", FLEET_KEY];
 
 pub fn read(
     definitions: &Definitions,
@@ -59,7 +59,7 @@ pub fn read(
 fn check_shape(entry: &MapEntry, problems: &mut Vec<Problem>) {
     let body = &entry.value;
     if entry.key == LOCAL {
-        return body.expect_keys("the built-in machine `local`", &["tags", "vars", "sudo"], problems);
+        return body.expect_keys("the built-in machine `local`", &["tags", "vars", "sudo", "sudo_password"], problems);
     }
     problems.extend(check_name("a machine's name", &entry.key, ".", &entry.spot).err());
     body.expect_keys("a machine", &[&SSH_KEYS[..], &OTHER_KEYS[..]].concat(), problems);

@@ -6,6 +6,7 @@ mod lexicons;
 mod loader;
 mod machines;
 mod modules;
+pub mod one_off;
 mod policies;
 mod resources;
 mod secrets;

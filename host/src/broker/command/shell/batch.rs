@@ -138,7 +138,8 @@ impl<'a> RoundTrip<'a> {
             let halt = halts.entry(resource).or_insert(Halt { job: id, resource, cancellation, never_kill: false });
             halt.never_kill |= launch.never_kill;
         }
-        shell.send(self.job.text().as_bytes()).await;
+        let password = session.broker().sudo_password(&session.setup.machine);
+        shell.send(self.job.text(password.as_deref()).as_bytes()).await;
         let halting = join_all(halts.into_values().map(|what| halt(&shell, what)));
         let cause = tokio::select! {
             cause = self.collect() => cause,
@@ -279,10 +280,11 @@ impl<'a> RoundTrip<'a> {
                 format!("its batch broke off: {}", complaint(&stderr.bytes, &[])).trim_end_matches([':', ' ']),
             )),
             (_, "stopped") => Err(admitted.cancellation.problem()),
-            (_, "nosudo") => {
-                Err(not_sent(format!("cannot use sudo on machine `{machine}`: {}", complaint(&stderr.bytes, &[])))
-                    .hint("Lectern never asks for a password: allow NOPASSWD for this user, or log in as root"))
-            }
+            (_, "nosudo") => Err(super::sudo::refusal(
+                self.session.broker(),
+                &self.session.setup.machine,
+                &complaint(&stderr.bytes, &[]),
+            )),
             (_, "nodir") => {
                 let dir = launch.cwd.as_deref().unwrap_or_default();
                 Err(not_sent(format!(

@@ -114,11 +114,9 @@ impl ShellJob {
             staging.push(format!("{} >\"$_lfile.sh\"", printf(script.as_bytes())));
             words.insert(0, r#"sh "$_lfile.sh" "$_ldir" "$_lfile""#.into());
         }
-        if launch.sudo {
-            words.insert(0, "$_lsudo".into());
-        }
         let stdin = launch.stdin.map_or("/dev/null", |input| &paths[input]);
-        Ok(format!("({setup}exec {}) <{stdin}", words.join(" ")))
+        let start = if launch.sudo { format!("_lasroot {stdin}") } else { "exec".into() };
+        Ok(format!("({setup}{start} {}) <{stdin}", words.join(" ")))
     }
 
     /// Counts the step that comes next into the open batch, or else ends that.
@@ -154,10 +152,13 @@ impl ShellJob {
     }
 
     /// The outer shell reports the end even if the inner one is killed.
-    pub fn text(&mut self) -> String {
+    pub fn text(&mut self, sudo_password: Option<&str>) -> String {
         self.end_batch();
         let Self { id, steps, .. } = &*self;
-        let elevate = if self.elevates { "_lelevate; " } else { "" };
+        let elevate = match self.elevates {
+            true => format!("_lpassword={}; _lelevate; ", quote(sudo_password.unwrap_or_default())),
+            false => String::new(),
+        };
         let words =
             self.words.iter().fold(String::new(), |all, (text, n)| all + &format!("_lword{n}={}\n", quote(text)));
         format!(
@@ -222,7 +223,7 @@ mod tests {
         let mut job = ShellJob::new(1);
         let mut launch = Launch { program: "touch".into(), args: vec![Piece::Text("ran".into())], ..Launch::default() };
         job.add(StepOwner { key: 0, resource: 1, leaders: &[] }, &mut launch, Some(&[0])).unwrap();
-        let text = job.text();
+        let text = job.text(None);
         let ran = |length: usize| {
             let stubs =
                 "_ldir=. _lfile=f; _lprepare() { touch ran; }; _lbegin() { :; }; _lend() { :; }; _lsay() { :; }\n";

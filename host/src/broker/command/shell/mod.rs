@@ -9,6 +9,7 @@ mod job;
 mod pool;
 mod script;
 mod session;
+mod sudo;
 mod tail;
 mod transport;
 

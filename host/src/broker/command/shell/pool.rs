@@ -1,7 +1,7 @@
 //! The run's sessions, by machine, within what the limit on open files allows.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::session::ShellSession;
 use super::transport::Login;
 use crate::broker::{Broker, lock};
-use crate::model::{Event, Machine, Problem, Result};
+use crate::model::{Event, Machine, Problem, Result, SudoPasswords};
 use crate::open_files;
 
 /// Three pipes, and a handle on the process.
@@ -54,6 +54,7 @@ impl PoolEntry {
 }
 
 pub struct ShellPool {
+    pub(super) sudo_passwords: OnceLock<SudoPasswords>,
     connections: Mutex<HashMap<String, Arc<tokio::sync::Mutex<PoolEntry>>>>,
     permits: Arc<Semaphore>,
     /// How many permits there are. Its lock is also the queue for one.
@@ -65,6 +66,7 @@ impl Default for ShellPool {
     fn default() -> Self {
         let capacity = sessions_allowed();
         Self {
+            sudo_passwords: OnceLock::new(),
             connections: Mutex::default(),
             permits: Arc::new(Semaphore::new(capacity)),
             capacity: capacity.into(),

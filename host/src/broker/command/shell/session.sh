@@ -63,9 +63,35 @@ _lelevate() {
   [ -z "$_lroot" ] || return 0
   if ! command -v sudo >/dev/null && [ "$(id -u)" = 0 ]; then
     _lroot=yes _lsudo=
+  elif [ -n "$_lpassword" ]; then
+    if _lwhy=$(export LC_ALL=C; _lfile=$_ldir/first _lsudo=sudo; _lasroot /dev/null true 2>&1 </dev/null 8>&-); then
+      _lroot=yes _lsudo='sudo -n --'
+    else
+      printf '%s\n' "$_lwhy" >"$_ldir/refused"
+    fi
   elif _lwhy=$(sudo -n true 2>&1 </dev/null); then
     _lroot=yes _lsudo='sudo -n --'
   fi
+}
+
+# INPUT WORD... Becomes the command, as root. A password reaches sudo through a pipe of its own, which is swapped for
+# the command's input whether or not sudo has read it. With -k, no other command can use sudo on the strength of it.
+_lasroot() {
+  _linput=$1
+  shift
+  # shellcheck disable=SC2086
+  if [ -z "$_lpassword" ] || [ -z "$_lsudo" ]; then exec $_lsudo "$@"; fi
+  true >"$_lfile.asked"
+  # More attempts could lock the account.
+  if [ -e "$_ldir/refused" ]; then cat "$_ldir/refused" >&2; exit 1; fi
+  mkfifo -m 600 "$_lfile.pipe" || exit 1
+  # shellcheck disable=SC2094
+  exec 7<>"$_lfile.pipe" 6<"$_lfile.pipe"
+  rm -f "$_lfile.pipe"
+  printf '%s\n' "$_lpassword" >&7
+  # shellcheck disable=SC2016
+  exec sudo -k -S -p '' -- sh -c 'exec <"$2" && true >"$1" && shift 2 && exec "$@"' sh "$_lfile.root" "$_linput" "$@" \
+    <&6 6<&- 7>&-
 }
 
 # Begins one command for the job's next steps; fails if any of them might have to be left out.
@@ -113,6 +139,10 @@ _lcompare_groups() {
 # STATUS SUCCESSES, where a read has no successes to name.
 _lend() {
   if [ -e "$_lfile.nodir" ]; then set -- nodir "$2"; fi
+  if [ "$1" = 1 ] && [ -e "$_lfile.asked" ] && [ ! -e "$_lfile.root" ]; then
+    [ -e "$_ldir/refused" ] || cat "$_lfile.err" >"$_ldir/refused"
+    set -- nosudo "$2"
+  fi
   [ -z "$2" ] || _lcompare_groups
   [ -z "$2" ] || case " $2 " in *" $1 "*) ;; *) _lfailed="$_lfailed $_lresource" ;; esac
   _lreport "$1"
@@ -158,8 +188,11 @@ _lhalt() {
     done)
   done
   # shellcheck disable=SC2086,SC2016
-  [ -z "$_lvictims" ] || $_lsudo sh -c 'kill -s "$0" "$@"' "$4" $_lvictims </dev/null >/dev/null 2>&1
+  [ -z "$_lvictims" ] || (_lfile=$_ldir/$1.halt; _lasroot /dev/null sh -c 'kill -s "$0" "$@"' "$4" $_lvictims) \
+    </dev/null >/dev/null 2>&1
 }
 
-_lroot='' _lsudo='' _lfailed='' _lstep=0 _lmade=0 _ldoubted=0
+# One that came from the environment would be passed on to commands.
+unset _lpassword
+_lpassword='' _lroot='' _lsudo='' _lfailed='' _lstep=0 _lmade=0 _ldoubted=0
 _lsay 0 hello

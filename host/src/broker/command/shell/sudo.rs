@@ -1,0 +1,28 @@
+//! The password that a machine's `sudo` is given, and what its refusals mean.
+
+use crate::broker::{Broker, not_sent};
+use crate::model::{Machine, Problem, SudoPasswords};
+
+impl Broker {
+    pub(crate) fn use_sudo_passwords(&self, passwords: SudoPasswords) {
+        _ = self.processes.shells.sudo_passwords.set(passwords);
+    }
+
+    pub(super) fn sudo_password(&self, machine: &Machine) -> Option<String> {
+        self.processes.shells.sudo_passwords.get()?.of(machine)
+    }
+}
+
+/// `said` is what sudo printed.
+pub fn refusal(broker: &Broker, machine: &Machine, said: &str) -> Problem {
+    let refused = |cause: &str| not_sent(format!("cannot use sudo on machine `{}`: {cause}", machine.name));
+    match broker.sudo_password(machine) {
+        None => {
+            refused(said).hint("set the machine's `sudo_password`, allow NOPASSWD for this user, or log in as root")
+        }
+        Some(_) if ["incorrect password", "try again"].iter().any(|sign| said.contains(sign)) => {
+            refused("the password is wrong").hint("correct the secret in the machine's `sudo_password`")
+        }
+        Some(_) => refused(said).hint("allow this user to run `sh` through sudo, or log in as root"),
+    }
+}

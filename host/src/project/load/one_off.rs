@@ -1,0 +1,33 @@
+//! A resource that the command line adds to a project for one run.
+
+use super::resources::{self, Inherited};
+use crate::model::{Json, LOCAL, Problem};
+use crate::project::definitions::Definitions;
+use crate::project::definitions::scope::TOP;
+use crate::project::syntax::node::{MapEntry, YamlContent, YamlNode};
+use crate::project::syntax::source::SourceFile;
+
+/// No project can declare it, so no record has it.
+pub const ONE_OFF_ID: &str = "(exec)";
+
+/// `machines` holds names, tags and globs. Nothing in `fields` is read as an expression.
+pub fn add_one_off(definitions: &mut Definitions, kind: &str, machines: &[String], fields: Json) -> Vec<Problem> {
+    let mut names = Vec::new();
+    for pattern in machines {
+        let (glob, known) = (wildmatch::WildMatch::new(pattern), &definitions.machines);
+        // Whoever means this machine too has to name it.
+        let ids = known.groups.iter().map(|group| &group.id).filter(|id| *id != LOCAL && glob.matches(id));
+        let matched: Vec<_> = ids.cloned().collect();
+        names.extend(if matched.is_empty() { vec![pattern.clone()] } else { matched });
+    }
+    let spot = SourceFile::new("command line", "").spot(0..0);
+    let entry = |key: &str, value| MapEntry { key: key.into(), spot: spot.clone(), value };
+    let keys = [("kind", kind.into()), ("machine", names.into()), ("with", fields)];
+    let keys = keys.map(|(key, json)| entry(key, YamlNode::literal(json, spot.clone())));
+    let declared = entry(ONE_OFF_ID, YamlNode { spot: spot.clone(), content: YamlContent::Map(keys.into()) });
+    let mut problems = Vec::new();
+    let resource = resources::read(definitions, &declared, kind, TOP, &Inherited::default(), &mut problems);
+    definitions.resources.push(resource);
+    problems.iter_mut().for_each(|problem| problem.context.location = None);
+    problems
+}
