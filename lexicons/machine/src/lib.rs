@@ -56,6 +56,7 @@ const SCRIPTS: &[Script] = &[
     directory::OWN_CONTENTS,
     disk_budget::SHOW_DISK,
     download::DOWNLOAD,
+    exec::RUN_COMMAND,
     facts::SHOW_FACTS,
     git::SHOW_CHECKOUT,
     git::LIST_REMOTE,
@@ -104,6 +105,7 @@ fn lexicon() -> Lexicon {
         .kind::<Managed<directory::Directory>>()
         .kind::<Managed<disk_budget::DiskBudget>>()
         .kind::<Managed<download::Download>>()
+        .kind::<Managed<exec::Exec>>()
         .kind::<Managed<facts::Facts>>()
         .kind::<Managed<file::File>>()
         .kind::<Managed<git::Git>>()

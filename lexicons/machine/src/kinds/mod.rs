@@ -9,6 +9,7 @@ pub mod cron;
 pub mod directory;
 pub mod disk_budget;
 pub mod download;
+pub mod exec;
 pub mod facts;
 pub mod file;
 pub mod git;

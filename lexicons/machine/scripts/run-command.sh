@@ -1,0 +1,1 @@
+run_code "$LECTERN_COMMAND" 2>&1
