@@ -32,7 +32,7 @@ for path do
 done
 files=$files$recent
 if [ "$names" = true ]; then names=%U:%G; else names=:; fi
-stat -c "%a:%s:%h:%u:%g:$names:%n//" -- "$@" 2>/dev/null &
+stat -c "%a:%s:%h:%u:%g:$names:%i:%n//" -- "$@" 2>/dev/null &
 # $files holds only references to parameters, such as "${3}", and none of their text.
 hashes=$([ -z "$files" ] || eval "sha256sum -- $files" 2>/dev/null; printf .)
 wait

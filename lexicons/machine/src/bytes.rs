@@ -23,6 +23,10 @@ pub fn spell(name: &[u8]) -> String {
     text
 }
 
+pub fn unspell(text: &str) -> Vec<u8> {
+    text.chars().flat_map(|c| stray_byte(c).map_or_else(|| c.to_string().into_bytes(), |byte| vec![byte])).collect()
+}
+
 /// A spelled name as one line for `printf %b`.
 pub fn escape(name: &str) -> String {
     let escape = |c: char| match stray_byte(c) {

@@ -18,6 +18,8 @@ pub struct Draft {
     pub fingerprint: String,
     /// How many turns its effects wait behind those of the rest of the batch.
     pub turns: usize,
+    /// The effect after which the kind looks at the machine before it goes on.
+    pub pause: Option<usize>,
 }
 
 impl Draft {
@@ -73,6 +75,7 @@ impl Draft {
 
     /// Puts the entries and effects of a part before its own.
     pub fn prepend(&mut self, part: Draft) {
+        self.pause = self.pause.map(|position| position + part.effects.len());
         self.entries.splice(..0, part.entries);
         self.effects.splice(..0, part.effects);
         self.replaces |= part.replaces;
@@ -107,7 +110,7 @@ impl Draft {
             entries: self.entries,
             effects: self.effects,
             fingerprint: self.fingerprint,
-            memo: json!({"turns": self.turns, "footprint": footprint(cx, &report), "objects": report}),
+            memo: json!({"turns": self.turns, "pause": self.pause, "footprint": footprint(cx, &report), "objects": report}),
             ..change
         }
     }

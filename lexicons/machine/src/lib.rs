@@ -20,6 +20,7 @@ mod output;
 mod packages;
 mod resource;
 mod script;
+mod substitution;
 mod systemd;
 
 use kinds::*;
@@ -43,7 +44,10 @@ const SCRIPTS: &[Script] = &[
     files::WRITE_FILE,
     files::CREATE_FILE,
     files::COPY_FILE,
+    files::REWRITE_LINES,
     accounts::LIST_ACCOUNTS,
+    archive::STAGE_ARCHIVE,
+    archive::PLACE_ARCHIVE,
     asking::ASK_COMMAND,
     asking::ASK_URL,
     packages::LIST_PACKAGES,
@@ -97,6 +101,7 @@ fn lexicon() -> Lexicon {
     Lexicon::new("machine", env!("CARGO_PKG_VERSION"), "Files, packages, services and accounts on machines")
         .access(access)
         .kind::<Managed<apt_repository::AptRepository>>()
+        .kind::<Managed<archive::Archive>>()
         .kind::<Managed<assert::Assert>>()
         .kind::<Managed<authorized_key::AuthorizedKey>>()
         .kind::<Managed<block::Block>>()
@@ -110,11 +115,13 @@ fn lexicon() -> Lexicon {
         .kind::<Managed<file::File>>()
         .kind::<Managed<git::Git>>()
         .kind::<Managed<group::Group>>()
+        .kind::<Managed<ini::Ini>>()
         .kind::<Managed<line::Line>>()
         .kind::<Managed<mount::Mount>>()
         .kind::<Managed<package::Package>>()
         .kind::<Managed<probe::Probe>>()
         .kind::<Managed<reboot::Reboot>>()
+        .kind::<Managed<replace::Replace>>()
         .kind::<Managed<service::Service>>()
         .kind::<Managed<symlink::Symlink>>()
         .kind::<Managed<sysctl::Sysctl>>()

@@ -18,6 +18,13 @@ pub enum Part {
     /// A line by its keyed digest.
     SecretLine(String),
     Block([String; 2]),
+    /// The headers of an INI section.
+    Section(String),
+    /// The lines that set an INI option. Its section is empty at the top of the file.
+    Option {
+        section: String,
+        option: String,
+    },
 }
 
 /// Keeps `:` for forms.
@@ -54,6 +61,10 @@ pub fn part(file: &str, part: &Part) -> String {
         Part::Line(text) => member(file, &format!("line {text}")),
         Part::SecretLine(digest) => member(file, &format!("secret {digest}")),
         Part::Block([begin, end]) => member(file, &format!("block {begin}\n{end}")),
+        Part::Section(section) => member(file, &format!("section {section}")),
+        Part::Option { section, option } => {
+            member(&self::part(file, &Part::Section(section.clone())), &format!("option {option}"))
+        }
     }
 }
 
@@ -64,13 +75,17 @@ pub fn parse(name: &str) -> Option<(String, Form, Option<Part>)> {
     let (form, part) = match rest {
         "file" => (Form::File, None),
         "link" => (Form::Link, None),
-        _ => (Form::File, Some(parse_part(&unescape(rest.strip_prefix("file/")?))?)),
+        _ => (Form::File, Some(parse_part(rest.strip_prefix("file/")?)?)),
     };
     Some((unescape(path), form, part))
 }
 
-fn parse_part(text: &str) -> Option<Part> {
-    match text.split_once(' ')? {
+fn parse_part(name: &str) -> Option<Part> {
+    if let Some((section, option)) = name.strip_prefix("section ").and_then(|rest| rest.split_once("/option ")) {
+        return Some(Part::Option { section: unescape(section), option: unescape(option) });
+    }
+    match unescape(name).split_once(' ')? {
+        ("section", section) => Some(Part::Section(section.into())),
         ("line", text) => Some(Part::Line(text.into())),
         ("secret", digest) => Some(Part::SecretLine(digest.into())),
         ("block", markers) => markers.split_once('\n').map(|(begin, end)| Part::Block([begin.into(), end.into()])),

@@ -115,6 +115,11 @@ impl Output {
         NAMES.iter().for_each(|name| draft.output(name, value.clone()));
     }
 
+    pub fn hide(draft: &mut Draft) {
+        let texts = draft.outputs.iter_mut().filter(|(name, _)| *name != "status");
+        texts.for_each(|(_, value)| *value = hidden_unless_empty(true, value.take()));
+    }
+
     pub fn publish_unknown(draft: &mut Draft, secret: bool) {
         Self::publish_all_as(draft, &hidden_if(secret, unknown()));
         draft.output("status", unknown());

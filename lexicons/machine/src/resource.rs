@@ -25,6 +25,8 @@ pub trait Resource: DeserializeOwned + JsonSchema + 'static {
     /// Whether an old object has to go before its successor comes, as when both need the same port or number.
     const RELEASES_FIRST: bool = false;
     const REACH: Reach = Reach::Anywhere;
+    /// Whether it takes `state: latest`.
+    const HAS_LATEST: bool = false;
 
     fn manifest() -> Json;
 
@@ -49,6 +51,11 @@ pub trait Resource: DeserializeOwned + JsonSchema + 'static {
     /// Whether what it would observe now may be different by the time that it applies.
     fn is_uncertain(&self, cx: &Context) -> bool {
         cx.uncertain
+    }
+
+    /// Why it cannot be planned until its upstreams have applied.
+    fn deferral(&self, _: &Context) -> Option<&'static str> {
+        None
     }
 
     /// Observes and compares, and says which objects it holds. A deletion only releases.
@@ -149,7 +156,7 @@ impl<R: Resource> JsonSchema for Managed<R> {
         let fields = schema.ensure_object().entry("properties").or_insert(json!({}));
         fields["state"] = json!({
             "description": "Whether it should exist.",
-            "enum": if R::NAME == "package" { json!(["present", "latest", "absent"]) } else { json!(["present", "absent"]) },
+            "enum": if R::HAS_LATEST || R::NAME == "package" { json!(["present", "latest", "absent"]) } else { json!(["present", "absent"]) },
             "default": "present",
         });
         fields["sudo"] = json!({
@@ -212,6 +219,9 @@ impl<R: Resource> Kind for Managed<R> {
         let claims = self.claims(subject)?;
         let mut cx = Context::planning(subject);
         (cx.uncertain, cx.extent) = (self.0.is_uncertain(&cx), self.0.extent());
+        if let Some(why) = self.0.deferral(&cx) {
+            return Ok(Plan::Hole(why.into()));
+        }
         Ok(Change { claims, ..examine(&self.0, &cx).await?.into_change(&cx) }.into())
     }
 

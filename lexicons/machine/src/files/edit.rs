@@ -9,6 +9,7 @@ use std::ops::Range;
 use lectern_sdk::{Input, Problem, Result};
 
 use super::{Contents, Detail, Node, follow, make_room, reach, read, unreadable};
+use crate::bytes::spell;
 use crate::context::Context;
 use crate::fields::Pattern;
 use crate::names::{self, Form, Part};
@@ -158,6 +159,8 @@ impl Document {
             Part::Line(text) => self.find(|line| line == text),
             Part::SecretLine(digest) => self.find(|line| cx.subject.keyed_digest(line) == *digest),
             Part::Block(markers) => self.block(cx, markers)?.into_iter().flatten().collect(),
+            Part::Section(section) => self.section(section).headers,
+            Part::Option { section, option } => self.section(section).lines_of(option),
         })
     }
 
@@ -176,13 +179,22 @@ impl Document {
     }
 
     /// Without its line ending.
-    fn bytes(&self, index: usize) -> &[u8] {
+    pub(super) fn bytes(&self, index: usize) -> &[u8] {
         let line = &self.lines[index];
         line.strip_suffix(b"\r\n").unwrap_or(&line[..line.len() - 1])
     }
 
     pub fn line(&self, index: usize) -> String {
         String::from_utf8_lossy(self.bytes(index)).into_owned()
+    }
+
+    pub(super) fn line_count(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// All of it, with a line feed after each line, and with bytes that are not UTF-8 spelled as in names.
+    pub fn text(&self) -> String {
+        (0..self.lines.len()).map(|index| spell(self.bytes(index)) + "\n").collect()
     }
 
     /// What stands in state for each line. A second line with the same text has another mark.

@@ -68,6 +68,7 @@ pub struct Stat {
     pub size: u64,
     /// How many hard links it has.
     pub links: u64,
+    pub inode: u64,
     /// The number, then the name if names were asked for.
     pub owner: [String; 2],
     pub group: [String; 2],
@@ -221,8 +222,8 @@ fn parse(paths: &[&str], answer: &[u8]) -> Option<(Vec<Stat>, String)> {
     let details = spell(details);
     let details: BTreeMap<_, _> = details
         .split_terminator("//\n")
-        .map(|line| line.splitn(8, ':').collect::<Vec<_>>())
-        .filter_map(|fields| Some((*fields.get(7)?, fields)))
+        .map(|line| line.splitn(9, ':').collect::<Vec<_>>())
+        .filter_map(|fields| Some((*fields.get(8)?, fields)))
         .collect();
     let hashes = spell(hashes);
     let mut hashes = hashes.as_bytes();
@@ -243,6 +244,7 @@ fn parse(paths: &[&str], answer: &[u8]) -> Option<(Vec<Stat>, String)> {
             mode: u32::from_str_radix(fields[0], 8).ok()?,
             size: fields[1].parse().ok()?,
             links: fields[2].parse().ok()?,
+            inode: fields[7].parse().ok()?,
             owner: [fields[3].into(), fields[5].into()],
             group: [fields[4].into(), fields[6].into()],
             sha256,
@@ -275,7 +277,7 @@ mod tests {
     fn a_file_without_a_checksum_does_not_take_its_neighbours() {
         let hash = "a".repeat(64);
         for line in [format!("\\{hash}  b\\nc\n"), format!("{hash}  b\nc\n")] {
-            let answer = format!("f\0f\0-\x00600:1:1:0:0:::a//\n644:2:1:0:0:::b\nc//\n\0{line}\0/root\n\0");
+            let answer = format!("f\0f\0-\x00600:1:1:0:0:::7:a//\n644:2:1:0:0:::8:b\nc//\n\0{line}\0/root\n\0");
             let (stats, _) = parse(&["a", "b\nc", "d"], answer.as_bytes()).unwrap();
             assert_eq!((stats[0].mode, &stats[0].sha256), (0o600, &None));
             assert_eq!((stats[1].size, &stats[1].sha256), (2, &Some(hash.clone())));

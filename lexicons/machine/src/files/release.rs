@@ -142,6 +142,16 @@ impl Node {
                     json!({"content": hidden_if(secret, text + "\n")}),
                     document.edit(cx, &Place::Instead(start..end + 1), Input::Known(String::new())),
                 ),
+                // The removal of its last option takes a section along.
+                Part::Section(section) if !document.section(section).is_blank() => continue,
+                Part::Section(section) => {
+                    (json!({"line": text}), document.section(section).replace(cx, &[], Vec::new()).flag("tidy", true))
+                }
+                Part::Option { section, .. } => {
+                    let tidy = self.parts.iter().any(|(other, _)| *other == Part::Section(section.clone()));
+                    let step = document.section(section).replace(cx, &lines, Vec::new());
+                    (json!({"line": hidden_if(secret, text)}), step.flag("tidy", tidy))
+                }
                 _ => (json!({"line": hidden_if(secret, text)}), document.remove(cx, &lines)),
             };
             draft.compare(cx, &name, Some(before), None);

@@ -50,8 +50,7 @@ impl Line {
     fn remove(&self, cx: &Context, document: &Document, file: &str) -> Result<Draft> {
         let matches = |line: &str| self.pattern.as_ref().is_some_and(|pattern| pattern.0.is_match(line));
         let lines = document.find(|line| Some(line) == self.text() || matches(line));
-        document.check_takeable(cx, file, &lines)?;
-        lines.iter().flat_map(|at| names_of(cx, file, &document.line(*at))).for_each(|name| cx.objects.take(name));
+        take_lines(cx, document, file, &lines)?;
         self.text().iter().flat_map(|text| names_of(cx, file, text)).for_each(|name| cx.objects.forbid(name));
 
         let mut draft = Draft { turns: 1, ..Draft::default() };
@@ -132,6 +131,12 @@ impl Line {
 /// The names of a line: by its text, and by its digest for a resource that keeps it secret.
 fn names_of(cx: &Context, file: &str, text: &str) -> [String; 2] {
     [Part::Line(text.into()), Part::SecretLine(cx.subject.keyed_digest(text))].map(|part| names::part(file, &part))
+}
+
+/// Says that a change removes or overwrites these lines, so that it is refused if another resource keeps one.
+pub fn take_lines(cx: &Context, document: &Document, file: &str, lines: &[usize]) -> Result<()> {
+    lines.iter().flat_map(|at| names_of(cx, file, &document.line(*at))).for_each(|name| cx.objects.take(name));
+    document.check_takeable(cx, file, lines)
 }
 
 impl Resource for Line {

@@ -1,6 +1,7 @@
 //! One module for each kind.
 
 pub mod apt_repository;
+pub mod archive;
 pub mod assert;
 pub mod authorized_key;
 pub mod block;
@@ -14,11 +15,13 @@ pub mod facts;
 pub mod file;
 pub mod git;
 pub mod group;
+pub mod ini;
 pub mod line;
 pub mod mount;
 pub mod package;
 pub mod probe;
 pub mod reboot;
+pub mod replace;
 pub mod service;
 pub mod symlink;
 pub mod sysctl;

@@ -101,10 +101,14 @@ impl Task {
     }
 
     /// Those of its last run.
-    fn remembered_outputs(cx: &Context, draft: &mut Draft) {
+    fn remembered_outputs(&self, cx: &Context, draft: &mut Draft) {
         Output::publish_all_as(draft, &Json::Null);
         if let Json::Object(outputs) = cx.recorded_with_marks("outputs") {
             draft.outputs.extend(outputs);
+        }
+        // It may have become sensitive since.
+        if self.sensitive && !cx.subject.recorded().is_some_and(|recorded| recorded.has_sensitive("/outputs")) {
+            Output::hide(draft);
         }
     }
 
@@ -200,7 +204,7 @@ impl Resource for Task {
             draft.effect(self.step());
         }
         match self.capture {
-            true if draft.effects.is_empty() => Self::remembered_outputs(cx, &mut draft),
+            true if draft.effects.is_empty() => self.remembered_outputs(cx, &mut draft),
             true => Output::publish_unknown(&mut draft, self.sensitive),
             false => {}
         }
