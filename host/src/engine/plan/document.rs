@@ -9,7 +9,6 @@ use super::node::{Node, Status};
 use super::order::WaitGraph;
 use super::planner::Planner;
 use crate::engine::invoke::observed::bare_change;
-use crate::engine::invoke::resource::Resource;
 use crate::engine::workspace::ShownGrant;
 use crate::model::{
     Action, Allowance, Intent, PLAN_FORMAT, Plan, PlanChange, PlanLexicon, PlanRequest, PlanSummary, Problem,
@@ -38,7 +37,7 @@ pub(crate) fn document(planner: &mut Planner, request: &PlanRequest) -> Plan {
             let machine = &node.resource.machine;
             machines.entry(machine.name.clone()).or_insert_with(|| workspace.seal(&json!(machine).into()));
         }
-        if let Some(problem) = check_protection(&node.resource, &change) {
+        if let Some(problem) = check_protection(node, &change) {
             planner.problems.0.push(node.resource.blame(project, problem));
         }
         changes.push(change);
@@ -126,8 +125,12 @@ fn exceeded_allowances(planner: &Planner) -> Vec<String> {
     exceeded.map(warn).collect()
 }
 
-fn check_protection(resource: &Resource, change: &PlanChange) -> Option<Problem> {
-    let destroys = change.loses_data || matches!(change.action, Action::Delete | Action::Replace);
+fn check_protection(node: &Node, change: &PlanChange) -> Option<Problem> {
+    let (resource, removes) = (&node.resource, |action| matches!(action, Action::Delete | Action::Replace));
+    // Away from machines, each entry of a kind that tracks objects is a whole object.
+    let is_set_of_objects = node.observed().is_some_and(|it| it.objects.is_some() && !it.question().on_machine());
+    let removes_object = is_set_of_objects && change.entries.iter().any(|entry| removes(entry.action));
+    let destroys = change.loses_data || removes(change.action) || removes_object;
     let hint = match resource.intent {
         Intent::Remove => {
             "declare it again without `prevent_destroy` and apply that first, or forget it with `lectern state rm`"

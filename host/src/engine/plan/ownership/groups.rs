@@ -146,14 +146,22 @@ impl<'a> Group<'a> {
     }
 }
 
+fn takes(kind: &Kind, role: PathRole) -> bool {
+    kind.paths.values().any(|given| *given == role)
+}
+
 /// For each place, the first resource that could not be planned and whose objects its record does not tell.
 pub(super) fn undecided(planner: &Planner) -> BTreeMap<ObjectSpace<'_>, NodeIndex> {
     let workspace = &planner.workspace;
-    let may_hold_anything = |resource: &Resource| {
-        let takes_path = |kind: &Kind| kind.paths.values().any(|role| *role == PathRole::Target);
-        let bound = workspace.bound(&resource.lexicon);
-        bound.iter().any(|bound| bound.kind(&resource.kind).is_ok_and(|kind| tracks_objects(kind) && takes_path(kind)))
+    let is_of_kind = |resource: &Resource, test: fn(&Kind) -> bool| {
+        workspace.bound(&resource.lexicon).is_some_and(|bound| bound.kind(&resource.kind).is_ok_and(test))
     };
+    let may_hold_anything = |resource: &Resource| {
+        is_of_kind(resource, |kind| tracks_objects(kind) && (!kind.on_machine || takes(kind, PathRole::Target)))
+    };
+    // Away from machines, it may be the files that name the objects, and a record does not keep them.
+    let is_told_by_files =
+        |resource: &Resource| is_of_kind(resource, |kind| !kind.on_machine && takes(kind, PathRole::Content));
     let is_as_recorded = |resource: &Resource| {
         let desired =
             resource.instance.as_ref().and_then(|it| workspace.project.resolve(it, &planner.outputs.by_instance).ok());
@@ -162,8 +170,8 @@ pub(super) fn undecided(planner: &Planner) -> BTreeMap<ObjectSpace<'_>, NodeInde
     };
     let nodes = planner.nodes.iter().enumerate();
     let unplanned = nodes.filter(|(_, node)| matches!(node.status, Status::Deferred(_) | Status::Unplanned(_)));
-    let mut unknown: Vec<_> =
-        unplanned.filter(|(_, node)| may_hold_anything(&node.resource) && !is_as_recorded(&node.resource)).collect();
+    let is_unknown = |it: &Resource| may_hold_anything(it) && (is_told_by_files(it) || !is_as_recorded(it));
+    let mut unknown: Vec<_> = unplanned.filter(|(_, node)| is_unknown(&node.resource)).collect();
     unknown.sort_by_key(|(_, node)| std::cmp::Reverse(node.rank));
     unknown.into_iter().map(|(index, node)| (ObjectSpace::of(&node.resource), index)).collect()
 }
