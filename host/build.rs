@@ -1,7 +1,7 @@
 //! Embeds the built-in lexicons, compiling them first unless prebuilt ones are at hand, and the C SDK's bindings.
 //!
-//! The tests run this program too, as `build-script-build NAME`, to compile one more lexicon with
-//! the same toolchain. It then prints the component's path.
+//! The tests and `scripts/package` run this program too, as `build-script-build NAME [PROFILE]`, to compile one more
+//! lexicon with the same toolchain. It then prints the component's path.
 
 #[path = "build/c_bindings.rs"]
 mod c_bindings;
@@ -30,7 +30,8 @@ fn main() -> ExitCode {
 
 fn compile_one(name: &str) -> Result<()> {
     let workspace = workspace(&variable("CARGO_MANIFEST_DIR")?);
-    let folder = guests::compile(&workspace, &variable("LECTERN_GUEST_DIR")?, "lexicon-dev", &[name])?;
+    let profile = env::args().nth(2).unwrap_or_else(|| "lexicon-dev".into());
+    let folder = guests::compile(&workspace, &variable("LECTERN_GUEST_DIR")?, &profile, &[name])?;
     println!("{}", folder.join(guests::file_name(name)).display());
     Ok(())
 }

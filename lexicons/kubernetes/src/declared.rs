@@ -92,9 +92,11 @@ impl Declared {
         })?;
         let namespace = field("/metadata/namespace")?;
         let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
-        let segments = [version, &kind, &name].into_iter().chain(namespace.as_deref());
-        let mut segments = segments.chain(api_version.contains('/').then_some(group));
-        if let Some(odd) = segments.find(|it| matches!(*it, "" | "." | "..") || it.contains(['/', '%', '\\'])) {
+        let named_group = api_version.contains('/').then_some(group);
+        let is_odd = |part: &&str| matches!(*part, "" | "." | "..") || part.contains(['/', '%', '\\']);
+        if let Some(odd) =
+            [version, &kind, &name].into_iter().chain(namespace.as_deref()).chain(named_group).find(is_odd)
+        {
             return Err(refuse(&format!("`{odd}` cannot be part of an API version, a kind, a name or a namespace")));
         }
         SERVER_FIELDS.iter().chain(&["/metadata/namespace"]).for_each(|at| remove(&mut body, at));

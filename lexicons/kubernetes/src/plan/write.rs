@@ -134,10 +134,9 @@ impl ObjectPlanner<'_> {
     fn tried(&self, reply: &Reply, conflicts: Vec<String>) -> Result<Write> {
         let Observed { declared, target, live, .. } = self.object;
         if !conflicts.is_empty() && !self.settings.force_conflicts {
-            let fields = some_of(conflicts, "\n  ");
-            let message =
-                format!("others have set fields of {} to other values, so this would take\n  {fields}", target.id);
-            let hint = "to take them, set `force_conflicts: true`; to leave them, drop them from the manifest";
+            let message = format!("{} has a conflict: this would take {}", target.id, some_of(conflicts, ",\n  "));
+            let hint = "another manager has set another value: to overrule it, set `force_conflicts: true`; \
+                        to leave the field to it, drop the field from the manifest";
             return Err(Problem::failed(message).hint(hint));
         }
         let result = target.object_in(reply)?;
