@@ -10,7 +10,7 @@ mod protocol;
 mod refusals;
 mod registry;
 mod schemas;
-mod servers;
+pub mod servers;
 mod signing;
 mod tokens;
 mod web;
