@@ -6,6 +6,7 @@
 pub mod authoring;
 pub mod broker;
 pub mod catalog;
+mod certificate_check;
 pub mod cli;
 pub mod engine;
 pub mod model;

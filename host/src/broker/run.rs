@@ -1,5 +1,6 @@
 //! What all lexicons share during one run.
 
+use std::collections::BTreeSet;
 use std::fs::{DirBuilder, Permissions};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -45,6 +46,8 @@ pub struct Broker {
     pub(super) launcher: Launcher,
     pub(super) learned: Learned,
     pub(super) untrusted: OnceLock<UntrustedTree>,
+    /// The files in which endpoints' credentials were found.
+    pub(super) credential_files: Mutex<BTreeSet<PathBuf>>,
     scratch: Mutex<Option<TempDir>>,
     serial: AtomicU64,
 }
@@ -59,6 +62,7 @@ impl Broker {
             launcher: Launcher::default(),
             learned: Learned::default(),
             untrusted: OnceLock::new(),
+            credential_files: Mutex::default(),
             scratch: Mutex::default(),
             serial: AtomicU64::new(0),
             setup,

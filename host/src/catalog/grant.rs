@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{
-    Access, CommandTemplate, Credential, Endpoint, Mode, Problem, Result, Rule, did_you_mean, is_default,
-};
+use crate::model::{Access, CommandTemplate, Endpoint, Mode, Problem, Result, Rule, did_you_mean, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -66,10 +64,8 @@ fn filter(access: &Access, allowed: impl Fn(Mode) -> bool, keep: &mut impl FnMut
     kept.credentials.retain(&mut keep_variable);
     kept.config_variables.retain(|_, name| keep_variable(name));
     for endpoint in kept.endpoints.values_mut() {
-        let credential = endpoint.credential.as_mut().map(|credential| &mut credential.variable);
-        for variable in credential.into_iter().chain([&mut endpoint.url_variable]) {
-            variable.take_if(|name| !keep_variable(name));
-        }
+        endpoint.credential = endpoint.credential.as_ref().map(|it| it.keeping_variables(&mut keep_variable));
+        endpoint.url_variable.take_if(|name| !keep_variable(name));
     }
     kept
 }
@@ -103,15 +99,12 @@ pub fn beyond(access: &Access, other: &Access) -> Access {
 /// Whether it has the same address and credential, or fewer ways to get them.
 fn reaches_no_further(endpoint: &Endpoint, known: &Endpoint) -> bool {
     let within = |variable: &Option<String>, known: &Option<String>| variable.is_none() || variable == known;
-    let same = |new: &Credential, known: &Credential| {
-        (&new.header, &new.prefix) == (&known.header, &known.prefix) && within(&new.variable, &known.variable)
-    };
     endpoint.url == known.url
         && within(&endpoint.url_variable, &known.url_variable)
         && endpoint
             .credential
             .as_ref()
-            .is_none_or(|new| known.credential.as_ref().is_some_and(|known| same(new, known)))
+            .is_none_or(|new| known.credential.as_ref().is_some_and(|known| new.is_within(known)))
 }
 
 /// A write that becomes a read, or stops being marked as losing data, needs less approval than before.

@@ -122,8 +122,13 @@ pub fn update(
     };
     let endpoints = lock.lexicons.values().flat_map(|pin| pin.grant.endpoints.values());
     let has_conditions = endpoints.flat_map(|it| &it.rules).any(|rule| !is_default(&rule.pattern_and_conditions().1));
-    lock.format =
-        if !has_conditions && lock.confined.is_empty() && lock.checked.is_empty() { FIRST_FORMAT } else { FORMAT };
+    let endpoints = lock.lexicons.values().flat_map(|pin| pin.grant.endpoints.values());
+    let has_schemes = endpoints.flat_map(|it| &it.credential).any(|credential| credential.has_scheme());
+    lock.format = if !has_conditions && !has_schemes && lock.confined.is_empty() && lock.checked.is_empty() {
+        FIRST_FORMAT
+    } else {
+        FORMAT
+    };
     let text = serde_json::to_string_pretty(&lock).expect("pins have string keys") + "\n";
     replace_file(&root.join(LOCK_FILE), text.as_bytes(), 0o666).or_failed(|| format!("cannot write {LOCK_FILE}"))?;
     Ok(lock)

@@ -296,8 +296,11 @@ impl Workspace {
 
     fn bind(&self, name: &str, lexicon: Arc<Lexicon>) -> Result<Arc<BoundLexicon>, Problems> {
         let setting = self.trusted().lexicon_setting(name)?;
-        let safeguards =
-            Safeguards { checks: self.catalog.checks(&lexicon), confinement: self.confinement(name, &lexicon) };
+        let safeguards = Safeguards {
+            endpoints: self.trusted().endpoint_setups(name)?,
+            checks: self.catalog.checks(&lexicon),
+            confinement: self.confinement(name, &lexicon),
+        };
         let bound_grant = self.broker.authorize_with(
             name,
             &lexicon.sha256,

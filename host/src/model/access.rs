@@ -51,17 +51,14 @@ pub struct Endpoint {
     pub rules: Vec<Rule>,
 }
 
-/// How the broker attaches an endpoint's credential.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+/// How the broker attaches an endpoint's credential. The fields describe a token in one header, and no other scheme.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Credential {
     /// The variable that holds it, unless the project binds it.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub variable: Option<String>,
     /// Such as `Authorization`.
     pub header: String,
     /// Such as `Bearer `.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub prefix: String,
 }
 

@@ -16,7 +16,7 @@ use super::definitions::trust::TrustedParts;
 use super::evaluate::evaluator::{EvalMode, Evaluator, MaybeKnown};
 use super::evaluate::fields::evaluate_fields;
 use super::evaluate::instance::{Placement, ResourceInstance};
-use super::evaluate::lexicons::{LinkedLexicons, lexicon_setting};
+use super::evaluate::lexicons::{LinkedLexicons, endpoint_setups, lexicon_setting};
 use super::evaluate::outputs::Outputs;
 use super::evaluate::placement::Presence;
 use super::evaluate::{derivation, machines, placement, state};
@@ -24,8 +24,8 @@ use super::problems::attribute_to;
 use super::syntax::node::Underline;
 use super::untrusted;
 use crate::model::{
-    ConfineSetting, Json, LexiconSetting, LexiconSource, Location, Machine, Problem, Problems, Result, SudoPasswords,
-    Value,
+    ConfineSetting, EndpointSetup, Json, LexiconSetting, LexiconSource, Location, Machine, Problem, Problems, Result,
+    SudoPasswords, Value,
 };
 
 /// A valid project. It is `Send + Sync`.
@@ -239,6 +239,16 @@ impl Project {
         eval.finish(setting)
     }
 
+    /// The whole of what [`Self::lexicon_setting`] gives a part of.
+    pub(crate) fn endpoint_setups(&self, name: &str) -> Result<BTreeMap<String, EndpointSetup>, Problems> {
+        let mut eval = Evaluator::new(&self.definitions, EvalMode::Live);
+        let setups = endpoint_setups(&mut eval, &self.lexicons, name);
+        if let Some(spot) = eval.awaited.take().filter(|_| eval.problems.is_empty()) {
+            eval.fail(spot.problem("this setting of an endpoint is not known"));
+        }
+        eval.finish(setups)
+    }
+
     /// What the project says under `lexicons.NAME.confine`.
     pub(crate) fn lexicon_confinement(&self, name: &str) -> ConfineSetting {
         self.definitions.lexicons.confine(name)
@@ -259,9 +269,9 @@ impl Project {
         state::state_url(&self.definitions)
     }
 
-    /// The absolute paths of the files that back secrets.
+    /// The absolute paths of the files that back secrets, or hold an endpoint's key.
     pub fn secret_files(&self) -> Vec<PathBuf> {
-        self.definitions.secret_files()
+        [self.definitions.secret_files(), super::evaluate::endpoint::secret_files(&self.definitions)].concat()
     }
 
     /// What an unreviewed version of this project may take from it. `may_read` is given real paths.

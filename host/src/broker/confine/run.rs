@@ -228,7 +228,9 @@ impl ConfinedRun {
 fn protected(session: &ResourceSession, setup: &ConfinementSetup, scratch: PathBuf) -> Protected {
     let broker = &session.broker().setup;
     let own = [broker.root.join(".lectern"), broker.cache_dir.clone(), scratch];
-    let always = own.into_iter().chain(broker.secret_files.iter().map(|file| broker.root.join(file)));
+    let always = own
+        .into_iter()
+        .chain(session.broker().files_hidden_from_commands().into_iter().map(|file| broker.root.join(file)));
     let chosen = setup.allowed.hide.iter().map(|path| (places::from_settings(&broker.root, path), Hidden::ByChoice));
     let repository = [(broker.root.join(".git"), Hidden::Repository)];
     let hidden = repository.into_iter().chain(chosen).chain(always.map(|path| (path, Hidden::Always))).collect();

@@ -40,7 +40,7 @@ pub async fn read(session: &ResourceSession, path: &str, limit: u64) -> Result<O
     let bytes = at_place(session, path, FileScope::file, reading).await;
     if let Ok(Some(bytes)) = &bytes {
         let declared = BoundCredential::all_in(&session.setup.with, "with");
-        session.exposure().note_file(bytes, session.grant.credentials.iter().chain(&declared));
+        session.exposure().note_file(bytes, session.grant.credentials.current().all.iter().chain(&declared));
     }
     session.report(&attempt, bytes, |bytes| bytes.as_ref().map_or("absent".into(), |b| format!("{} bytes", b.len())))
 }

@@ -23,7 +23,7 @@ impl FileScope {
     pub fn new(grant: Arc<BoundGrant>, readable: &[String]) -> Self {
         let setup = &grant.broker.setup;
         let real = |path: &Path| resolve(&normalize(&setup.root.join(path)));
-        let secrets: Vec<_> = setup.secret_files.iter().map(|file| real(file)).collect();
+        let secrets: Vec<_> = grant.broker.secret_files().iter().map(|file| real(file)).collect();
         Self {
             declared: readable.iter().map(|path| real(path.as_ref())).collect(),
             secret_paths: secrets.iter().map(|file| fold(file.as_os_str())).collect(),

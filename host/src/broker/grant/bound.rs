@@ -10,18 +10,20 @@ use crate::broker::confine::describe_confinement;
 use crate::broker::environment::variable;
 use crate::broker::files::{FileAccess, NamedFiles};
 use crate::broker::http::HttpAccess;
-use crate::broker::scrub::BoundCredential;
+use crate::broker::scrub::KnownCredentials;
 use crate::broker::{Broker, ConfinementSetup, ResourceSession, SessionSetup};
 use crate::model::{
-    Access, AccessLine, HostChecks, LexiconSetting, Machine, Problem, Redactor, Result, Transport, Value,
+    Access, AccessLine, EndpointSetup, HostChecks, LexiconSetting, Machine, Problem, Redactor, Result, Transport, Value,
 };
 
-/// What narrows a grant, beyond its own rules and templates.
+/// What narrows or sets up a grant, beyond what the public types can say.
 #[derive(Default)]
 pub(crate) struct Safeguards {
     pub checks: Arc<HostChecks>,
     /// None if its commands run unconfined.
     pub confinement: Option<ConfinementSetup>,
+    /// These replace the endpoints of the same names in the lexicon's setting.
+    pub endpoints: BTreeMap<String, EndpointSetup>,
 }
 
 /// What one lexicon may do in this run.
@@ -37,7 +39,7 @@ pub struct BoundGrant {
     pub(in crate::broker) named_files: NamedFiles,
     /// None if its commands run unconfined.
     pub(in crate::broker) confinement: Option<ConfinementSetup>,
-    pub(in crate::broker) credentials: Vec<BoundCredential>,
+    pub(in crate::broker) credentials: KnownCredentials,
     /// Finds its credentials only. The run's redactor also knows secrets that it may see.
     pub(in crate::broker) redactor: Redactor,
     config: Value,
@@ -53,19 +55,16 @@ impl BoundGrant {
         asked: &Arc<Access>,
         granted: &Arc<Access>,
         setting: LexiconSetting,
-        Safeguards { checks, confinement }: Safeguards,
+        Safeguards { checks, confinement, endpoints }: Safeguards,
     ) -> Result<Self> {
-        let http = HttpAccess::bind(lexicon, asked, granted, &setting)?;
+        let credentials = KnownCredentials::new(broker.setup.events.redactor());
+        let http = HttpAccess::bind(broker, &credentials, lexicon, asked, granted, &setting, endpoints)?;
         // By content, so that taking another lexicon's name does not open its cache.
         let cache_dir = broker.data_dir().join(sha256);
         let commands = CommandAccess::bind(lexicon, granted, &setting, cache_dir)?;
 
-        let credentials: Vec<_> = http.credentials().chain(commands.credentials()).collect();
-        let redactor = Redactor::default();
-        for credential in &credentials {
-            redactor.add(credential.text());
-            broker.setup.events.redactor().add_credential(credential.text());
-        }
+        credentials.learn(commands.credentials());
+        let redactor = credentials.redactor.clone();
         Ok(Self {
             broker: broker.clone(),
             lexicon: lexicon.into(),
@@ -139,6 +138,10 @@ fn bindings(http: &HttpAccess, setting: &LexiconSetting, confinement: Option<&Co
         |value: &Value| if value.sensitive.is_empty() { value.json.clone() } else { json!({"credential": true}) };
     let env: BTreeMap<_, _> = setting.env.iter().map(|(name, value)| (name, plain(value))).collect();
     let mut bindings = json!({"endpoints": http.base_urls(), "env": env, "files": setting.files});
+    let connections = http.connections();
+    if !connections.is_empty() {
+        bindings["connections"] = json!(connections);
+    }
     if let Some(confinement) = confinement {
         bindings["confine"] = json!({"allowed": confinement.allowed, "needs": &*confinement.needs});
     }

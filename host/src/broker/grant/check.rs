@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::scheme::{check_scheme, uses_variable};
 use super::{OWN_VARIABLES, rule_parts, slot_word, whole_match};
 use crate::broker::excerpt;
 use crate::broker::files::Glob;
@@ -58,8 +59,8 @@ fn check_variable(name: &str) -> Validity {
 
 fn check_visible(access: &Access, name: &str) -> Validity {
     check_variable(name)?;
-    let attached = access.endpoints.values().filter_map(|endpoint| endpoint.credential.as_ref()?.variable.as_ref());
-    require(!attached.chain(&access.credentials).any(|credential| credential == name), || {
+    let mut attached = access.endpoints.values().filter_map(|endpoint| endpoint.credential.as_ref());
+    require(!attached.any(|it| uses_variable(it, name)) && !access.credentials.iter().any(|it| it == name), || {
         format!("{name} is a credential, which a lexicon may not see")
     })
 }
@@ -70,12 +71,9 @@ fn check_endpoint(endpoint: &Endpoint) -> Validity {
     }
     endpoint.url_variable.as_deref().map_or(Ok(()), check_variable)?;
     if let Some(credential) = &endpoint.credential {
-        credential.variable.as_deref().map_or(Ok(()), check_variable)?;
-        let valid = http::HeaderName::try_from(&credential.header).is_ok()
-            && http::HeaderValue::try_from(&credential.prefix).is_ok();
-        require(valid && !crate::broker::http::steers(&credential.header), || {
-            "its credential's header cannot be sent".into()
-        })?;
+        let scheme = credential.scheme();
+        scheme.variables_by_key().values().try_for_each(|name| check_variable(name))?;
+        check_scheme(&scheme)?;
     }
     for rule in &endpoint.rules {
         let (pattern, conditions) = rule.pattern_and_conditions();

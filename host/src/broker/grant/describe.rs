@@ -1,5 +1,6 @@
 //! Access in plain words, for consent and for reviewers.
 
+use super::scheme::{describe_route, describe_sources};
 use super::{is_shell, runs_any};
 use crate::broker::http::{is_private_literal, parse_base};
 use crate::broker::{excerpt, printable};
@@ -82,8 +83,9 @@ fn describe_endpoint(name: &str, endpoint: &Endpoint) -> Vec<AccessLine> {
     if let Some(credential) = &endpoint.credential {
         notes += &format!(
             ", with the credential {}",
-            credential.variable.as_ref().map_or("that you bind".into(), |v| format!("in {v}"))
+            describe_sources(credential).map_or("that you bind".into(), |sources| format!("in {sources}"))
         );
+        notes.extend(describe_route(credential).map(|route| format!(" {route}")));
     }
     notes.extend(endpoint.url_variable.as_ref().map(|variable| format!(", or at the URL in {variable}")));
     notes.extend(url.filter(is_private_literal).map(|_| " (a private address)"));

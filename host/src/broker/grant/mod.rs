@@ -5,6 +5,7 @@ mod check;
 mod describe;
 mod host_checks;
 mod paths;
+mod scheme;
 mod summary;
 
 pub use bound::BoundGrant;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::describe::runs_arbitrary_code;
+use super::scheme::{describe_route, describe_sources};
 use crate::broker::http::{is_private_literal, parse_base};
 use crate::broker::{excerpt, printable};
 use crate::model::{Access, CommandTemplate, Endpoint, Mode, name_some};
@@ -40,8 +41,10 @@ pub fn summarize_access(access: &Access) -> Vec<SummaryLine> {
     add("reaches", access.endpoints.iter().map(|(name, endpoint)| describe_address(name, endpoint)).collect(), false);
 
     let attached = access.endpoints.iter().filter_map(|(name, endpoint)| {
-        let variable = endpoint.credential.as_ref()?.variable.as_deref().unwrap_or("one that you bind");
-        Some(format!("{variable}, sent to {}", host(name, endpoint)))
+        let credential = endpoint.credential.as_ref()?;
+        let sources = describe_sources(credential).unwrap_or("one that you bind".into());
+        let route = describe_route(credential).map(|route| format!(" {route}")).unwrap_or_default();
+        Some(format!("{sources}, sent to {}{route}", host(name, endpoint)))
     });
     let mut credentials: Vec<_> = attached.collect();
     credentials.extend(listed("for its commands:", &access.credentials));

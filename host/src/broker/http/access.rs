@@ -6,29 +6,48 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::endpoint::BoundEndpoint;
-use crate::broker::ResourceSession;
-use crate::broker::scrub::BoundCredential;
-use crate::model::{Access, Body, LexiconSetting, Mode, Problem, Request, Result, did_you_mean};
+use crate::broker::scrub::KnownCredentials;
+use crate::broker::{Broker, ResourceSession};
+use crate::model::{Access, Body, EndpointSetup, Json, LexiconSetting, Mode, Problem, Request, Result, did_you_mean};
 
 pub struct HttpAccess {
     endpoints: BTreeMap<String, BoundEndpoint>,
 }
 
 impl HttpAccess {
-    pub fn bind(lexicon: &str, asked: &Access, granted: &Access, setting: &LexiconSetting) -> Result<Self> {
+    /// `setups` replace the endpoints of the same names in `setting`. `known` learns each credential.
+    pub(crate) fn bind(
+        broker: &Broker,
+        known: &KnownCredentials,
+        lexicon: &str,
+        asked: &Access,
+        granted: &Access,
+        setting: &LexiconSetting,
+        mut setups: BTreeMap<String, EndpointSetup>,
+    ) -> Result<Self> {
         if let Some(name) = setting.endpoints.keys().find(|name| !asked.endpoints.contains_key(*name)) {
             let hint = did_you_mean(name, asked.endpoints.keys().map(String::as_str));
             return Err(Problem::invalid(format!("lexicon `{lexicon}` has no endpoint `{name}`"))
                 .hint(hint.unwrap_or_else(|| format!("`lectern lexicon show {lexicon}` lists its endpoints"))));
         }
         let endpoints = granted.endpoints.iter().map(|(name, endpoint)| {
-            Ok((name.clone(), BoundEndpoint::bind(lexicon, name, endpoint, setting.endpoints.get(name))?))
+            let place = format!("lexicons.{lexicon}.endpoints.{name}");
+            let given = match (setups.remove(name), setting.endpoints.get(name)) {
+                (None, Some(given)) => EndpointSetup::from_setting(given, &place)?,
+                (setup, _) => setup.unwrap_or_default(),
+            };
+            Ok((name.clone(), BoundEndpoint::bind(broker, known, place, endpoint, given)?))
         });
         Ok(Self { endpoints: endpoints.collect::<Result<_>>()? })
     }
 
-    pub fn credentials(&self) -> impl Iterator<Item = BoundCredential> {
-        self.endpoints.values().flat_map(BoundEndpoint::credentials)
+    /// For the plan digest: what else decides where the requests and credentials of each endpoint go.
+    pub fn connections(&self) -> BTreeMap<&String, &BTreeMap<&'static str, Json>> {
+        self.endpoints
+            .iter()
+            .map(|(name, endpoint)| (name, &endpoint.bindings))
+            .filter(|(_, it)| !it.is_empty())
+            .collect()
     }
 
     pub fn base_urls(&self) -> BTreeMap<&String, Option<&str>> {

@@ -123,7 +123,8 @@ pub fn check(session: &ResourceSession, request: &Request, mode: Mode, marks: &M
         return Err(condition.refusal());
     }
     let credential = grant.granted.endpoints.get(&request.endpoint).and_then(|endpoint| endpoint.credential.as_ref());
-    check_head(request, credential.map(|credential| credential.header.as_str())).map_err(refuse)?;
+    check_head(request).map_err(refuse)?;
+    credential.map_or(Ok(()), |credential| super::auth::check_unguarded(credential, request)).map_err(refuse)?;
     check_form(request).map_err(refuse)?;
     Ok(RuleMatch {
         loses_data,
@@ -150,7 +151,7 @@ fn canonical(header: &str) -> String {
     header.to_ascii_lowercase().replace('_', "-")
 }
 
-fn check_head(request: &Request, credential_header: Option<&str>) -> Result<(), String> {
+fn check_head(request: &Request) -> Result<(), String> {
     let pairs = request.query.iter().chain(&request.headers).map(|(name, value)| name.len() + value.len() + 2);
     let size: usize = pairs.chain(request.path.iter().map(|segment| segment.len() + 1)).sum();
     if size > LONGEST_HEAD || request.headers.len() > MOST_HEADERS {
@@ -163,10 +164,7 @@ fn check_head(request: &Request, credential_header: Option<&str>) -> Result<(), 
         if http::HeaderName::try_from(name).is_err() || http::HeaderValue::try_from(value).is_err() {
             return Err("a header holds characters that it cannot".into());
         }
-        // With ranges, an echoed credential could be fetched in pieces too small to be scrubbed.
-        let guards_credential =
-            credential_header.is_some_and(|header| [canonical(header), "range".into()].contains(&canonical(name)));
-        if steers(name) || guards_credential {
+        if steers(name) {
             return Err(format!("the header `{}` is the host's to set", crate::broker::excerpt(name)));
         }
     }

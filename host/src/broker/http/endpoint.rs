@@ -1,71 +1,177 @@
-//! An endpoint with its URL and credentials settled.
+//! An endpoint with its URL, connection and credentials settled.
 
-use http::{HeaderName, HeaderValue};
+use std::collections::BTreeMap;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Client;
+use serde_json::json;
 use url::Url;
 
-use super::network::{is_loopback_literal, is_private_literal};
-use crate::broker::environment::{scalar_text, variable};
-use crate::broker::{not_sent, scrub};
-use crate::model::{Credential, Endpoint, EndpointSetting, Mode, Problem, Request, Result, Value};
+use super::auth::{Authenticator, AuthenticatorSetup, TokenServer, aws_region};
+use super::connection::Connection;
+use super::kubeconfig;
+use super::network::{Addresses, is_loopback_literal, is_private_literal};
+use crate::broker::environment::variable;
+use crate::broker::scrub::KnownCredentials;
+use crate::broker::{Broker, not_sent};
+use crate::model::{
+    Credential, CredentialSetting, Endpoint, EndpointSetup, Json, Mode, Problem, Request, Result, Scheme,
+};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+pub(super) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b':').remove(b'@');
+const RESERVED_IN_S3_KEY: &AsciiSet = &RESERVED.remove(b'/');
+const REGION: &str = "{region}";
 
 pub struct BoundEndpoint {
     /// None when the manifest has no default and the user set none.
     pub base: Option<Url>,
     pub default: Option<Url>,
+    /// The user chose the URL, or a socket that takes its place.
     set_by_user: bool,
     /// Where the project sets this endpoint up, for hints.
-    setting: String,
-    attachment: Option<Credential>,
-    credential: Option<String>,
-    read_credential: Option<String>,
+    pub(super) setting: String,
+    escaped_in_path: &'static AsciiSet,
+    /// A file that is missing or damaged fails only the calls that need it.
+    logins: Result<Logins>,
+    /// For the plan digest: what decides where requests and credentials go, besides the URL.
+    pub bindings: BTreeMap<&'static str, Json>,
+}
+
+struct Logins {
+    main: Login,
+    for_reads: Option<Login>,
+}
+
+/// A connection, and who speaks over it.
+pub(super) struct Login {
+    pub connection: Connection,
+    pub authenticator: Authenticator,
 }
 
 impl BoundEndpoint {
-    pub fn bind(lexicon: &str, name: &str, endpoint: &Endpoint, given: Option<&EndpointSetting>) -> Result<Self> {
-        let setting = format!("lexicons.{lexicon}.endpoints.{name}");
-        let given = given.cloned().unwrap_or_default();
+    /// Reads the files that `given` names, but connects to nothing and runs nothing. `setting` is its place in the project.
+    pub(crate) fn bind(
+        broker: &Broker,
+        known: &KnownCredentials,
+        setting: String,
+        endpoint: &Endpoint,
+        mut given: EndpointSetup,
+    ) -> Result<Self> {
+        let scheme = endpoint.credential.as_ref().map(Credential::scheme);
+        for credential in given.credential.iter().chain(&given.read_credential) {
+            credential.fits(scheme.as_ref()).map_err(|flaw| Problem::invalid(format!("`{setting}` {flaw}")))?;
+        }
+        let origin = format!("`{setting}.{}`", if given.url.is_some() { "url" } else { "kubeconfig" });
+        let from_context =
+            given.kubeconfig.take().map(|from| kubeconfig::complete(broker, &mut given, &from, &setting));
+        given.secret_files().iter().for_each(|file| broker.withhold_file(file));
+
         let from_variable = || endpoint.url_variable.as_ref().and_then(|name| Some((variable(name)?, name.clone())));
-        let chosen = given.url.map(|url| (url, format!("`{setting}.url`"))).or_else(from_variable);
-        let chosen = chosen.map(|(url, origin)| {
-            parse_base(&url).map_err(|flaw| Problem::invalid(format!("the URL in {origin} {flaw}")))
-        });
-        let (chosen, default) = (chosen.transpose()?, parse_base(&endpoint.url).ok());
-
-        let text = |value: Value| match scalar_text(&value.json) {
-            _ if endpoint.credential.is_none() => Err(Problem::invalid(format!("`{setting}` takes no credential"))),
-            Some(text) => Ok(text),
-            None => Err(Problem::invalid(format!("a credential under `{setting}` is not a known text"))),
+        let chosen = given.url.clone().map(|url| (url, origin)).or_else(from_variable);
+        let is_regional = chosen.is_some() || endpoint.url.contains(REGION);
+        let region = scheme.as_ref().and_then(|scheme| aws_region(broker, scheme, &given, is_regional, &setting));
+        let parse = |url: &str| match &region {
+            Some(Ok(region)) => parse_base(&url.replace(REGION, region)),
+            _ => parse_base(url),
         };
-        let inherited = || variable(endpoint.credential.as_ref()?.variable.as_ref()?);
-        Ok(Self {
-            set_by_user: chosen.is_some(),
-            base: chosen.or_else(|| default.clone()),
-            credential: given.credential.map(text).transpose()?.or_else(inherited),
-            read_credential: given.read_credential.map(text).transpose()?,
-            attachment: endpoint.credential.clone(),
+        let chosen = chosen
+            .map(|(url, origin)| parse(&url).map_err(|flaw| Problem::invalid(format!("the URL in {origin} {flaw}"))));
+        let (chosen, default) = (chosen.transpose()?, parse(&endpoint.url).ok());
+        let on_socket = || given.socket.as_ref().and_then(|_| parse_base("http://localhost").ok());
+        let mut bound = Self {
+            set_by_user: chosen.is_some() || given.socket.is_some(),
+            base: chosen.or_else(|| default.clone()).or_else(on_socket),
             default,
+            escaped_in_path: match &scheme {
+                // The path is signed as the server would spell it, and S3 takes `%2F` for `/`.
+                Some(Scheme::Sigv4 { service, .. }) if service == "s3" => RESERVED_IN_S3_KEY,
+                Some(Scheme::Sigv4 { .. }) => RESERVED,
+                _ => RESERVED_IN_PATH,
+            },
+            logins: Err(not_sent("the endpoint is not set up")),
+            bindings: BTreeMap::new(),
             setting,
-        })
-    }
-
-    pub fn credentials(&self) -> Vec<scrub::BoundCredential> {
-        let variable = self.attachment.as_ref().and_then(|attachment| attachment.variable.as_ref());
-        let named = |text: &String, key: &str| match variable.filter(|name| self::variable(name).as_ref() == Some(text))
-        {
-            Some(name) => scrub::BoundCredential::new(name, text),
-            None => scrub::BoundCredential::new(&format!("{}.{key}", self.setting), text),
         };
-        let for_reads = self.read_credential.iter().map(|text| named(text, "read_credential"));
-        self.credential.iter().map(|text| named(text, "credential")).chain(for_reads).collect()
+        bound.logins = from_context.transpose().and_then(|from_context| {
+            let certificate_is_contexts = from_context == Some(true);
+            bound.log_in(broker, known, scheme, &given, region.transpose()?, certificate_is_contexts)
+        });
+        Ok(bound)
     }
 
-    /// Whether the user chose a private address knowingly, by setting or by granting it.
-    pub(super) fn may_be_private(&self) -> bool {
-        self.set_by_user || self.base.as_ref().is_some_and(is_private_literal)
+    fn log_in(
+        &mut self,
+        broker: &Broker,
+        known: &KnownCredentials,
+        scheme: Option<Scheme>,
+        given: &EndpointSetup,
+        region: Option<String>,
+        certificate_is_contexts: bool,
+    ) -> Result<Logins> {
+        let connection = Connection::new(broker, given, &self.setting)?;
+        known.learn(connection.proxy_password(&self.setting));
+        let token_server = self.token_server(scheme.as_ref(), given, &connection)?;
+        let token_url = token_server.as_ref().map(|server| server.url.as_str());
+        let bindings = [("token_url", json!(token_url)), ("region", json!(region))];
+        self.bindings =
+            bindings.into_iter().chain(connection.bindings(broker)).filter(|(_, it)| !it.is_null()).collect();
+
+        let login = |key: &str, credential: Option<&CredentialSetting>, connection: Connection| {
+            let setup = AuthenticatorSetup {
+                broker,
+                known,
+                setting: &self.setting,
+                key,
+                region: region.as_deref(),
+                token_server: token_server.as_ref(),
+                is_optional: connection.has_identity(),
+            };
+            Login { authenticator: Authenticator::new(&setup, scheme.clone(), credential), connection }
+        };
+        let for_reads = given.read_credential.as_ref().map(|credential| {
+            // A server that gets both would go by the certificate, which is the context's login for writes.
+            let connection = if certificate_is_contexts { connection.without_identity() } else { connection.clone() };
+            login("read_credential", Some(credential), connection)
+        });
+        Ok(Logins { main: login("credential", given.credential.as_ref(), connection), for_reads })
+    }
+
+    fn token_server(
+        &self,
+        scheme: Option<&Scheme>,
+        given: &EndpointSetup,
+        connection: &Connection,
+    ) -> Result<Option<TokenServer>> {
+        let default = scheme.and_then(Scheme::token_url).filter(|url| !url.is_empty());
+        let Some(written) = given.token_url.as_deref().or(default) else { return Ok(None) };
+        let is_path = written.starts_with('/');
+        let url = match &self.base {
+            Some(base) if is_path => parse_base(&(base.origin().ascii_serialization() + written)),
+            None if is_path => return Ok(None),
+            _ => parse_base(written),
+        };
+        let url = url.map_err(|flaw| not_sent(format!("the URL in `{}.token_url` {flaw}", self.setting)))?;
+        let is_same_server = self.base.as_ref().is_some_and(|base| base.origin() == url.origin());
+        Ok(Some(TokenServer {
+            set_by_user: (given.token_url.is_some() && !is_path) || (is_same_server && self.set_by_user),
+            connection: if is_same_server { connection.clone() } else { connection.for_another_server() },
+            setting: self.setting.clone(),
+            url,
+        }))
+    }
+
+    pub(super) fn login(&self, mode: Mode) -> Result<&Login> {
+        let Logins { main, for_reads } = self.logins.as_ref().map_err(Clone::clone)?;
+        Ok(for_reads.as_ref().filter(|_| mode == Mode::Read).unwrap_or(main))
+    }
+
+    /// Fails unless the address rules let this login go to `url`.
+    pub(super) async fn client<'a>(&self, broker: &'a Broker, login: &'a Login, url: &Url) -> Result<&'a Client> {
+        if login.authenticator.sends_a_credential() {
+            refuse_plain_http(url, self.set_by_user).map_err(|problem| problem.hint(self.url_hint()))?;
+        }
+        login.connection.client(&broker.network, url, addresses(url, self.set_by_user)).await
     }
 
     pub(super) fn url_hint(&self) -> String {
@@ -79,38 +185,32 @@ impl BoundEndpoint {
         let mut url = self.base.clone().ok_or_else(unset)?;
         if !request.path.is_empty() {
             let segments =
-                request.path.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, RESERVED_IN_PATH)));
+                request.path.iter().map(|segment| format!("/{}", utf8_percent_encode(segment, self.escaped_in_path)));
             url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), segments.collect::<String>()));
         }
-        let encode = |text| utf8_percent_encode(text, RESERVED);
-        let pairs: Vec<_> =
-            request.query.iter().map(|(name, value)| format!("{}={}", encode(name), encode(value))).collect();
-        url.set_query((!pairs.is_empty()).then(|| pairs.join("&")).as_deref());
+        let pairs = url_encoded(request.query.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        url.set_query(Some(pairs.as_str()).filter(|_| !request.query.is_empty()));
         Ok(url)
     }
+}
 
-    /// The header that carries the credential, if the endpoint takes one.
-    pub(super) fn authorization(&self, url: &Url, mode: Mode) -> Result<Option<(HeaderName, HeaderValue)>> {
-        let Some(attachment) = &self.attachment else { return Ok(None) };
+/// For a query or a form, in the one spelling that scrubbing knows.
+pub(super) fn url_encoded<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let encode = |text| utf8_percent_encode(text, RESERVED);
+    pairs.into_iter().map(|(name, value)| format!("{}={}", encode(name), encode(value))).collect::<Vec<_>>().join("&")
+}
+
+/// A private address must be one that the user chose knowingly, by setting or by granting it.
+pub(super) fn addresses(url: &Url, set_by_user: bool) -> Addresses {
+    if set_by_user || is_private_literal(url) { Addresses::Any } else { Addresses::Public }
+}
+
+pub(super) fn refuse_plain_http(url: &Url, set_by_user: bool) -> Result<()> {
+    if url.scheme() == "http" && !set_by_user && !is_loopback_literal(url) {
         let host = url.host_str().unwrap_or_default();
-        let secret = self.read_credential.as_ref().filter(|_| mode == Mode::Read).or(self.credential.as_ref());
-        let secret = secret.ok_or_else(|| {
-            let variable = attachment.variable.as_ref().map(|name| format!("{name} or ")).unwrap_or_default();
-            not_sent(format!("there is no credential for {host}"))
-                .hint(format!("set {variable}`{}.credential`", self.setting))
-        })?;
-        if url.scheme() == "http" && !self.set_by_user && !is_loopback_literal(url) {
-            return Err(
-                Problem::denied(format!("a credential is not sent to {host} over plain http")).hint(self.url_hint())
-            );
-        }
-        let value = HeaderValue::try_from(format!("{}{}", attachment.prefix, secret.trim()));
-        let (Ok(name), Ok(mut value)) = (HeaderName::try_from(&attachment.header), value) else {
-            return Err(not_sent(format!("the credential for {host} holds characters that a header cannot")));
-        };
-        value.set_sensitive(true);
-        Ok(Some((name, value)))
+        return Err(Problem::denied(format!("a credential is not sent to {host} over plain http")));
     }
+    Ok(())
 }
 
 /// The error completes "the URL …", and does not repeat it, since it may hold a password.
@@ -127,22 +227,11 @@ pub fn parse_base(text: &str) -> Result<Url, String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-
-    fn bound(url: &str, set_by_user: bool) -> BoundEndpoint {
-        let endpoint =
-            serde_json::from_value(json!({"url": url, "credential": {"header": "X-Key"}, "rules": []})).unwrap();
-        let credential = Some(Value::secret(json!("key")));
-        let setting = EndpointSetting { url: set_by_user.then(|| url.into()), credential, read_credential: None };
-        BoundEndpoint::bind("test", "api", &endpoint, Some(&setting)).unwrap()
-    }
 
     #[test]
     fn a_credential_travels_in_the_clear_only_to_loopback_or_where_the_user_says() {
-        let sends =
-            |url: &str, set_by_user| bound(url, set_by_user).authorization(&url.parse().unwrap(), Mode::Read).is_ok();
+        let sends = |url: &str, set_by_user| refuse_plain_http(&url.parse().unwrap(), set_by_user).is_ok();
         assert!(
             sends("https://api.example", false)
                 && sends("http://127.0.0.1", false)
@@ -153,9 +242,8 @@ mod tests {
 
     #[test]
     fn only_a_literal_or_the_users_own_url_may_be_private() {
-        assert!(
-            bound("https://10.0.0.1", false).may_be_private() && bound("https://api.example", true).may_be_private()
-        );
-        assert!(!bound("https://api.example", false).may_be_private());
+        let may_be_private = |url: &str, set_by_user| addresses(&url.parse().unwrap(), set_by_user) == Addresses::Any;
+        assert!(may_be_private("https://10.0.0.1", false) && may_be_private("https://api.example", true));
+        assert!(!may_be_private("https://api.example", false));
     }
 }

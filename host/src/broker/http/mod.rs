@@ -1,16 +1,20 @@
 //! The HTTP capability: requests to the endpoints that a grant names.
 
 mod access;
+mod auth;
 mod body;
 mod check;
+mod connection;
 mod endpoint;
 mod fault;
 mod graphql;
+mod kubeconfig;
 mod network;
 mod only_declared;
 mod pace;
 mod readings;
 mod send;
+mod user_files;
 
 pub use access::{HttpAccess, refuse_url};
 pub use body::is_approved_read;

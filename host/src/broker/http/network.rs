@@ -1,17 +1,18 @@
 //! HTTP clients, and the line between public and private addresses.
 
+use std::error::Error;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, ClientBuilder};
 use tokio::sync::{OnceCell, Semaphore};
 use url::{Host, Url};
 
 use super::fault::ReadFaults;
 use super::pace::Pacer;
 use crate::broker::blocking;
-use crate::model::{OrFailed, Result};
+use crate::model::{OrFailed, Problem, Result};
 
 const IN_FLIGHT: usize = 48;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -50,10 +51,17 @@ impl Network {
 }
 
 fn build(tls: bool, addresses: Addresses) -> Result<Client> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
-    let provider = rustls::crypto::ring::default_provider();
+    client_builder(tls, addresses).build().or_failed(|| "cannot set up the HTTP client".into())
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+pub(super) fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+pub(super) fn client_builder(tls: bool, addresses: Addresses) -> ClientBuilder {
     // Fails only when a provider is already installed.
-    _ = provider.install_default();
+    _ = provider().install_default();
     let mut builder = Client::builder()
         .user_agent(concat!("lectern/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
@@ -67,7 +75,18 @@ fn build(tls: bool, addresses: Addresses) -> Result<Client> {
     if addresses == Addresses::Public {
         builder = builder.dns_resolver(PublicOnly);
     }
-    builder.build().or_failed(|| "cannot set up the HTTP client".into())
+    builder
+}
+
+/// For a request through a proxy, which may know names that this machine does not.
+pub(super) async fn refuse_private(url: &Url) -> Result<()> {
+    let host = url.host_str().unwrap_or_default();
+    let mut found = tokio::net::lookup_host((host, 0)).await.into_iter().flatten();
+    match found.find(|address| is_private(address.ip())) {
+        Some(address) => Err(Problem::denied(format!("{host} is refused: it {}", PrivateAddress(address.ip())))
+            .hint("if that is the right address, set the URL yourself in the endpoint's settings")),
+        None => Ok(()),
+    }
 }
 
 /// Screens the very addresses that are then connected to, so a name cannot change in between.
@@ -94,7 +113,20 @@ impl std::fmt::Display for PrivateAddress {
     }
 }
 
-impl std::error::Error for PrivateAddress {}
+impl Error for PrivateAddress {}
+
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source())
+}
+
+pub(super) fn private_address(error: &reqwest::Error) -> Option<&PrivateAddress> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+/// It says the most, and never repeats the URL with its query.
+pub(super) fn innermost_cause(error: &reqwest::Error) -> String {
+    causes(error).skip(1).last().map_or_else(|| "the request failed".into(), ToString::to_string)
+}
 
 fn literal(url: &Url) -> Option<IpAddr> {
     match url.host()? {
@@ -160,7 +192,7 @@ mod tests {
         let url = format!("http://localhost:{}/", listener.local_addr().unwrap().port());
         let error =
             build(false, Addresses::Public).unwrap().get(url).timeout(CONNECT_TIMEOUT).send().await.unwrap_err();
-        assert!(super::super::send::private_address(&error).is_some(), "{error:?}");
+        assert!(private_address(&error).is_some(), "{error:?}");
         assert!(listener.accept().is_err());
     }
 }

@@ -1,19 +1,20 @@
 //! Sends a checked request: retries reads, waits out rate limits, and never repeats a write that may have landed.
 
-use std::error::Error;
 use std::time::Duration;
 
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use super::endpoint::BoundEndpoint;
-use super::network::{Addresses, PrivateAddress};
+use super::auth::Attached;
+use super::connection::handshake_hint;
+use super::endpoint::{BoundEndpoint, Login};
+use super::network::{innermost_cause, private_address};
 use super::pace::{self, Admission, InFlight};
 use crate::broker::call::AdmittedCall;
 use crate::broker::output::Budget;
 use crate::broker::scrub::Scrubber;
 use crate::broker::{not_sent, outcome_unknown};
-use crate::model::{Body, Mode, OrFailed, Problem, Reply, Request, Result};
+use crate::model::{Body, Mode, OrFailed, Problem, ProblemKind, Reply, Request, Result};
 
 const READ_RETRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
@@ -24,6 +25,9 @@ const PACE_POLL: Duration = Duration::from_millis(20);
 struct Exchange<'a> {
     admitted: &'a AdmittedCall,
     endpoint: &'a BoundEndpoint,
+    login: &'a Login,
+    /// What the latest attempt carried.
+    attached: Attached,
     budget: &'a Budget,
     /// Servers count reads together, but writes by what they act on.
     class: String,
@@ -45,21 +49,28 @@ pub(in crate::broker) async fn send(admitted: &AdmittedCall, request: &Request, 
     let (grant, mode) = (&admitted.session.grant, admitted.attempt.mode);
     let request = &*super::body::encoded(request)?;
     let endpoint = grant.http.endpoint(&request.endpoint).ok_or_else(|| not_sent("the endpoint is not granted"))?;
+    let login = endpoint.login(mode).map_err(|problem| for_the_user(admitted, problem))?;
     let prepared = prepare(endpoint, request, mode)?;
-    let addresses = if endpoint.may_be_private() { Addresses::Any } else { Addresses::Public };
-    let client = grant.broker.network.client(prepared.url(), addresses).await?;
+    login.authenticator.require(prepared.url().host_str().unwrap_or_default())?;
+    let client = endpoint.client(&grant.broker, login, prepared.url()).await?;
     let action =
         if mode == Mode::Read { String::new() } else { format!("{} {}", request.method, prepared.url().path()) };
     let class = format!("{} {} {action}", grant.lexicon, request.endpoint);
-    let mut exchange = Exchange { admitted, endpoint, budget, class, waited: Duration::ZERO };
+    let mut exchange =
+        Exchange { admitted, endpoint, login, attached: Attached::default(), budget, class, waited: Duration::ZERO };
 
-    let (mut retries, mut refusals) = (0, 0);
+    let (mut retries, mut refusals, mut has_renewed) = (0, 0, false);
     loop {
         let copy = prepared.try_clone().ok_or_else(|| not_sent("the request cannot be repeated"))?;
         let may_retry = mode == Mode::Read && retries < READ_RETRIES;
         let mut answer = exchange.once(client, copy).await;
         if let (Ok(answer), Mode::Read) = (&mut answer, mode) {
             grant.broker.network.faults.spoil(prepared.url().as_str(), &admitted.attempt.summary, answer);
+        }
+        // A 401 says that nothing was done, so a write may be sent again too.
+        if answer.as_ref().is_ok_and(|answer| exchange.attached.is_worth_renewing(answer.status)) && !has_renewed {
+            has_renewed = true;
+            continue;
         }
         let asked = match answer {
             Ok(answer) if answer.status == 429 => {
@@ -73,12 +84,8 @@ pub(in crate::broker) async fn send(admitted: &AdmittedCall, request: &Request, 
                 pace::retry_after(&answer.headers)
             }
             Ok(answer) => return exchange.reply(answer),
-            Err(SendError::Transport(error))
-                if may_retry && !error.is_timeout() && private_address(&error).is_none() =>
-            {
-                None
-            }
-            Err(SendError::Transport(error)) => return Err(exchange.explain(error)),
+            Err(SendError::Transport(error)) if may_retry && may_pass(&error) => None,
+            Err(SendError::Transport(error)) => return Err(exchange.explain(&error, prepared.url())),
             Err(SendError::Other(problem)) => return Err(problem),
         };
         let time = asked.map_or(FIRST_BACKOFF * 2u32.pow(retries), |asked| asked.min(grant.broker.setup.max_wait));
@@ -87,10 +94,23 @@ pub(in crate::broker) async fn send(admitted: &AdmittedCall, request: &Request, 
     }
 }
 
+fn may_pass(error: &reqwest::Error) -> bool {
+    !error.is_timeout() && private_address(error).is_none() && handshake_hint(&innermost_cause(error), "").is_none()
+}
+
+/// Fails the resource with `problem`, which may quote the user's files or commands. The lexicon gets only the gist.
+fn for_the_user(admitted: &AdmittedCall, mut problem: Problem) -> Problem {
+    if problem.kind == ProblemKind::Denied {
+        return problem;
+    }
+    admitted.session.grant.redactor.scrub_problem(&mut problem);
+    _ = admitted.session.withheld_reply.set(problem);
+    not_sent("the endpoint's credential or connection cannot be set up")
+}
+
 fn prepare(endpoint: &BoundEndpoint, request: &Request, mode: Mode) -> Result<reqwest::Request> {
     let invalid = || "the request is malformed".to_owned();
     let url = endpoint.url(request)?;
-    let authorization = endpoint.authorization(&url, mode)?;
     let mut prepared = reqwest::Request::new(Method::try_from(request.method.as_str()).or_failed(invalid)?, url);
     let headers = prepared.headers_mut();
     for (name, value) in &request.headers {
@@ -99,7 +119,6 @@ fn prepare(endpoint: &BoundEndpoint, request: &Request, mode: Mode) -> Result<re
     }
     // A compressed reply could not be scrubbed.
     headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    headers.extend(authorization);
     *prepared.body_mut() = match &request.body {
         Body::Empty => None,
         Body::Bytes(bytes) => Some(bytes.clone().into()),
@@ -113,7 +132,7 @@ fn prepare(endpoint: &BoundEndpoint, request: &Request, mode: Mode) -> Result<re
 }
 
 impl Exchange<'_> {
-    async fn once(&mut self, client: &reqwest::Client, request: reqwest::Request) -> Result<Response, SendError> {
+    async fn once(&mut self, client: &reqwest::Client, mut request: reqwest::Request) -> Result<Response, SendError> {
         let (admitted, class) = (self.admitted, self.class.clone());
         let (network, cancellation) = (&admitted.session.broker().network, &admitted.cancellation);
         let (_permit, in_flight) = loop {
@@ -129,6 +148,10 @@ impl Exchange<'_> {
                 None => tokio::time::sleep(PACE_POLL).await,
             }
         };
+        // Only now, since a token or a signature could expire during those waits.
+        let attaching = self.login.authenticator.attach(admitted.session.broker(), &mut request);
+        let attached = cancellation.unless_cancelled(attaching).await.map_err(SendError::Other)?;
+        self.attached = attached.map_err(|problem| SendError::Other(for_the_user(admitted, problem)))?;
         let fetch = self.fetch(client, request, in_flight);
         if !admitted.is_write() {
             return cancellation.unless_cancelled(fetch).await.map_err(SendError::Other)?;
@@ -168,7 +191,8 @@ impl Exchange<'_> {
     }
 
     fn reply(&self, answer: Response) -> Result<Reply> {
-        let filter = self.admitted.session.filter(&[]).for_reply(self.admitted.attempt.mode);
+        let filter =
+            self.admitted.session.filter(self.attached.signature.as_slice()).for_reply(self.admitted.attempt.mode);
         let (sent, body) = (answer.body.len(), Scrubber::whole(filter.clone(), answer.body));
         let header = |(name, value): (&HeaderName, &HeaderValue)| {
             if name == CONTENT_LENGTH && body.len() != sent {
@@ -195,28 +219,19 @@ impl Exchange<'_> {
         outcome_unknown(format!("`{}` may or may not have been carried out: {cause}", self.admitted.attempt.summary))
     }
 
-    fn explain(&self, error: reqwest::Error) -> Problem {
-        let summary = &self.admitted.attempt.summary;
-        let origin = self.endpoint.base.as_ref().map(|base| base.origin().ascii_serialization()).unwrap_or_default();
-        if let Some(private) = private_address(&error) {
-            return Problem::denied(format!("`{summary}` is refused: {origin} {private}"))
+    fn explain(&self, error: &reqwest::Error, url: &url::Url) -> Problem {
+        let (summary, server) = (&self.admitted.attempt.summary, self.login.connection.describe(url));
+        if let Some(private) = private_address(error) {
+            return Problem::denied(format!("`{summary}` is refused: {server} {private}"))
                 .hint(self.endpoint.url_hint());
         }
-        // The innermost cause says the most, and never repeats the URL with its query.
-        let error = error.without_url();
-        let cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
-        match (error.is_connect(), self.admitted.is_write()) {
-            (true, _) => not_sent(format!("cannot connect to {origin} for `{summary}`: {cause}")),
+        let cause = innermost_cause(error);
+        let mut problem = match (error.is_connect(), self.admitted.is_write()) {
+            (true, _) => not_sent(format!("cannot connect to {server} for `{summary}`: {cause}")),
             (false, true) => self.unanswered(&cause),
-            (false, false) => Problem::failed(format!("`{summary}` got no reply from {origin}: {cause}")),
-        }
+            (false, false) => Problem::failed(format!("`{summary}` got no reply from {server}: {cause}")),
+        };
+        problem.context.hint = handshake_hint(&cause, &self.endpoint.setting);
+        problem
     }
-}
-
-fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
-    std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source())
-}
-
-pub(super) fn private_address(error: &reqwest::Error) -> Option<&PrivateAddress> {
-    causes(error).find_map(|cause| cause.downcast_ref())
 }

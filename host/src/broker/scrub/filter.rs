@@ -6,6 +6,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::exposure::ReplyUse;
+use super::known::CredentialSet;
 use super::{BoundCredential, Exposure};
 use crate::broker::{ResourceSession, lock};
 use crate::model::{Finder, Mode, Problem, REDACTED, Redactor, Result, Sighting, Spelling};
@@ -47,16 +48,11 @@ impl Filter {
 
     /// For reports to the session's lexicon.
     pub fn for_lexicon(session: &ResourceSession, further: &[BoundCredential]) -> Self {
-        let (grant, exposure) = (&session.grant, session.exposure());
-        let all = grant.credentials.iter().chain(further);
+        let (known, exposure) = (session.grant.credentials.current(), session.exposure());
+        let all = known.all.iter().chain(further);
         let credentials: Vec<_> = all.filter(|credential| !exposure.holds(credential)).cloned().collect();
-        let finder = if credentials == grant.credentials {
-            grant.redactor.finder()
-        } else {
-            let redactor = Redactor::default();
-            credentials.iter().for_each(|credential| redactor.add(credential.text()));
-            redactor.finder()
-        };
+        let set = if credentials == known.all { known } else { CredentialSet::new(credentials.clone()).into() };
+        let finder = set.redactor.finder();
         let reader = Reader { credentials, last: Mutex::default(), exposure, withheld: session.withheld_reply.clone() };
         Self { finder, purpose: ReplyUse::Report, reader: Some(reader.into()) }
     }

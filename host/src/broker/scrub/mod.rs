@@ -8,9 +8,11 @@ mod credential;
 mod exposure;
 mod filter;
 mod fragments;
+mod known;
 mod scrubber;
 
 pub use credential::BoundCredential;
 pub use exposure::Exposure;
 pub use filter::Filter;
+pub use known::KnownCredentials;
 pub use scrubber::Scrubber;

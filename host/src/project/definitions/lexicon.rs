@@ -31,7 +31,8 @@ impl LexiconDefinitions {
         let entries = |key: &str| body.get(key).map(YamlNode::entries).unwrap_or_default();
         let mut keys = Vec::new();
         for MapEntry { key, value, .. } in entries("endpoints") {
-            let bound = ["credential", "read_credential"].into_iter().filter(|part| value.get(part).is_some());
+            let parts = ["credential", "read_credential", "client_key", "kubeconfig", "socket", "proxy"];
+            let bound = parts.into_iter().filter(|part| value.get(part).is_some());
             keys.extend(bound.map(|part| format!("endpoints.{key}.{part}")));
         }
         for key in ["env", "files", "config"] {

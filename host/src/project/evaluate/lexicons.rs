@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::endpoint::endpoint_setup;
 use super::evaluator::Evaluator;
 use super::schema::Schema;
 use super::setting;
-use crate::model::{EndpointSetting, Kind, LexiconSetting, Manifest, Value};
+use crate::model::{EndpointSetup, Kind, LexiconSetting, Manifest};
 use crate::project::definitions::frame::EvalFrame;
 use crate::project::definitions::machine::empty_map;
 use crate::project::definitions::resource::ResourceDefinition;
@@ -43,14 +44,8 @@ pub fn lexicon_setting(eval: &mut Evaluator, linked: &LinkedLexicons, name: &str
             eval.problems.push(fault.problem.at(spot.location()));
         }
     }
-    for endpoint in entries_at(eval, body, "endpoints") {
-        let known = manifest.map(|manifest| &manifest.access.endpoints);
-        if let Some(known) = known.filter(|known| !known.contains_key(&endpoint.key)) {
-            let problem = endpoint.spot.problem(format!("`{}` has no endpoint `{}`", entry.key, endpoint.key));
-            eval.problems.push(suggest(problem, &endpoint.key, known.keys().map(String::as_str)));
-        }
-        setting.endpoints.insert(endpoint.key.clone(), endpoint_setting(eval, &endpoint.value));
-    }
+    setting.endpoints =
+        endpoint_setups(eval, linked, name).into_iter().map(|(name, it)| (name, it.to_setting())).collect();
     for MapEntry { key, spot, value } in entries_at(eval, body, "env") {
         if key.is_empty() || key.contains(['=', '\0']) {
             eval.problems.push(spot.problem(format!("`{key}` cannot name an environment variable")));
@@ -66,16 +61,18 @@ fn entries_at<'n>(eval: &mut Evaluator, body: &'n YamlNode, key: &str) -> &'n [M
     body.get(key).map(|node| node.map(&format!("`{key}`"), &mut eval.problems)).unwrap_or_default()
 }
 
-fn endpoint_setting(eval: &mut Evaluator, node: &YamlNode) -> EndpointSetting {
-    let frame = &EvalFrame::default();
-    if node.is_map() {
-        node.expect_keys("an endpoint", &["url", "credential", "read_credential"], &mut eval.problems);
+/// All that the project says about each of the lexicon's endpoints.
+pub fn endpoint_setups(eval: &mut Evaluator, linked: &LinkedLexicons, name: &str) -> BTreeMap<String, EndpointSetup> {
+    let Some(entry) = eval.definitions.lexicons.entry(name) else { return BTreeMap::new() };
+    let known = linked.manifests.get(name).map(|manifest| &manifest.access.endpoints);
+    let mut setups = BTreeMap::new();
+    for endpoint in entries_at(eval, &entry.value, "endpoints") {
+        if let Some(known) = known.filter(|known| !known.contains_key(&endpoint.key)) {
+            let problem = endpoint.spot.problem(format!("`{}` has no endpoint `{}`", entry.key, endpoint.key));
+            eval.problems.push(suggest(problem, &endpoint.key, known.keys().map(String::as_str)));
+        }
+        let asked = known.and_then(|known| known.get(&endpoint.key));
+        setups.insert(endpoint.key.clone(), endpoint_setup(eval, &endpoint.value, asked));
     }
-    let url = if node.is_map() { node.get("url") } else { Some(node) }.and_then(|url| setting::text(eval, url, frame));
-    let [credential, read_credential] = ["credential", "read_credential"].map(|key| {
-        let credential = setting::secret_text(eval, node.get(key)?, frame);
-        credential.json.as_str().inspect(|text| eval.definitions.redactor.add(text));
-        Some(Value { sensitive: [String::new()].into(), ..credential })
-    });
-    EndpointSetting { url, credential, read_credential }
+    setups
 }

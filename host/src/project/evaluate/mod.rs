@@ -1,6 +1,7 @@
 //! Computes values, instances and machines from a project's definitions.
 
 pub mod derivation;
+pub mod endpoint;
 pub mod evaluator;
 pub mod expand;
 pub mod fields;

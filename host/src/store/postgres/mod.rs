@@ -8,7 +8,6 @@ mod passfile;
 mod pooler;
 mod target;
 mod tls;
-mod verifier;
 
 use std::time::Duration;
 

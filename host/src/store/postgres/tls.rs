@@ -14,7 +14,7 @@ use x509_cert::crl::CertificateList;
 use x509_cert::der::Decode;
 
 use super::parameters::{Parameters, in_home, wrong};
-use super::verifier::{Authorities, Verifier};
+use crate::certificate_check::{Authorities, Verifier};
 use crate::model::{OrFailed, Problem, Result};
 
 const SYSTEM: &str = "system";

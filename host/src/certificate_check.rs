@@ -1,5 +1,5 @@
-//! Checks a server's certificate. The web's rules come first. With the user's own authorities, what PostgreSQL's
-//! manual makes passes too: a certificate of version 1, one that is its own authority, and a name only in the subject.
+//! Checks a server's certificate. The web's rules come first. With the user's own authorities, what libpq and
+//! curl accept passes too: a certificate of version 1, one that is its own authority, and a name only in the subject.
 
 use std::net::IpAddr;
 
@@ -38,6 +38,10 @@ impl Authorities {
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(certificates);
         Self { store, private, revocations }
+    }
+
+    pub fn add_public(&mut self, certificates: Vec<CertificateDer<'_>>) {
+        self.store.add_parsable_certificates(certificates);
     }
 
     /// Follows the signatures from the server's certificate to one of the user's authorities.
