@@ -7,6 +7,7 @@ mod authoring;
 mod compat;
 mod docs;
 mod engine;
+mod fleets;
 mod install;
 mod machine;
 mod model;

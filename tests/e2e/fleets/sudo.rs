@@ -1,0 +1,141 @@
+//! `sudo_password`.
+
+use std::process::Command;
+
+use crate::machine::debian::{Debian, debian, login, output};
+use crate::support::{Project, wait_until};
+
+const PASSWORD: &str = r#"c0rrect 'horse" $HOME\n %s"#;
+const SECRET: &str = "sudo: true, sudo_password: '${{ secrets.sudo }}'";
+
+/// Makes a user whom sudo asks for a password.
+fn add_asked_user(debian: &Debian, user: &str) {
+    let password = shell_words::quote(PASSWORD);
+    debian.sh(&format!(
+        "useradd -m {user}; printf '%s:%s\n' {user} {password} | chpasswd
+         install -d -m 700 -o {user} /home/{user}/.ssh
+         install -m 600 -o {user} /root/test-key.pub /home/{user}/.ssh/authorized_keys
+         echo '{user} ALL=(ALL) ALL' >/etc/sudoers.d/{user}"
+    ));
+}
+
+fn project(debian: &Debian, machines: &str, resources: &str) -> Project {
+    let yaml =
+        format!("stack: test\nsecrets: {{ sudo: {{ env: SUDO }} }}\nmachines:\n{machines}resources:\n{resources}");
+    debian.project_with_keys(&yaml).env("SUDO", PASSWORD)
+}
+
+#[test]
+fn the_password_reaches_sudo_and_nothing_else() {
+    let Some(debian) = debian() else { return };
+    add_asked_user(&debian, "asked");
+    let (door, prefix) = (debian.door(), debian.prefix().join(", "));
+    let machines = format!(
+        "  ssh: {{ {}, {SECRET} }}
+  inside: {{ container: {{ command: [{prefix}, setpriv, --reuid=asked, --regid=asked, --init-groups] }}, {SECRET} }}
+  unasked: {{ {}, {SECRET} }}\n",
+        login("asked", &door),
+        login("deploy", &door),
+    );
+    let project = project(
+        &debian,
+        &machines,
+        r#"
+  f: { kind: machine.file, machine: [ssh, inside, unasked], with: { path: '/root/asked/${{ machine.name }}', content: "first\nsecond\n" } }
+  look:
+    kind: machine.task
+    machine: [ssh, inside, unasked]
+    depends_on: [f]
+    with: { command: 'cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ $(find /tmp/.lectern.* -type f) >/root/asked/seen-${{ machine.name }} || true' }
+"#,
+    );
+    project.ok("apply --yes -vv --json").never_says("c0rrect");
+    for name in ["ssh", "inside", "unasked"] {
+        assert_eq!(debian.sh(&format!("cat /root/asked/{name}")), "first\nsecond");
+        assert!(debian.holds(&format!("cd /root/asked; grep -a sudo seen-{name} && ! grep -a c0rrect seen-{name}")));
+    }
+    project.ok("exec -m ssh --no-sudo --yes -- '! sudo -n true && id -un'").says("  asked\n");
+    project.ok("exec -m ssh --yes -- id -un").says("  root\n");
+    project.ok("destroy --yes");
+    assert!(debian.holds("test ! -e /root/asked/ssh"));
+}
+
+#[test]
+fn a_wrong_password_is_tried_once_and_named() {
+    let Some(debian) = debian() else { return };
+    add_asked_user(&debian, "mistaken");
+    debian.sh("echo 'Defaults:mistaken logfile=/var/log/mistaken, loglinelen=0' >>/etc/sudoers.d/mistaken");
+    let machine = format!("  box: {{ {}, {SECRET} }}\n", login("mistaken", &debian.door()));
+    let project = project(
+        &debian,
+        &machine,
+        "
+  f: { kind: machine.file, machine: box, with: { path: /root/mistaken, content: x } }
+  t: { kind: machine.task, machine: box, with: { command: touch /root/mistaken, unless: 'false' } }\n",
+    );
+    let project = project.env("SUDO", "not-the-0ne");
+    project
+        .run("apply --yes")
+        .exits(1)
+        .says("cannot use sudo on machine `box`: the password is wrong")
+        .never_says("not-the-0ne");
+    assert!(debian.holds("test ! -e /root/mistaken"));
+    assert_eq!(debian.sh("grep -c 'incorrect password' /var/log/mistaken"), "1");
+    project.edit("lectern.yaml", SECRET, "sudo: true").run("plan").exits(1).says("set the machine's `sudo_password`");
+}
+
+#[test]
+fn an_interrupt_reaches_a_command_that_runs_as_root() {
+    let Some(debian) = debian() else { return };
+    add_asked_user(&debian, "hasty");
+    let machine = format!("  box: {{ {}, {SECRET} }}\n", login("hasty", &debian.door()));
+    let project = project(
+        &debian,
+        &machine,
+        "  t: { kind: machine.task, machine: box, with: { command: 'touch /root/hasty; sleep 4321' } }\n",
+    );
+    let run = project.command("apply --yes").spawn().unwrap();
+    wait_until("the task runs", || debian.holds("grep -a -l '^sleep.4321' /proc/[0-9]*/cmdline | grep ."));
+    output(Command::new("kill").args(["-INT", &run.id().to_string()]));
+    assert_eq!(run.wait_with_output().unwrap().status.code(), Some(1));
+    assert!(!debian.holds("grep -a -l '^sleep.4321' /proc/[0-9]*/cmdline | grep ."));
+}
+
+/// The real sudo of this machine is left alone. The stand-in accepts the password that is in the file `accepted`.
+#[test]
+fn a_password_that_stops_working_is_not_taken_for_a_commands_failure() {
+    let project = Project::new(&format!(
+        "stack: test
+secrets: {{ sudo: {{ env: SUDO }} }}
+machines: {{ local: {{ {SECRET} }} }}
+resources:
+  change: {{ kind: machine.task, with: {{ command: 'echo $AS >who; echo other >accepted' }} }}
+  later: {{ kind: machine.task, depends_on: [change], with: {{ command: touch later }} }}\n"
+    ));
+    let sudo = r#"#!/bin/sh
+IFS= read -r given
+[ "$given" = "$(cat accepted)" ] || { echo 'sudo: 1 incorrect password attempt' >&2; exit 1; }
+until [ "$1" = -- ]; do shift; done; shift
+AS=root exec "$@"
+"#;
+    project.write("accepted", PASSWORD).write("script", sudo);
+    output(Command::new("install").arg("-D").args(["script", "bin/sudo"].map(|it| project.path(it))));
+    let path = format!("{}:/usr/bin:/bin", project.path("bin").display());
+    let project = project.env("SUDO", PASSWORD).env("PATH", path);
+    project.run("apply --yes").exits(1).says("the password is wrong");
+    assert_eq!(project.read("who"), "root\n");
+    assert!(!project.exists("later"));
+}
+
+#[test]
+fn a_password_has_to_be_a_secret_of_one_line() {
+    let with = |value: &str| {
+        let machines = format!("machines: {{ local: {{ sudo_password: '{value}' }} }}");
+        let resources = "resources: { f: { kind: machine.file, with: { path: f, content: x } } }";
+        Project::new(&format!("stack: test\nsecrets: {{ sudo: {{ env: SUDO }} }}\n{machines}\n{resources}\n"))
+    };
+    with("hunter2").run("validate").exits(1).says("at lectern.yaml:3 is no secret").never_says("hunter2");
+    with("${{ secrets.sudo }}").ok("validate");
+    with("${{ secrets.sudo }}").run("plan").exits(1).says("cannot read the secret `sudo`");
+    with("${{ secrets.sudo }}").env("SUDO", "one\ntwo").run("plan").exits(1).says("must be one line");
+}
