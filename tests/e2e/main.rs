@@ -9,6 +9,7 @@ mod docs;
 mod engine;
 mod fleets;
 mod install;
+mod kubernetes;
 mod machine;
 mod model;
 mod project;
