@@ -129,6 +129,15 @@ mod tests {
     }
 
     #[test]
+    fn the_second_format_is_read_whole() {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/manifest-2.json");
+        let text = std::fs::read_to_string(file).unwrap();
+        let manifest = parse(&text).unwrap().manifest;
+        assert_eq!(json!(manifest.access), text.parse::<Json>().unwrap()["access"]);
+        assert_eq!(manifest.kinds["vm"].state_version(), Some(3));
+    }
+
+    #[test]
     fn a_newer_format_is_refused_before_its_fields() {
         assert!(refusal("", json!({"format": 3, "novelty": true})).contains("newer format"));
     }
