@@ -55,19 +55,37 @@ const SCRIPTS: &[Script] = &[
     packages::SIMULATE_PACKAGES,
     systemd::SHOW_UNITS,
     systemd::CONTROL_UNIT,
+    apt::FETCH_APT_KEY,
+    apt::PREVIEW_APT,
+    apt::UPGRADE_PACKAGES,
     apt_repository::REFRESH_REPOSITORY,
+    databases::SHOW_POSTGRESQL,
+    databases::CHANGE_POSTGRESQL,
+    databases::SET_POSTGRESQL_PASSWORD,
+    databases::DROP_POSTGRESQL_DATABASE,
+    databases::SHOW_MYSQL,
+    databases::CHANGE_MYSQL,
+    databases::SET_MYSQL_PASSWORD,
+    databases::DROP_MYSQL_DATABASE,
     directory::FIND_FOREIGN,
     directory::OWN_CONTENTS,
     disk_budget::SHOW_DISK,
     download::DOWNLOAD,
     exec::RUN_COMMAND,
     facts::SHOW_FACTS,
+    firewall::SHOW_FIREWALL,
+    firewall::CHANGE_FIREWALL,
     git::SHOW_CHECKOUT,
     git::LIST_REMOTE,
     git::CHECK_OUT,
     git::REMOVE_CHECKOUT,
     group::SET_GROUP,
     group::REMOVE_GROUP,
+    languages::LIST_PIP,
+    languages::CHANGE_PIP,
+    languages::REMOVE_VIRTUALENV,
+    languages::LIST_NPM,
+    languages::CHANGE_NPM,
     mount::SHOW_MOUNT,
     mount::MOUNT,
     mount::UNMOUNT,
@@ -100,6 +118,10 @@ fn access() -> Json {
 fn lexicon() -> Lexicon {
     Lexicon::new("machine", env!("CARGO_PKG_VERSION"), "Files, packages, services and accounts on machines")
         .access(access)
+        .kind::<Managed<apt::AptKey>>()
+        .kind::<Managed<apt::Deb>>()
+        .kind::<Managed<apt::PackageIndex>>()
+        .kind::<Managed<apt::Upgrade>>()
         .kind::<Managed<apt_repository::AptRepository>>()
         .kind::<Managed<archive::Archive>>()
         .kind::<Managed<assert::Assert>>()
@@ -107,15 +129,24 @@ fn lexicon() -> Lexicon {
         .kind::<Managed<block::Block>>()
         .kind::<Managed<copy::Copy>>()
         .kind::<Managed<cron::Cron>>()
+        .kind::<Managed<databases::MysqlDb>>()
+        .kind::<Managed<databases::MysqlUser>>()
+        .kind::<Managed<databases::PostgresqlDb>>()
+        .kind::<Managed<databases::PostgresqlPrivs>>()
+        .kind::<Managed<databases::PostgresqlUser>>()
         .kind::<Managed<directory::Directory>>()
         .kind::<Managed<disk_budget::DiskBudget>>()
         .kind::<Managed<download::Download>>()
         .kind::<Managed<exec::Exec>>()
         .kind::<Managed<facts::Facts>>()
         .kind::<Managed<file::File>>()
+        .kind::<Managed<firewall::Ufw>>()
+        .kind::<Managed<firewall::UfwRule>>()
         .kind::<Managed<git::Git>>()
         .kind::<Managed<group::Group>>()
         .kind::<Managed<ini::Ini>>()
+        .kind::<Managed<languages::Npm>>()
+        .kind::<Managed<languages::Pip>>()
         .kind::<Managed<line::Line>>()
         .kind::<Managed<mount::Mount>>()
         .kind::<Managed<package::Package>>()

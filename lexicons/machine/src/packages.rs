@@ -32,7 +32,7 @@ pub const SIMULATE_PACKAGES: Script = Script {
     description: "ask the package manager what a transaction would do, without refreshing its index",
     access: Access::Read,
     parameters: &[Text("manager"), Text("verb"), Text("version"), Text("max_age"), Text("minimal"), List("packages")],
-    text: shell!("lib/packages", "lib/check-names", "lib/transaction", "simulate-packages"),
+    text: shell!("lib/packages", "lib/check-names", "lib/simulate-apt", "lib/transaction", "simulate-packages"),
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
@@ -93,7 +93,7 @@ pub struct Simulation {
 }
 
 impl Inventory {
-    fn is_native(&self, architecture: &str) -> bool {
+    pub fn is_native(&self, architecture: &str) -> bool {
         [&self.architecture, "all", "noarch", ""].contains(&architecture)
     }
 

@@ -40,6 +40,8 @@ pub enum Parameter {
     Declared(&'static str),
     /// The variable `LECTERN_KIND`, which the host fills with the resource's kind.
     Kind,
+    /// The variable `LECTERN_PROGRAM` holds this Python source, without its comments.
+    Program(&'static str),
     /// The variable `batch` names a file of many calls when the host hands them over at once.
     Batch,
     /// Runs in the declaration's `cwd`, with its `env`.
@@ -112,6 +114,12 @@ impl Script {
                     list.push(json!(word));
                     continue;
                 }
+                Parameter::Program(source) => {
+                    let is_code = |line: &&str| !line.is_empty() && !line.trim_start().starts_with('#');
+                    template["env"]["LECTERN_PROGRAM"] =
+                        source.lines().filter(is_code).collect::<Vec<_>>().join("\n").into();
+                    continue;
+                }
                 Parameter::Stdin(name) | Parameter::File(name) => (name, json!({"type": "input"})),
                 Parameter::Declared(name) => (name, json!({"type": "declared", "from": [format!("/with/{name}")]})),
                 Parameter::Kind => ("kind", json!({"type": "declared", "from": ["/kind"]})),
@@ -123,7 +131,7 @@ impl Script {
             match parameter {
                 Parameter::Text(_) | Parameter::Path(..) | Parameter::File(_) | Parameter::Batch => named.push(name),
                 Parameter::List(_) | Parameter::Paths(..) => list.push(json!({"slot": name})),
-                Parameter::Separator(_) => {}
+                Parameter::Separator(_) | Parameter::Program(_) => {}
                 Parameter::Stdin(_) => template["stdin_slot"] = name.into(),
                 Parameter::Kind | Parameter::Hidden(_) | Parameter::Declared(_) => {
                     template["env"][variable] = json!({"slot": name})

@@ -6,19 +6,8 @@ if [ -n "$version" ]; then
     if [ "$manager" = dnf ]; then set -- "$@" "$package-$version"; else set -- "$@" "$package=$version"; fi
   done
 fi
-apt_options="-o APT::Cmd::Pattern-Only=true ${minimal:+--no-install-recommends} ${version:+--allow-downgrades}"
+apt_options="-o APT::Cmd::Pattern-Only=true ${minimal:+--no-install-recommends} ${version:+--allow-downgrades} ${sha256:+--allow-downgrades}"
 dnf_options="--setopt=clean_requirements_on_remove=False ${minimal:+--setopt=install_weak_deps=False}"
-simulate_apt() {
-  said=$(apt-get -s -q -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o Dir::Log::Planner= \
-    -o APT::Get::Show-User-Simulation-Note=false $apt_options "$verb" -- "$@" 2>&1) || return
-  printf '%s\n' "$said" | while read -r action name rest; do
-    rest=${rest#*(}
-    case $action in
-      Inst) printf '%s||%s\n' "$name" "${rest%% *}" ;;
-      Remv | Purg) printf '%s||\n' "$name" ;;
-    esac
-  done
-}
 simulate_dnf() {
   # It fails when told not to go ahead, but has then printed its table.
   said=$(dnf_read --assumeno $dnf_options "$@" 2>&1) || case $said in *'Transaction Summary'*) ;; *) return 1 ;; esac

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::context::Context;
 use crate::draft::Draft;
-use crate::fields::{Label, OneLine, Several, at_most_one, invalid, path_claim};
+use crate::fields::{Label, OneLine, Path, Several, at_most_one, invalid, path_claim};
 use crate::files::{self, Attributes, Content, Detail, NOTICE, Removal, WholeFile};
 use crate::names::Form;
 use crate::objects::named;
@@ -15,7 +15,7 @@ use crate::script::{Access, Script, shell};
 
 pub const REFRESH_REPOSITORY: Script = Script {
     name: "refresh-repository",
-    description: "fetch the index of one apt repository",
+    description: "fetch the index of one apt repository, or of all",
     access: Access::Write,
     parameters: &[Text("path")],
     text: shell!("lib/apt", "refresh-repository"),
@@ -38,6 +38,10 @@ pub struct AptRepository {
     key: Option<Input<String>>,
     /// A project file with that key: armoured if its name ends in `.asc`, and otherwise binary.
     key_source: Option<String>,
+    /// A keyring that is on the machine already, such as the `path` of an `apt_key`.
+    signed_by: Option<Path>,
+    /// `deb`, `deb-src` or both. The default is `deb`.
+    types: Option<Several<OneLine>>,
     /// Accepts the repository without a signature.
     #[serde(default)]
     trusted: bool,
@@ -66,9 +70,13 @@ impl AptRepository {
     fn stanza(&self) -> String {
         let words = |list: &Several<OneLine>| list.0.iter().map(|word| &**word).collect::<Vec<_>>().join(" ");
         let lists = self.lists().map(|(name, list)| (name, list.as_ref().map(words).filter(|words| !words.is_empty())));
-        let others = [("Signed-By", self.key_path()), ("Trusted", self.trusted.then(|| "yes".into()))];
+        let others = [
+            ("Signed-By", self.key_path().or(self.signed_by.as_ref().map(Path::to_string))),
+            ("Trusted", self.trusted.then(|| "yes".into())),
+        ];
         let lines = lists.into_iter().chain(others).filter_map(|(name, value)| Some(format!("{name}: {}\n", value?)));
-        format!("{NOTICE}Types: deb\n{}", lines.collect::<String>())
+        let types = self.types.as_ref().map(words).filter(|types| !types.is_empty()).unwrap_or("deb".into());
+        format!("{NOTICE}Types: {types}\n{}", lines.collect::<String>())
     }
 
     async fn assess_key(&self, cx: &Context<'_>) -> Result<Draft> {
@@ -89,7 +97,19 @@ impl Resource for AptRepository {
     }
 
     fn claims(&self, cx: &Context) -> Result<Vec<String>> {
-        at_most_one(&[("key", self.key.is_some()), ("key_source", self.key_source.is_some())])?;
+        at_most_one(&[
+            ("key", self.key.is_some()),
+            ("key_source", self.key_source.is_some()),
+            ("signed_by", self.signed_by.is_some()),
+        ])?;
+        self.signed_by.iter().try_for_each(|keyring| keyring.require_absolute("signed_by"))?;
+        if self.signed_by.as_ref().is_some_and(|keyring| keyring.contains(|c: char| c.is_whitespace() || c == ',')) {
+            return Err(invalid("signed_by", "apt ends a keyring's path at a space or a comma"));
+        }
+        if let Some(odd) = self.types.iter().flat_map(|types| &types.0).find(|it| !matches!(&***it, "deb" | "deb-src"))
+        {
+            return Err(invalid("types", format!("`{odd}` is neither `deb` nor `deb-src`")));
+        }
         let is_empty = |list: &Option<Several<OneLine>>| list.as_ref().is_none_or(|list| list.0.is_empty());
         let is_flat = self.suites.iter().flat_map(|suites| &suites.0).all(|suite| suite.ends_with('/'));
         // One malformed source stops apt altogether.

@@ -1,5 +1,6 @@
 //! One module for each kind.
 
+pub mod apt;
 pub mod apt_repository;
 pub mod archive;
 pub mod assert;
@@ -7,15 +8,18 @@ pub mod authorized_key;
 pub mod block;
 pub mod copy;
 pub mod cron;
+pub mod databases;
 pub mod directory;
 pub mod disk_budget;
 pub mod download;
 pub mod exec;
 pub mod facts;
 pub mod file;
+pub mod firewall;
 pub mod git;
 pub mod group;
 pub mod ini;
+pub mod languages;
 pub mod line;
 pub mod mount;
 pub mod package;

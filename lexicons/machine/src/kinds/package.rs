@@ -25,11 +25,12 @@ pub const INSTALL_PACKAGES: Script = Script {
         Text("minimal"),
         Text("held"),
         Text("latest"),
+        Text("sha256"),
         Text("skip"),
         Text("removes"),
         List("packages"),
     ],
-    text: shell!("lib/packages", "lib/apt", "lib/skip", "lib/transaction", "install-packages"),
+    text: shell!("lib/packages", "lib/apt", "lib/skip", "lib/simulate-apt", "lib/transaction", "install-packages"),
 };
 
 pub const REMOVE_PACKAGES: Script = Script {
@@ -37,7 +38,7 @@ pub const REMOVE_PACKAGES: Script = Script {
     description: "remove packages",
     access: Access::Write,
     parameters: &[Text("manager"), Text("skip"), Text("removes"), List("packages")],
-    text: shell!("lib/packages", "lib/apt", "lib/skip", "lib/transaction", "remove-packages"),
+    text: shell!("lib/packages", "lib/apt", "lib/skip", "lib/simulate-apt", "lib/transaction", "remove-packages"),
 };
 
 pub const MARK_PACKAGES: Script = Script {
@@ -83,7 +84,7 @@ fn means(name: &str, package: &str) -> bool {
 }
 
 /// Shows what a transaction removes besides the packages that it is about, and gives their names.
-fn show_removals(cx: &Context, inventory: &Inventory, others: Vec<&String>, draft: &mut Draft) -> Result<String> {
+pub fn show_removals(cx: &Context, inventory: &Inventory, others: Vec<&String>, draft: &mut Draft) -> Result<String> {
     for name in &others {
         let found = inventory.installed.get(*name);
         if found.is_some_and(|found| found.held) {
@@ -104,12 +105,18 @@ fn show_removals(cx: &Context, inventory: &Inventory, others: Vec<&String>, draf
 }
 
 /// Shows what a transaction installs or upgrades, unless it is only what was asked for.
-fn show_additions(cx: &Context, inventory: &Inventory, simulation: &Simulation, asked: &Selection, draft: &mut Draft) {
+pub fn show_additions(
+    cx: &Context,
+    inventory: &Inventory,
+    simulation: &Simulation,
+    asked: &BTreeSet<&str>,
+    draft: &mut Draft,
+) {
     let describe = |(name, version): (&String, &String)| match inventory.installed.get(name) {
         Some(found) => format!("{name} {} to {version}", found.version),
         None => format!("{name} {version}"),
     };
-    let is_other = |(package, _): &(&String, &String)| !asked.changing.iter().any(|name| means(name, package));
+    let is_other = |(package, _): &(&String, &String)| !asked.iter().any(|name| means(name, package));
     let others: Vec<_> = simulation.installs.iter().filter(is_other).map(describe).collect();
     if cx.uncertain || !others.is_empty() {
         let after = if cx.uncertain { unknown() } else { json!(others) };
@@ -123,6 +130,12 @@ fn show_additions(cx: &Context, inventory: &Inventory, simulation: &Simulation, 
 }
 
 impl Package {
+    /// One that declares nothing, through which other kinds remove packages.
+    pub fn of(manager: Manager) -> Self {
+        let manager = Some(manager);
+        Self { name: None, names: None, version: None, hold: None, recommends: true, cache_age: None, manager }
+    }
+
     fn names(&self) -> BTreeSet<&str> {
         self.name.iter().chain(&self.names).flat_map(|names| &names.0).map(String::as_str).collect()
     }
@@ -153,7 +166,7 @@ impl Package {
         lost.into_iter().for_each(|name| cx.objects.forbid(member(CLASS, name)));
         let removes = show_removals(cx, inventory, others, draft)?;
         if !is_removal || !simulation.installs.is_empty() {
-            show_additions(cx, inventory, simulation, selection, draft);
+            show_additions(cx, inventory, simulation, &selection.changing, draft);
         }
         let skip = selection.named.difference(&selection.changing).copied().collect::<Vec<_>>().join(" ");
         let step = script.step().optional("manager", self.manager.map(Manager::name));
@@ -169,7 +182,7 @@ impl Package {
         inventory.simulate(cx, command.text("minimal", if self.recommends { "" } else { "yes" })).await
     }
 
-    async fn remove(&self, cx: &Context<'_>, inventory: &Inventory, named: BTreeSet<&str>) -> Result<Draft> {
+    pub async fn remove(&self, cx: &Context<'_>, inventory: &Inventory, named: BTreeSet<&str>) -> Result<Draft> {
         let has_copy = |name: &&str| inventory.installed.contains_key(*name) || inventory.foreign.contains_key(*name);
         let present: Vec<_> = named.iter().copied().filter(has_copy).collect();
         let mut simulation = Simulation::default();
@@ -303,7 +316,7 @@ impl Package {
 }
 
 /// What its objects are called.
-const CLASS: &str = "packages";
+pub const CLASS: &str = "packages";
 /// The entry for what comes along. No package has a space in its name.
 const OTHERS: &str = "other packages";
 

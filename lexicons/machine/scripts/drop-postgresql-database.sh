@@ -1,0 +1,1 @@
+echo 'DROP DATABASE IF EXISTS :"name"' | sql

@@ -1,0 +1,9 @@
+# Sets $python to the interpreter of $virtualenv, or to the one that the program $executable runs under.
+export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_INPUT=1 PIP_ROOT_USER_ACTION=ignore
+python=python3
+if [ -n "$virtualenv" ]; then
+  python=$virtualenv/bin/python
+elif [ -n "$executable" ]; then
+  python=$(command -v -- "$executable") && read -r python <"$python" || refuse "the machine has no $executable"
+  python=${python#??} && python=${python##*env } && python=${python%% *}
+fi

@@ -1,0 +1,34 @@
+//! Packages from Python's and JavaScript's own package managers.
+
+mod npm;
+mod pip;
+
+use lectern_sdk::json;
+pub use npm::{CHANGE_NPM, LIST_NPM, Npm};
+pub use pip::{CHANGE_PIP, LIST_PIP, Pip, REMOVE_VIRTUALENV};
+
+use crate::context::Context;
+use crate::draft::Draft;
+
+fn wants_latest(cx: &Context) -> bool {
+    cx.subject.desired().json["state"] == "latest"
+}
+
+/// A plan asks no registry, so it cannot rule out a newer version.
+fn show_upgrade(cx: &Context, draft: &mut Draft) {
+    if wants_latest(cx) && !cx.verifying {
+        draft.run("upgrade", json!({"version": "the latest that the registry has"}));
+    }
+}
+
+/// Shows one wanted package, given its installed version and whether that and all it needs are as asked for.
+fn compare_package(cx: &Context, draft: &mut Draft, name: &str, wanted: &str, installed: Option<&str>, is_met: bool) {
+    let after = json!({"package": wanted});
+    let before = if is_met {
+        Some(after.clone())
+    } else {
+        installed.map(|version| json!({"package": format!("{name} {version}")}))
+    };
+    draft.is_new |= before.is_none();
+    draft.compare(cx, name, before, Some(after));
+}
