@@ -23,6 +23,8 @@ mount -t tmpfs tmpfs /run
 mkdir /run/upper /run/work /run/machine
 mount -t overlay -o "lowerdir=$1,upperdir=/run/upper,workdir=/run/work" overlay /run/machine
 [ -f /sys/fs/cgroup/cgroup.controllers ] || export SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=0
-systemd-nspawn --quiet --directory=/run/machine --machine=testbox --private-network --register=no --keep-unit \
-  --console=passive --link-journal=no --resolv-conf=off --timezone=off --boot </dev/null &
+# It exits with 133 when the machine reboots, and leaves the restart to its caller.
+while systemd-nspawn --quiet --directory=/run/machine --machine=testbox --private-network --register=no --keep-unit \
+  --console=passive --link-journal=no --resolv-conf=off --timezone=off --boot </dev/null
+  [ $? = 133 ]; do :; done &
 cat >/dev/null

@@ -29,7 +29,7 @@ pub struct Debian {
     /// The host's number for its first process.
     init: u32,
     /// The machine ends when this one's input closes, which is at the latest when the tests do.
-    _boot: Child,
+    boot: Child,
 }
 
 /// A port on the host's loopback that leads to the machine's sshd.
@@ -90,13 +90,18 @@ impl Debian {
         let boot = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let is_up = |init: &u32| Path::new(&format!("/proc/{init}/root/run/dbus/system_bus_socket")).exists();
         wait_until("the machine boots", || systemd_below(boot.id()).filter(is_up).is_some());
-        let debian = Self { init: systemd_below(boot.id()).unwrap(), _boot: boot };
+        let debian = Self { init: systemd_below(boot.id()).unwrap(), boot };
         for namespace in ["mnt", "net"] {
             let of = |process: &str| fs::read_link(format!("/proc/{process}/ns/{namespace}")).unwrap();
             assert_ne!(of(&debian.init.to_string()), of("self"), "the machine must not share the host's {namespace}");
         }
         debian.sh(PREPARE);
         debian
+    }
+
+    /// Finds the machine's new first process, after a reboot that has ended.
+    pub fn follow_reboot(&mut self) {
+        self.init = systemd_below(self.boot.id()).unwrap();
     }
 
     /// A command that runs its further arguments inside, as root.
@@ -117,15 +122,23 @@ impl Debian {
     }
 
     pub fn door(&self) -> Door {
+        self.door_through("busybox nc 127.0.0.1 22")
+    }
+
+    /// A door whose connections are the input and output of this command, inside the machine.
+    pub fn door_through(&self, command: &'static str) -> Door {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let door = Door { port: listener.local_addr().unwrap().port(), connections: Arc::default() };
-        let (connections, prefix) = (door.connections.clone(), self.prefix());
+        let (connections, boot) = (door.connections.clone(), self.boot.id());
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 connections.fetch_add(1, Ordering::SeqCst);
                 stream.set_nodelay(true).unwrap();
-                let mut relay = Command::new(&prefix[0]);
-                relay.args(&prefix[1..]).args(["busybox", "nc", "127.0.0.1", "22"]).stderr(Stdio::null());
+                // There is none while it reboots.
+                let Some(init) = systemd_below(boot) else { continue };
+                let mut relay = Command::new("nsenter");
+                relay.args(["--all", "--target", &init.to_string()]);
+                relay.args(command.split(' ')).stderr(Stdio::null());
                 relay.stdin(OwnedFd::from(stream.try_clone().unwrap())).stdout(OwnedFd::from(stream));
                 std::thread::spawn(move || relay.status());
             }
@@ -145,7 +158,11 @@ impl Debian {
 
     /// A project in which the machine is `box`, reached over SSH as `deploy` with sudo.
     pub fn project(&self, resources: &str) -> Project {
-        let machine = login("deploy", &self.door());
+        self.project_behind(&self.door(), resources)
+    }
+
+    pub fn project_behind(&self, door: &Door, resources: &str) -> Project {
+        let machine = login("deploy", door);
         self.project_with_keys(&format!(
             "stack: test\nmachines:\n  box: {{ {machine}, sudo: true }}\nresources:\n{resources}"
         ))
@@ -185,6 +202,19 @@ impl Debian {
         assert!(self.holds(is_there), "not created again");
         project.ok("destroy --yes");
         assert!(self.holds(is_gone), "not destroyed");
+    }
+
+    /// Runs one of the lexicon's read commands as root, with arguments that no kind would give it.
+    pub fn misuse_read(&self, name: &str, arguments: &[&str]) -> std::process::Output {
+        static COMMANDS: OnceLock<serde_json::Value> = OnceLock::new();
+        let show = || Project::empty().ok("lexicon show machine --json").json()["manifest"]["access"]["commands"].take();
+        let template = &COMMANDS.get_or_init(show)[name];
+        assert_eq!(template["access"], "read");
+        let mut command = Command::new("nsenter");
+        command.args(&self.prefix()[1..]).args(["sh", "-c", template["args"][1].as_str().unwrap(), "--"]).args(arguments);
+        command.env_clear().env("PATH", "/usr/local/bin:/usr/sbin:/usr/bin").env("HOME", "/root");
+        command.envs(template["env"]["LECTERN_PROGRAM"].as_str().map(|program| ("LECTERN_PROGRAM", program)));
+        command.stdin(Stdio::null()).output().unwrap()
     }
 
     /// A project of one resource, `it`.

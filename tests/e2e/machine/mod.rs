@@ -1,6 +1,7 @@
 //! The machine lexicon: on scratch folders, and on a disposable Debian machine.
 
 mod accounts;
+mod archives;
 mod batches;
 mod chains;
 mod connections;
@@ -14,12 +15,15 @@ mod ownership;
 mod package_plans;
 mod packages;
 mod podman;
+mod probes;
 mod progress;
+mod rewrites;
 mod services;
 mod system;
 mod tasks;
 mod transports;
 mod trees;
+mod waits;
 mod writes;
 
 use std::os::unix::fs::PermissionsExt;

@@ -87,6 +87,14 @@ fn the_machine_grant_reads_only_files_that_are_named_and_never_state_secrets_or_
 }
 
 #[test]
+fn the_machine_grant_runs_a_command_while_planning_only_for_a_probe_or_a_wait() {
+    let rogue = with_grant_of("machine", Project::empty());
+    let step = json!({"query": {"command": "ask-command"}});
+    assert!(saw(&rogue.declare(json!({"command": "touch ran", "plan": [step]})).plan()).contains("only a probe"));
+    assert!(!rogue.project.exists("ran"));
+}
+
+#[test]
 fn the_machine_grant_keeps_to_the_same_on_another_machine() {
     let Some(sshd) = Sshd::start() else { return };
     let rogue = with_grant_of("machine", Project::empty());

@@ -1,6 +1,7 @@
 //! The change chooses nothing that runs.
 
 use super::{CANARY, append, assert_deferred, commit_base, git, plan, trusted};
+use crate::sandbox::mock::Mock;
 use crate::sandbox::sshd::Sshd;
 use crate::support::Project;
 
@@ -181,4 +182,43 @@ resources: { it: { kind: machine.file, with: { path: it, content: x } } }",
     ["commit -qam absolute", "tag -f base"].into_iter().for_each(|args| git(&project, args));
     super::try_plan(project.write("judge.sh", &altered)).exits(6).says("which the change alters");
     assert!(!ran.exists());
+}
+
+#[test]
+fn a_probe_or_a_wait_runs_only_as_the_trusted_revision_has_it() {
+    let Some(project) = trusted(
+        "stack: s
+resources:
+  same: { kind: machine.probe, with: { command: echo same } }
+  edited: { kind: machine.probe, with: { command: 'true edited' } }
+  exposed: { kind: machine.probe, with: { command: 'cat $HOME/key >&2', sensitive: true } }
+  reader: { kind: machine.file, with: { path: out/a, content: '${{ same.stdout }}' } }",
+    ) else {
+        return;
+    };
+    let (ran, server) = (project.root().with_file_name("ran").display().to_string(), Mock::echo());
+    let (url, port) = (server.url(), server.port);
+    project.edit("lectern.yaml", "true edited", &format!("touch {ran}"));
+    project.edit("lectern.yaml", "sensitive: true", "accept: [9]").edit("lectern.yaml", "out/a", "out/b");
+    append(
+        &project,
+        &format!(
+            "  new: {{ kind: machine.wait, with: {{ command: touch {ran} }} }}
+  url: {{ kind: machine.probe, with: {{ url: '{url}' }} }}
+  port: {{ kind: machine.wait, with: {{ port: {port} }} }}
+  file: {{ kind: machine.probe, with: {{ path: .env, read: true }} }}"
+        ),
+    );
+    let run = plan(&project);
+    let deferred = [
+        ("edited", "`command`"),
+        ("exposed", "`sensitive`"),
+        ("new", "`command`"),
+        ("url", "`url`"),
+        ("port", "`port`"),
+    ];
+    deferred.into_iter().for_each(|(address, field)| assert_deferred(&run.json(), address, field));
+    assert_deferred(&run.json(), "file", "does not manage");
+    assert!(run.actions().contains(&"replace reader".into()), "{:?}", run.actions());
+    assert!(!project.exists("../ran") && server.connections() == 0);
 }
