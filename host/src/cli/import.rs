@@ -1,10 +1,10 @@
-use std::fs;
-use std::io::Write;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::environment::Environments;
+use super::import_files::{Destination, Undo, WrittenImport};
 use super::init::{stack_name, write_new};
 use super::{CommandResult, Session};
 use crate::engine::{self, Definition, ImportOrder};
@@ -12,13 +12,16 @@ use crate::model::{Exit, Import, ImportSource, OrFailed, Problem, Problems, Resu
 use crate::project::{self, DEFAULT_ENVIRONMENT, Draft, LoadOptions};
 use crate::view;
 
+/// How many faults a lexicon may be asked to leave out.
+const MOST_REFUSED: usize = 1000;
+
 /// Write declarations from another tool's configuration, or from a live system
 ///
 /// Starts a lectern.yaml if there is no project. Otherwise the declarations go into a new file, which is added to the
 /// project's `include`. No infrastructure changes.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The lexicon that understands the configuration, such as terraform or render
+    /// The lexicon that understands the configuration, such as terraform, ansible or render
     lexicon: String,
     /// The file or directory to convert. Without one, the lexicon looks in the working directory, and reads the live
     /// system if it can and finds nothing there
@@ -32,6 +35,9 @@ pub struct Args {
     /// Read only this project of the live system
     #[arg(long, value_name = "NAME", conflicts_with = "path")]
     project: Option<String>,
+    /// A further file or directory for the lexicon to read, such as inventory=hosts.ini for ansible. May be repeated
+    #[arg(long, value_name = "NAME=PATH", value_parser = name_and_path)]
+    input: Vec<(String, PathBuf)>,
 }
 
 pub async fn run(args: Args, session: &Session) -> CommandResult {
@@ -44,17 +50,23 @@ pub async fn run(args: Args, session: &Session) -> CommandResult {
     };
     let main_name = project::project_file(&root)?.unwrap_or("lectern.yaml");
     let main = root.join(main_name);
-    let mut undo = Undo { created: Vec::new(), replaced: None };
+    let mut inputs = BTreeMap::new();
+    for (name, path) in &args.input {
+        let real = session.path(path).canonicalize().or_failed(|| format!("cannot open {}", path.display()))?;
+        if inputs.insert(name.clone(), relative(&root, &real)).is_some() {
+            return Err(Problem::invalid(format!("the input `{name}` is given twice")).into());
+        }
+    }
+    let mut undo = Undo::default();
     undo.created.extend(Some(root.join(".lectern")).filter(|state| state.symlink_metadata().is_err()));
-    let heading = format!("stack: {}\n", stack_name(&root));
     if existing.is_none() {
         // A lexicon runs only on behalf of a project.
-        write_new(&main, &heading)?;
-        undo.created.push(main.clone());
+        write_new(&main, &format!("stack: {}\n", stack_name(&root)))?;
+        undo.created.push(main);
     }
     let draft = Draft::read_any(&session.load_options())?;
     let options = LoadOptions { environment: Some(draft.environment().into()), ..session.load_options() };
-    let order = ImportOrder {
+    let mut order = ImportOrder {
         lexicon: args.lexicon.clone(),
         path: relative(&root, &real_path),
         source: match args.path {
@@ -65,42 +77,63 @@ pub async fn run(args: Args, session: &Session) -> CommandResult {
         project: args.project.clone(),
         adopt: args.adopt,
         declared: draft.ids(),
+        names: draft.value_names(),
+        inputs,
+        refused: BTreeMap::new(),
     };
-    let mut conversion = convert(order, &options, session).await?;
-    fit(&mut conversion, &draft, path)?;
-    // A project's first environments would otherwise put the one that it has had so far out of reach.
-    if !conversion.environments.is_empty() && !needs_environment(session) {
-        conversion.environments.entry(DEFAULT_ENVIRONMENT.into()).or_insert(json!({}));
+    let destination = Destination { root: &root, main_name, is_new: existing.is_none(), lexicon: &args.lexicon };
+    loop {
+        let mut conversion = convert(order.clone(), &options, session).await?;
+        fit(&mut conversion, &draft, path)?;
+        // A project's first environments would otherwise put the one that it has had so far out of reach.
+        if !conversion.environments.is_empty() && !needs_environment(session) {
+            conversion.environments.entry(DEFAULT_ENVIRONMENT.into()).or_insert(json!({}));
+        }
+        let written = destination.write(&conversion)?;
+        let (mut errors, warnings) = check(&conversion, &written, &options, session).await;
+        if errors.is_empty() {
+            let noted = warnings.iter().filter_map(|it| Some(format!("{}: {}", written.origin_of(it)?, it.message)));
+            conversion.notes.extend(noted.collect::<BTreeSet<_>>());
+            report(&conversion, &written.file, draft.environment(), session);
+            written.undo.cancel();
+            undo.cancel();
+            return Ok(Exit::Done);
+        }
+        let known = order.refused.len();
+        for problem in errors.iter().filter(|_| !conversion.origins.is_empty() && known < MOST_REFUSED) {
+            let origin = written.origin_of(problem).or(problem.context.location.as_ref().map(|at| &*at.file));
+            order.refused.entry(origin.unwrap_or_default().into()).or_insert_with(|| problem.message.clone());
+        }
+        if order.refused.len() == known {
+            errors.push(Problem::invalid(
+                "the imported declarations would make the project invalid, so nothing was written",
+            ));
+            return Err(Problems(errors));
+        }
     }
-    let Import { vars, environments, secrets, resources, .. } = &conversion;
-    let yaml = project::sections_yaml(&[
-        ("vars", vars),
-        ("environments", environments),
-        ("secrets", secrets),
-        ("resources", resources),
-    ]);
-    let file = if existing.is_some() {
-        let file = free_name(&root, &args.lexicon);
-        let before = fs::read_to_string(&main).or_failed(|| format!("cannot read {main_name}"))?;
-        write_new(&root.join(&file), &yaml)?;
-        undo.created.push(root.join(&file));
-        replace(&main, &project::with_include(main_name, &before, &file)?)?;
-        undo.replaced = Some((main, before));
-        file
-    } else {
-        replace(&main, &format!("{heading}\n{yaml}"))?;
-        main_name.into()
+}
+
+/// The errors and the warnings. The kinds' own rules count only where the lexicon can be told what broke them.
+async fn check(
+    conversion: &Import,
+    written: &WrittenImport,
+    options: &LoadOptions,
+    session: &Session,
+) -> (Vec<Problem>, Vec<Problem>) {
+    let options = LoadOptions { without_secrets: true, ..options.clone() };
+    let findings = match Definition::load(&options, &session.events).await {
+        Ok(_) if conversion.origins.is_empty() => return Default::default(),
+        Ok(definition) => engine::validate(&definition, &session.events).await,
+        Err(problems) => Err(problems),
     };
-    if let Err(Problems(mut problems)) =
-        Definition::load(&LoadOptions { without_secrets: true, ..options }, &session.events).await
-    {
-        problems
-            .push(Problem::invalid("the imported declarations would make the project invalid, so nothing was written"));
-        return Err(Problems(problems));
+    match findings {
+        Ok(found) => (found.errors.0.into_iter().filter(|it| written.holds(it)).collect(), found.warnings.0),
+        Err(Problems(errors)) => (errors, Vec::new()),
     }
-    (undo.created, undo.replaced) = Default::default();
-    report(&conversion, &file, draft.environment(), session);
-    Ok(Exit::Done)
+}
+
+fn name_and_path(text: &str) -> Result<(String, PathBuf), &'static str> {
+    text.split_once('=').map(|(name, path)| (name.into(), path.into())).ok_or("write NAME=PATH")
 }
 
 async fn convert(order: ImportOrder, options: &LoadOptions, session: &Session) -> Result<Import, Problems> {
@@ -117,13 +150,16 @@ fn needs_environment(session: &Session) -> bool {
 
 /// Refuses ids that are taken, and leaves variables and secrets that the project has as they are.
 fn fit(conversion: &mut Import, draft: &Draft, source: &Path) -> Result<()> {
-    let Import { vars, secrets, resources, notes, live, .. } = conversion;
+    let Import { vars, secrets, locals, machines, resources, notes, live, .. } = conversion;
     if resources.is_empty() {
         let place = if *live { "the live system".into() } else { source.display().to_string() };
         let problem = Problem::invalid(format!("there is nothing to import in {place}"));
         return Err(if notes.is_empty() { problem } else { problem.hint(notes.join("\n")) });
     }
-    let taken: Vec<_> = resources.keys().map(String::as_str).filter(|id| draft.declares("resources", id)).collect();
+    let mut taken = Vec::new();
+    for (section, entries) in [("resources", resources), ("machines", machines), ("locals", locals)] {
+        taken.extend(entries.keys().filter(|name| draft.declares(section, name)).cloned());
+    }
     if !taken.is_empty() {
         let problem = Problem::invalid(format!("the project already declares `{}`", taken.join("`, `")));
         return Err(
@@ -142,13 +178,27 @@ fn fit(conversion: &mut Import, draft: &Draft, source: &Path) -> Result<()> {
 fn report(conversion: &Import, file: &str, environment: &str, session: &Session) {
     let notes: Vec<_> = conversion.notes.iter().map(|note| session.events.redactor().scrub(note)).collect();
     let ids: Vec<_> = conversion.resources.keys().map(String::as_str).collect();
+    let modules: Vec<_> = conversion.modules.keys().map(String::as_str).collect();
     if session.globals.json {
-        return session.print_json(&json!({"format": 1, "file": file, "resources": ids, "notes": notes}));
+        let mut document = json!({"format": 1, "file": file, "resources": ids, "notes": notes});
+        if conversion.share.is_some() || !modules.is_empty() {
+            (document["modules"], document["share"]) = (json!(modules), json!(conversion.share));
+        }
+        return session.print_json(&document);
     }
-    let mut text = format!("Wrote {file}, declaring {}.\n", view::escape(&ids.join(", ")));
+    let files = view::escape(&[&[file], &modules[..]].concat().join(", ")).to_string();
+    let mut text = match conversion.share {
+        Some(_) => format!("Wrote {files}.\n"),
+        None => format!("Wrote {files}, declaring {}.\n", view::escape(&ids.join(", "))),
+    };
     if !notes.is_empty() {
         text += "\nNotes:\n";
         text.extend(notes.iter().map(|note| format!("  - {}\n", view::escape(note))));
+    }
+    if let Some(share) = conversion.share.as_ref().filter(|share| share.total > 0) {
+        let percent = u64::from(share.converted) * 100 / u64::from(share.total);
+        text +=
+            &format!("\nConverted {} of {} {} ({percent}%).\n", share.converted, share.total, view::escape(&share.of));
     }
     let choice = if needs_environment(session) { format!(" --env {environment}") } else { String::new() };
     session.print(&format!("{text}\nNext, review the file and run `lectern plan{choice}`.\n"));
@@ -160,45 +210,4 @@ fn relative(root: &Path, path: &Path) -> String {
     let up = root.components().skip(shared).map(|_| "..".into());
     let parts: Vec<_> = up.chain(path.iter().skip(shared).map(|part| part.to_string_lossy())).collect();
     if parts.is_empty() { ".".into() } else { parts.join("/") }
-}
-
-fn free_name(root: &Path, lexicon: &str) -> String {
-    let mut name = format!("lectern.{lexicon}.yaml");
-    for attempt in 2.. {
-        if root.join(&name).symlink_metadata().is_err() {
-            break;
-        }
-        name = format!("lectern.{lexicon}-{attempt}.yaml");
-    }
-    name
-}
-
-/// Swaps a file's text at once, keeping its permissions and any link to it.
-fn replace(path: &Path, text: &str) -> Result<()> {
-    let swap = || -> std::io::Result<()> {
-        let path = path.canonicalize()?;
-        let mut staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        staged.write_all(text.as_bytes())?;
-        staged.as_file().set_permissions(path.metadata()?.permissions())?;
-        staged.persist(&path).map(drop).map_err(|failure| failure.error)
-    };
-    swap().or_failed(|| format!("cannot write {}", path.display()))
-}
-
-/// Takes back what an import wrote, unless it is emptied first.
-struct Undo {
-    created: Vec<PathBuf>,
-    replaced: Option<(PathBuf, String)>,
-}
-
-impl Drop for Undo {
-    fn drop(&mut self) {
-        // The failure that led here is the one to report.
-        if let Some((path, text)) = &self.replaced {
-            _ = replace(path, text);
-        }
-        for path in &self.created {
-            _ = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-        }
-    }
 }

@@ -11,6 +11,7 @@ mod exec;
 mod graph;
 mod history;
 mod import;
+mod import_files;
 mod init;
 mod key;
 mod lexicon;

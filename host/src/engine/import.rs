@@ -1,5 +1,6 @@
 //! Has a lexicon turn something that exists into declarations.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::invoke::calls;
@@ -8,6 +9,7 @@ use super::workspace::Workspace;
 use crate::model::{Import, ImportRequest, ImportSource, Problem, Problems};
 
 /// What the user asked of `lectern import`.
+#[derive(Clone, Default)]
 pub(crate) struct ImportOrder {
     pub lexicon: String,
     /// From the project's root.
@@ -17,19 +19,26 @@ pub(crate) struct ImportOrder {
     pub adopt: bool,
     /// The ids that the project has already.
     pub declared: Vec<String>,
+    /// The rest is as in [`ImportRequest`].
+    pub names: Vec<String>,
+    pub inputs: BTreeMap<String, String>,
+    pub refused: BTreeMap<String, String>,
 }
 
 pub(crate) async fn import(workspace: &Workspace, order: ImportOrder) -> Result<Import, Problems> {
-    let ImportOrder { lexicon, path, source, project, adopt, declared } = order;
+    let ImportOrder { lexicon, path, source, project, adopt, declared, names, inputs, refused } = order;
     let Remote { url, default_branch } = Remote::of(&workspace.project.root.join(&path)).unwrap_or_default();
-    let request = ImportRequest { source, project, repository: url, default_branch, declared };
+    let request = ImportRequest { source, project, repository: url, default_branch, declared, names, inputs, refused };
     let mut import = calls::convert(workspace, &lexicon, &path, adopt, request).await?;
     if source == ImportSource::Live && !import.live {
         let problem = Problem::invalid(format!("lexicon `{lexicon}` cannot import from a live system"));
         return Err(problem.hint("name a file or directory instead").into());
     }
-    if adopt && import.resources.values().all(|resource| resource.pointer("/lifecycle/adopt").is_none()) {
-        for resource in import.resources.values_mut().filter_map(|resource| resource.as_object_mut()) {
+    let in_modules = import.modules.values_mut().flat_map(|module| module.resources.values_mut());
+    let all = import.resources.values_mut().chain(in_modules);
+    let resources: Vec<_> = all.filter(|resource| resource["kind"] != "module").collect();
+    if adopt && resources.iter().all(|resource| resource.pointer("/lifecycle/adopt").is_none()) {
+        for resource in resources.into_iter().filter_map(|resource| resource.as_object_mut()) {
             if let Some(lifecycle) = resource.entry("lifecycle").or_insert(serde_json::json!({})).as_object_mut() {
                 lifecycle.insert("adopt".into(), true.into());
             }

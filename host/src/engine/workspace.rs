@@ -21,10 +21,11 @@ use super::{Definition, Execution, Precondition, Proposal, Report, Reviewer, Tru
 use crate::broker::{BoundGrant, Broker, BrokerSetup, ConfinementCause, ConfinementSetup, Safeguards};
 use crate::catalog::{Catalog, LOCK_FILE, Lexicon};
 use crate::model::{
-    AccessLine, CallRecord, ChangedSince, ConfineMode, Confinement, Conversion, Event, Events, ImportSource, Key, Kind,
-    OrFailed, Plan, PlanRequest, Problem, Problems, Result, Selection, Value, did_you_mean, sha256,
+    Access, AccessLine, CallRecord, ChangedSince, ConfineMode, Confinement, Conversion, EndpointSetup, Event, Events,
+    ImportSource, Key, Kind, OrFailed, Plan, PlanRequest, Problem, Problems, RecordedEndpoints, Result, Selection,
+    Stored, Value, did_you_mean, sha256,
 };
-use crate::project::{LoadOptions, Project};
+use crate::project::{KnownEndpoints, LoadOptions, Project};
 use crate::sandbox::Invocation;
 use crate::store::{Database, Store};
 
@@ -60,6 +61,7 @@ pub struct Workspace {
     pub(super) declared_lexicons: Vec<String>,
     catalog: Catalog,
     bound: Mutex<BTreeMap<String, Arc<BoundLexicon>>>,
+    late_bindings: Mutex<BTreeMap<String, (KnownEndpoints, Arc<BoundLexicon>)>>,
     turns: Mutex<BTreeMap<String, Arc<Semaphore>>>,
     unsaved: Arc<Mutex<UnsavedHistory>>,
     /// Holds exports that only policies read.
@@ -71,6 +73,8 @@ pub(crate) struct BoundLexicon {
     pub lexicon: Arc<Lexicon>,
     pub bound_grant: Arc<BoundGrant>,
     pub invocation: Arc<Invocation>,
+    /// Set once endpoints that use outputs are bound.
+    pub late_endpoints: Option<Arc<RecordedEndpoints>>,
     shown_grant: OnceLock<ShownGrant>,
 }
 
@@ -99,7 +103,7 @@ impl BoundLexicon {
             key: key.clone(),
             events: events.clone(),
         });
-        Arc::new(Self { lexicon, bound_grant, invocation, shown_grant: OnceLock::new() })
+        Arc::new(Self { lexicon, bound_grant, invocation, late_endpoints: None, shown_grant: OnceLock::new() })
     }
 
     pub fn name(&self) -> &str {
@@ -109,6 +113,14 @@ impl BoundLexicon {
     pub fn shown_grant(&self) -> &ShownGrant {
         self.shown_grant
             .get_or_init(|| ShownGrant { digest: self.lexicon.grant.digest(), lines: self.bound_grant.describe() })
+    }
+
+    /// Whether the record was applied through an endpoint that came from outputs, and that now leads elsewhere.
+    pub fn has_other_url_than(&self, record: &Stored) -> bool {
+        record.supplement.endpoints.as_ref().is_some_and(|recorded| {
+            let urls = &self.bound_grant.bindings().json["endpoints"];
+            recorded.urls.iter().any(|(name, url)| urls[name] != *url)
+        })
     }
 
     pub fn kind(&self, name: &str) -> Result<&Kind> {
@@ -165,6 +177,7 @@ impl Workspace {
             permits: Semaphore::new(settings.parallelism),
             declared_lexicons: lexicons.keys().cloned().collect(),
             bound: Mutex::default(),
+            late_bindings: Mutex::default(),
             turns: Mutex::default(),
             _scratch: scratch,
             project,
@@ -185,14 +198,8 @@ impl Workspace {
 
     /// Turns another tool's configuration into declarations. `path` is from the project's root.
     pub async fn convert(&self, lexicon: &str, path: &str) -> Result<Conversion, Problems> {
-        let order = ImportOrder {
-            lexicon: lexicon.into(),
-            path: path.into(),
-            source: ImportSource::Path,
-            project: None,
-            adopt: false,
-            declared: Vec::new(),
-        };
+        let source = ImportSource::Path;
+        let order = ImportOrder { lexicon: lexicon.into(), path: path.into(), source, ..ImportOrder::default() };
         import(self, order).await.map(Conversion::from)
     }
 
@@ -294,27 +301,67 @@ impl Workspace {
         self.bound.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
     }
 
+    /// Binds all but the endpoints that use outputs. Until [`Self::bind_endpoints`], it has no grant for those.
     fn bind(&self, name: &str, lexicon: Arc<Lexicon>) -> Result<Arc<BoundLexicon>, Problems> {
-        let setting = self.trusted().lexicon_setting(name)?;
-        let safeguards = Safeguards {
-            endpoints: self.trusted().endpoint_setups(name)?,
-            checks: self.catalog.checks(&lexicon),
-            confinement: self.confinement(name, &lexicon),
+        let late = &self.trusted().late_endpoints(name).names;
+        let whole = self.authorize(name, &lexicon, &lexicon.grant, BTreeMap::new())?;
+        let bound = if late.is_empty() {
+            BoundLexicon::new(self.trusted(), name, lexicon, whole, &self.key, &self.events)
+        } else {
+            let mut rest = Access::clone(&lexicon.grant);
+            rest.endpoints.retain(|name, _| !late.contains(name));
+            let grant = self.authorize(name, &lexicon, &rest.into(), BTreeMap::new())?;
+            let bound = BoundLexicon::new(self.trusted(), name, lexicon, grant, &self.key, &self.events);
+            _ = bound.shown_grant.set(ShownGrant { digest: bound.lexicon.grant.digest(), lines: whole.describe() });
+            bound
         };
-        let bound_grant = self.broker.authorize_with(
-            name,
-            &lexicon.sha256,
-            &lexicon.manifest.access,
-            &lexicon.grant,
-            setting,
-            safeguards,
-        )?;
-        let bound = BoundLexicon::new(self.trusted(), name, lexicon, bound_grant, &self.key, &self.events);
         self.bound.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), bound.clone());
         // The plan needs it only at the end, so it is made while the run waits for other things.
         let waiting = bound.clone();
         tokio::task::spawn_blocking(move || _ = waiting.shown_grant());
         Ok(bound)
+    }
+
+    /// The same lexicon with its whole grant. The binding is kept, with its tokens, while the endpoints stay the same.
+    pub(super) fn bind_endpoints(
+        &self,
+        bound: &BoundLexicon,
+        known: KnownEndpoints,
+    ) -> Result<Arc<BoundLexicon>, Problems> {
+        let (name, lexicon) = (bound.name(), &bound.lexicon);
+        let mut latest = self.late_bindings.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, same)) = latest.get(name).filter(|(earlier, _)| *earlier == known) {
+            return Ok(same.clone());
+        }
+        let bound_grant = self.authorize(name, lexicon, &lexicon.grant, known.setups.clone())?;
+        let urls = &bound_grant.bindings().json["endpoints"];
+        let urls = known.setups.keys().map(|name| (name.clone(), urls[name].clone())).collect();
+        let late = Arc::new(BoundLexicon {
+            lexicon: lexicon.clone(),
+            bound_grant,
+            invocation: bound.invocation.clone(),
+            late_endpoints: Some(Arc::new(RecordedEndpoints { urls, ..known.recorded.clone() })),
+            shown_grant: OnceLock::new(),
+        });
+        latest.insert(name.into(), (known, late.clone()));
+        Ok(late)
+    }
+
+    fn authorize(
+        &self,
+        name: &str,
+        lexicon: &Lexicon,
+        grant: &Arc<Access>,
+        late: BTreeMap<String, EndpointSetup>,
+    ) -> Result<Arc<BoundGrant>, Problems> {
+        let mut setting = self.trusted().lexicon_setting(name)?;
+        setting.endpoints.retain(|endpoint, _| !self.trusted().late_endpoints(name).names.contains(endpoint));
+        let safeguards = Safeguards {
+            endpoints: self.trusted().endpoint_setups(name)?.into_iter().chain(late).collect(),
+            checks: self.catalog.checks(lexicon),
+            confinement: self.confinement(name, lexicon),
+        };
+        Ok(self.broker.authorize_with(name, &lexicon.sha256, &lexicon.manifest.access, grant, setting, safeguards)?)
     }
 
     /// None if the lexicon's commands run unconfined.

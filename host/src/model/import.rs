@@ -20,12 +20,20 @@ pub(crate) struct ImportRequest {
     pub default_branch: Option<String>,
     /// The ids that the project has already.
     pub declared: Vec<String>,
+    /// The names that it has under `vars`, `locals` and `secrets`.
+    pub names: Vec<String>,
+    /// Further files and folders to read, from the project's root, by the names that the user gave to `--input`.
+    pub inputs: BTreeMap<String, String>,
+    /// Why earlier answers were invalid, by the entry's origin, or by the path of a file that an entry names. The
+    /// host asks again for as long as this grows, so that the lexicon can leave those parts out.
+    pub refused: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ImportSource {
     /// The user named the path.
+    #[default]
     Path,
     /// The user named nothing, and the path is the working directory.
     Unspecified,
@@ -38,6 +46,8 @@ pub(crate) enum ImportSource {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Import {
     pub vars: BTreeMap<String, Json>,
+    pub locals: BTreeMap<String, Json>,
+    pub machines: BTreeMap<String, Json>,
     /// As written under `environments:`.
     pub environments: BTreeMap<String, Json>,
     pub secrets: BTreeMap<String, Json>,
@@ -48,6 +58,35 @@ pub(crate) struct Import {
     pub notes: Vec<String>,
     /// It was read from the live system instead of the path.
     pub live: bool,
+    /// New module files, by their paths from the project's root. A path must be free, and end in `.yaml`.
+    pub modules: BTreeMap<String, ImportedModule>,
+    /// The order in which to write a map's keys, by a JSON pointer such as `/resources`.
+    pub order: BTreeMap<String, Vec<String>>,
+    /// Where an entry comes from, by a pointer such as `/resources/web`. It is written as a comment.
+    pub origins: BTreeMap<String, String>,
+    pub share: Option<ConvertedShare>,
+}
+
+/// The sections of a module's file, with paths relative to it, and its own `order` and `origins`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ImportedModule {
+    pub inputs: BTreeMap<String, Json>,
+    pub locals: BTreeMap<String, Json>,
+    pub resources: BTreeMap<String, Json>,
+    pub outputs: BTreeMap<String, Json>,
+    pub order: BTreeMap<String, Vec<String>>,
+    pub origins: BTreeMap<String, String>,
+}
+
+/// How much was carried over.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ConvertedShare {
+    pub converted: u32,
+    pub total: u32,
+    /// What is counted, such as `tasks`.
+    pub of: String,
 }
 
 /// The variables, secrets, resources and notes of a lexicon's answer to `convert`.
@@ -63,7 +102,10 @@ pub struct Conversion {
 }
 
 impl From<Import> for Conversion {
-    fn from(Import { vars, secrets, resources, notes, .. }: Import) -> Self {
+    fn from(Import { vars, secrets, resources, mut notes, locals, machines, modules, .. }: Import) -> Self {
+        if !(locals.is_empty() && machines.is_empty() && modules.is_empty()) {
+            notes.push("its locals, machines and modules are missing here; `lectern import` writes them".into());
+        }
         Self { vars, secrets, resources, notes }
     }
 }

@@ -83,14 +83,22 @@ impl Draft {
         &self.loaded.target_variables
     }
 
-    /// Whether the project's own files have this name under `resources`, `vars` or `secrets`.
+    /// Whether the project's own files have this name under `resources`, `vars`, `locals`, `machines` or `secrets`.
     pub fn declares(&self, section: &str, name: &str) -> bool {
-        let Definitions { scopes, secrets, .. } = &self.loaded.definitions;
+        let Definitions { scopes, secrets, machines, .. } = &self.loaded.definitions;
         match section {
             "resources" => scopes[TOP].members.contains_key(name),
             "vars" => scopes[TOP].vars.contains_key(name),
+            "locals" => scopes[TOP].locals.contains_key(name),
+            "machines" => machines.groups.iter().any(|group| group.id == name && !group.body.is_null()),
             _ => secrets.contains_key(name),
         }
+    }
+
+    /// The names under the project's own `vars`, `locals` and `secrets`.
+    pub(crate) fn value_names(&self) -> Vec<String> {
+        let Definitions { scopes, secrets, .. } = &self.loaded.definitions;
+        [&scopes[TOP].vars, &scopes[TOP].locals, secrets].into_iter().flat_map(|table| table.keys().cloned()).collect()
     }
 
     /// The ids under the project's own `resources`.

@@ -157,6 +157,7 @@ impl Vet for Vec<Owned> {
 impl Vet for Import {
     fn vet(&mut self, vetting: &Vetting) -> Result<()> {
         let parts = json!([self.vars, self.environments, self.secrets, self.resources]);
+        let parts = json!([parts, self.locals, self.machines, self.modules, self.origins]);
         vetting.exposure.check_json(&parts, "the imported declarations")
     }
 }

@@ -218,10 +218,16 @@ pub(crate) async fn convert(
     request: ImportRequest,
 ) -> Result<Import, Problems> {
     let bound = workspace.load_lexicon(lexicon).await?;
+    if !workspace.project.late_endpoints(lexicon).names.is_empty() {
+        let problem = Problem::invalid(format!("lexicon `{lexicon}` cannot import while its endpoints use outputs"));
+        return Err(problem
+            .hint("write their values out for the import, and put the expressions back afterwards")
+            .into());
+    }
     if bound.lexicon.manifest.converts.is_none() {
         return Err(Problem::invalid(format!("lexicon `{lexicon}` has nothing to import")).into());
     }
-    let mut scope = scope(workspace, &bound, vec![path.into()]);
+    let mut scope = scope(workspace, &bound, request.inputs.values().cloned().chain([path.into()]).collect());
     scope.options.adopt = adopt;
     _ = scope.seat.import.set(request);
     let scope = Arc::new(scope);

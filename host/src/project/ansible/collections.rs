@@ -9,7 +9,7 @@ use super::value::{Py, PyArguments, PyResult, Shape, flag_or, given, needed, tex
 use super::{methods, predicates};
 
 pub const FILTERS: &str = "batch combine count dict2items dictsort difference first flatten groupby intersect items \
-    items2dict join last length list max min product reject rejectattr reverse select selectattr sort sum \
+    items2dict join last length list max min product reject rejectattr reverse select selectattr sort subelements sum \
     symmetric_difference union unique zip";
 
 fn tuple(items: impl IntoIterator<Item = Py>) -> PyResult {
@@ -88,6 +88,17 @@ pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
             // From the right, as Ansible does: the grouping shows when types differ.
             let last = maps.pop().map_or_else(|| Py::dict([]), Ok)?;
             maps.iter().rev().try_fold(last, |high, low| merge(low, &high, recursive, lists))
+        }
+        "subelements" => {
+            let ([path, skip_missing], mut pairs) = (arguments.bind(["subelements", "skip_missing"])?, Vec::new());
+            for item in value.items()? {
+                match part(&item, Some(needed(path)?))? {
+                    missing if missing.is_undefined() && flag_or(skip_missing, false)? => {}
+                    inner if !inner.is_list() => return inner.not("a list"),
+                    inner => pairs.extend(inner.items()?.into_iter().map(|inner| Py::list([item.clone(), inner]))),
+                }
+            }
+            Py::try_list(pairs)
         }
         "flatten" => {
             let ([levels, skip_nulls], mut all) = (arguments.bind(["levels", "skip_nulls"])?, Vec::new());

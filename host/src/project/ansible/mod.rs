@@ -7,7 +7,7 @@ mod collections;
 mod expressions;
 pub mod filters;
 mod interpreter;
-mod methods;
+pub mod methods;
 mod operators;
 mod patterns;
 pub mod predicates;

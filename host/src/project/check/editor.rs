@@ -42,7 +42,9 @@ fn with_jinja_fields(kind: &Kind) -> Json {
     for (pattern, _) in kind.paths.iter().filter(|(_, role)| **role == PathRole::Template) {
         if let Some(Json::Object(field)) = schema.pointer_mut(&pattern.replace('/', "/properties/")) {
             field.insert("type".into(), json!(["string", "object", "null"]));
-            field.insert("properties".into(), json!({"jinja": {"type": "string"}, "vars": {"type": "object"}}));
+            let names = json!({"type": "array", "items": {"type": "string"}});
+            let keys = json!({"jinja": {"type": "string"}, "vars": {"type": "object"}, "undefined_if_null": names});
+            field.insert("properties".into(), keys);
             field.insert("required".into(), json!(["jinja"]));
             field.insert("additionalProperties".into(), false.into());
         }

@@ -11,7 +11,8 @@ use crate::project::syntax::json::type_name;
 use crate::project::syntax::node::Underline;
 use crate::project::syntax::source::{SourceFile, suggest};
 
-const KEYS: [&str; 2] = ["jinja", "vars"];
+const OPTIONAL: &str = "undefined_if_null";
+const KEYS: [&str; 3] = ["jinja", "vars", OPTIONAL];
 
 /// Leaves the path in the field's place, as the kind's schema expects, and gives the variables. None if the field is
 /// not a map.
@@ -31,11 +32,21 @@ pub fn take_vars(
         let problem = spot("jinja", Underline::Value).problem("`jinja` must be the template's path");
         eval.fail(problem.hint("write `{ jinja: PATH, vars: {...} }`"));
     }
-    let vars = field.get("/vars").unwrap_or_default();
+    let mut vars = field.get("/vars").unwrap_or_default();
     if !vars.json.is_object() && !vars.json.is_null() {
         eval.fail(
             spot("vars", Underline::Value).problem(format!("`vars` must be a map, not {}", type_name(&vars.json))),
         );
+    }
+    match serde_json::from_value::<Option<Vec<String>>>(field.json[OPTIONAL].clone()) {
+        Ok(names) if !field.is_unknown_at(&child_pointer("", OPTIONAL)) || eval.mode != EvalMode::Live => {
+            for name in names.unwrap_or_default() {
+                if vars.json[&name].is_null() && !vars.is_unknown_at(&child_pointer("", &name)) {
+                    vars.json.as_object_mut().and_then(|vars| vars.remove(&name));
+                }
+            }
+        }
+        _ => drop(eval.fail(spot(OPTIONAL, Underline::Value).problem(format!("`{OPTIONAL}` must be a list of names")))),
     }
     let inside = [pointer.to_owned()].into();
     fields.unknown.retain(|mark| !is_marked(&inside, mark));

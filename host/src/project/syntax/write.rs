@@ -1,45 +1,100 @@
 //! Writes project files for people to read, and edits them without touching the rest of their text.
 
+use std::collections::BTreeMap;
+
 use super::node::YamlContent;
 use super::yaml;
-use crate::model::{Json, Problem, Result};
+use crate::model::{Json, Problem, Result, child_pointer};
 
 /// These keys lead a map, in this order; the rest follow by name.
 const FIRST_KEYS: [&str; 9] =
     ["kind", "name", "machine", "when", "count", "for_each", "tags", "depends_on", "triggers"];
 
+/// Lists of ids, which read best on one line.
+const SHORT_LISTS: [&str; 3] = ["/depends_on", "/triggers", "/tags"];
+
 /// Top-level sections with blank lines between them. Empty ones are left out.
-pub fn sections_yaml(sections: &[(&str, &std::collections::BTreeMap<String, Json>)]) -> String {
-    let section = |(name, entries): &(&str, &std::collections::BTreeMap<String, Json>)| {
-        let entries: Vec<_> = entries.iter().map(|(key, value)| entry(key, value, 2)).collect();
-        format!("{name}:\n{}", entries.join(if *name == "resources" { "\n" } else { "" }))
-    };
-    sections.iter().filter(|(_, entries)| !entries.is_empty()).map(section).collect::<Vec<_>>().join("\n")
+pub fn sections_yaml(sections: &[(&str, &BTreeMap<String, Json>)]) -> String {
+    YamlArrangement { order: &BTreeMap::new(), origins: &BTreeMap::new() }.sections(sections)
 }
 
-fn entry(key: &str, value: &Json, indent: usize) -> String {
-    format!("{:indent$}{}:{}", "", scalar(key), after_indicator(value, indent + 2))
+/// What JSON does not say about a file. Both are by JSON pointer.
+pub(crate) struct YamlArrangement<'a> {
+    /// The keys of a map. Those that are not listed follow.
+    pub order: &'a BTreeMap<String, Vec<String>>,
+    /// A comment for an entry of a section.
+    pub origins: &'a BTreeMap<String, String>,
 }
 
-/// What follows a `:` or `-`, up to the end of its last line.
-fn after_indicator(value: &Json, indent: usize) -> String {
-    match value {
-        Json::Object(map) if !map.is_empty() => {
-            let mut fields: Vec<_> = map.iter().collect();
-            fields.sort_by_key(|(key, _)| FIRST_KEYS.iter().position(|first| first == key).unwrap_or(usize::MAX));
-            fields.into_iter().fold("\n".into(), |text, (key, field)| text + &entry(key, field, indent))
-        }
-        Json::Array(list) if !list.is_empty() => list.iter().fold("\n".into(), |text, item| {
-            format!("{text}{:indent$}- {}", "", after_indicator(item, indent + 2).trim_start_matches(['\n', ' ']))
-        }),
-        Json::String(text) if fits_block(text) => {
-            let header = if text.ends_with('\n') { " |\n" } else { " |-\n" };
-            let line = |line: &str| if line.is_empty() { "\n".into() } else { format!("{:indent$}{line}\n", "") };
-            text.lines().map(line).fold(header.into(), |block, line| block + &line)
-        }
-        Json::String(text) => format!(" {}\n", scalar(text)),
-        other => format!(" {other}\n"),
+impl YamlArrangement<'_> {
+    pub fn sections(&self, sections: &[(&str, &BTreeMap<String, Json>)]) -> String {
+        let section = |(name, entries): &(&str, &BTreeMap<String, Json>)| {
+            let pointer = child_pointer("", name);
+            let commented = |(key, value): (&String, &Json)| {
+                let origin = self.origins.get(&child_pointer(&pointer, key));
+                let comment = origin.map(|text| format!("  # {}\n", text.replace(|c| !is_ordinary(c), "?")));
+                comment.unwrap_or_default() + &self.entry(&pointer, key, value, 2)
+            };
+            let entries: Vec<_> = self.ordered(&pointer, entries.iter(), &[]).into_iter().map(commented).collect();
+            format!("{name}:\n{}", entries.join(if *name == "resources" { "\n" } else { "" }))
+        };
+        sections.iter().filter(|(_, entries)| !entries.is_empty()).map(section).collect::<Vec<_>>().join("\n")
     }
+
+    fn ordered<'j>(
+        &self,
+        pointer: &str,
+        entries: impl Iterator<Item = (&'j String, &'j Json)>,
+        usual: &[&str],
+    ) -> Vec<(&'j String, &'j Json)> {
+        let first = self.order.get(pointer).map_or(usual.to_vec(), |keys| keys.iter().map(String::as_str).collect());
+        let positions: BTreeMap<_, _> = first.into_iter().zip(0..).collect();
+        let mut entries: Vec<_> = entries.collect();
+        entries.sort_by_key(|(key, _)| positions.get(key.as_str()).copied().unwrap_or(usize::MAX));
+        entries
+    }
+
+    fn entry(&self, parent: &str, key: &str, value: &Json, indent: usize) -> String {
+        format!(
+            "{:indent$}{}:{}",
+            "",
+            scalar(key),
+            self.after_indicator(&child_pointer(parent, key), value, indent + 2)
+        )
+    }
+
+    /// What follows a `:` or `-`, up to the end of its last line.
+    fn after_indicator(&self, pointer: &str, value: &Json, indent: usize) -> String {
+        let is_short = !self.order.is_empty() && SHORT_LISTS.iter().any(|end| pointer.ends_with(end));
+        let id = |item: &Json| item.as_str().filter(|id| !id.contains([',', '[', ']', '{', '}', ':', '?'])).map(scalar);
+        match value {
+            Json::Object(map) if !map.is_empty() => {
+                let fields = self.ordered(pointer, map.iter(), &FIRST_KEYS).into_iter();
+                fields.fold("\n".into(), |text, (key, field)| text + &self.entry(pointer, key, field, indent))
+            }
+            Json::Array(list) if is_short && list.len() < 4 && list.iter().all(|item| id(item).is_some()) => {
+                format!(" [{}]\n", list.iter().filter_map(id).collect::<Vec<_>>().join(", "))
+            }
+            Json::Array(list) if !list.is_empty() => list.iter().enumerate().fold("\n".into(), |text, (at, item)| {
+                let item = self.after_indicator(&format!("{pointer}/{at}"), item, indent + 2);
+                format!("{text}{:indent$}- {}", "", item.trim_start_matches(['\n', ' ']))
+            }),
+            Json::String(text) if fits_block(text) => {
+                let header = if text.ends_with('\n') { " |\n" } else { " |-\n" };
+                let line = |line: &str| if line.is_empty() { "\n".into() } else { format!("{:indent$}{line}\n", "") };
+                text.lines().map(line).fold(header.into(), |block, line| block + &line)
+            }
+            Json::String(text) => format!(" {}\n", scalar(text)),
+            other => format!(" {other}\n"),
+        }
+    }
+}
+
+/// The origin that was written above the entry that holds this line.
+pub(crate) fn origin_at(text: &str, line: usize) -> Option<&str> {
+    let before: Vec<_> = text.lines().take(line).collect();
+    let entry = before.iter().rposition(|line| !line.is_empty() && !line.starts_with("   "))?;
+    before[entry.checked_sub(1)?].strip_prefix("  # ")
 }
 
 fn is_ordinary(c: char) -> bool {
