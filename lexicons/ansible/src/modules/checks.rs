@@ -1,0 +1,142 @@
+//! Modules that only look.
+
+use lectern_sdk::json;
+
+use super::commands::with_outcome;
+use super::files::path;
+use super::{Call, Step};
+use crate::Carried;
+use crate::values::expr::Expr;
+
+fn fields<const N: usize>(fields: [(&str, Expr); N]) -> Vec<(String, Expr)> {
+    fields.map(|(name, value)| (name.into(), value)).into()
+}
+
+pub fn stat(call: &mut Call) -> Carried<()> {
+    let step = Step::about("probe", "path", path(call, "path dest name")?);
+    let step = call.pass_flags(step, "follow");
+    call.ignore("get_checksum get_md5 get_mime get_attributes checksum_algorithm");
+    call.user = None;
+    let (output, is) = (|name| call.output(name), |sort: &str| call.output("type").binary("==", sort));
+    let stat = fields([
+        ("exists", output("exists")),
+        ("path", output("path")),
+        ("isdir", is("directory")),
+        ("isreg", is("file")),
+        ("islnk", is("symlink")),
+        ("mode", output("mode")),
+        ("pw_name", output("owner")),
+        ("gr_name", output("group")),
+        ("uid", output("uid")),
+        ("gid", output("gid")),
+        ("size", output("size")),
+        ("lnk_target", output("target")),
+    ]);
+    // Ansible leaves these undefined for a path that does not exist.
+    let defined = |(name, value): (String, Expr)| match name.as_str() {
+        "exists" => (name, value),
+        _ => (name, Expr::choose(output("exists"), value, Expr::Missing)),
+    };
+    call.result = fields([("stat", Expr::Record("stat".into(), stat.into_iter().map(defined).collect()))]);
+    call.add(step)
+}
+
+pub fn slurp(call: &mut Call) -> Carried<()> {
+    let step = Step::about("probe", "path", path(call, "src path")?).field("read", Some(true.into()));
+    call.user = None;
+    call.result = fields([("content", call.output("content").filter("b64encode", []))]);
+    call.add(step)
+}
+
+pub fn find(call: &mut Call) -> Carried<()> {
+    let dir = path(call, "paths path name")?;
+    if call.possible(&dir).iter().any(|it| it.as_str().is_none_or(|it| it.contains(','))) {
+        return Err("`find` has a counterpart only for one folder".into());
+    }
+    let sort = call.take("file_type").map(|it| if it == "link".into() { "symlink".into() } else { it });
+    let options = Step::new("").fields([
+        ("patterns", call.list("patterns pattern")),
+        ("excludes", call.list("excludes exclude")),
+        ("type", sort),
+    ]);
+    let options = call.pass_flags(options, "recurse hidden").with;
+    let paths = call.output("paths");
+    let pair = |name: &str| Expr::list([name.into()]);
+    // Each file is a map with only its `path`.
+    let files = pair("path").filter("product", [paths.clone()]).filter("batch", [1.into()]);
+    let files = files.filter("map", ["items2dict".into(), named("key_name", 0), named("value_name", 1)]);
+    call.result = fields([("matched", paths.filter("length", [])), ("files", files)]);
+    call.add(Step::about("probe", "path", dir).field("find", Some(Expr::Map(options))))
+}
+
+fn named(name: &str, value: u32) -> Expr {
+    Expr::op(crate::values::expr::Op::Named(name.into()), vec![value.into()])
+}
+
+pub fn uri(call: &mut Call) -> Carried<()> {
+    if call.take("method").is_some_and(|method| !call.is_always(&method, |it| it.eq_ignore_ascii_case("get"))) {
+        return Err("only a GET of `uri` has a counterpart".into());
+    }
+    let insecure = (!call.switch("validate_certs", true)?).then(|| true.into());
+    let step = Step::about("probe", "url", call.needed("url")?).field("insecure", insecure);
+    call.ignore("return_content");
+    call.leave("timeout");
+    call.user = None;
+    let good = match call.list("status_code") {
+        Some(codes) => {
+            let codes = call.converter.constant(call.cx, &codes).ok_or("`status_code` must be known before the run")?;
+            let number = |code| crate::values::possible::as_text(code).parse::<u16>().ok();
+            codes
+                .as_array()
+                .and_then(|all| all.iter().map(number).collect::<Option<Vec<_>>>())
+                .ok_or("`status_code` must hold numbers")?
+                .into()
+        }
+        None => json!([200]),
+    };
+    call.note("this request is also made while planning");
+    call.result =
+        fields([("status", call.output("status")), ("content", call.output("stdout")), ("json", call.output("json"))]);
+    with_outcome(call, step, good)
+}
+
+pub fn wait_for(call: &mut Call) -> Carried<()> {
+    let is_gone = match call.cases("state", "started")?.as_slice() {
+        [(state, _)] if state != "drained" => state == "stopped" || state == "absent",
+        _ => return Err("this `state` of `wait_for` has no counterpart".into()),
+    };
+    let step = call.pass(Step::new("wait"), "path host match/search_regex").field("port", call.number("port"));
+    if !step.with.iter().any(|(name, _)| name == "port" || name == "path") {
+        return Err("`wait_for` needs a `port` or a `path`".into());
+    }
+    call.leave("delay sleep connect_timeout msg");
+    call.user = None;
+    let retries = call.number("timeout").unwrap_or(300.into());
+    call.add(step.fields([("retries", Some(retries)), ("gone", is_gone.then(|| true.into()))]))
+}
+
+pub fn assert(call: &mut Call) -> Carried<()> {
+    call.ignore("success_msg quiet");
+    let (that, message) = (call.needed("that")?, call.take("fail_msg msg"));
+    check(call, that, message)
+}
+
+pub fn fail(call: &mut Call) -> Carried<()> {
+    let message = call.take("msg");
+    check(call, false.into(), message)
+}
+
+fn check(call: &mut Call, that: Expr, message: Option<Expr>) -> Carried<()> {
+    if call.ignores_errors()? {
+        return Err("`ignore_errors` has no counterpart for a check".into());
+    }
+    // In `that`, a condition needs no second approval while it is unknown.
+    let holds = Expr::all(std::mem::take(&mut call.conditions)).negated();
+    let that = if that == false.into() { holds } else { holds.binary("or", that) };
+    let message = message.unwrap_or_else(|| format!("the check at {} fails", call.cx.place).into());
+    // Ansible works out the message only on failure, so what it reads may not exist otherwise.
+    let is_conditional = call.converter.bindings.sources(&message).result;
+    let message = if is_conditional { Expr::choose(that.clone(), "".into(), message) } else { message };
+    call.user = None;
+    call.add(Step::new("assert").fields([("that", Some(that)), ("message", Some(message))]))
+}

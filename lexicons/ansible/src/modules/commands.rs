@@ -1,0 +1,177 @@
+//! `command`, `shell` and `raw`, and what decides whether a command has succeeded.
+
+use lectern_sdk::Json;
+
+use super::{Call, Step};
+use crate::Carried;
+use crate::read::yaml::Node;
+use crate::values::expr::{Expr, Op};
+use crate::values::possible::{TEXT, as_text};
+use crate::values::variables::{Layer, Rank};
+
+/// `command` takes these literally, and a shell does not.
+const SPECIAL: &str = "|&;<>()`*?[]#\n\\!";
+
+pub fn command(call: &mut Call) -> Carried<()> {
+    let mut line = command_line(call)?;
+    if let Some(input) = call.take("stdin") {
+        line = Expr::fill("printf '%s\\n' @ | {\n@\n}", [input.quoted(), line]);
+    }
+    call.ignore("warn");
+    let (creates, removes, cwd) = (call.take("creates"), call.take("removes"), call.take("chdir"));
+    let is_unguarded = creates.is_none() && removes.is_none();
+    let surroundings = [("cwd", cwd), ("env", environment(call)?), ("user", call.user.take())];
+    let changes = call.task.get("changed_when").map(|it| call.converter.conditions(call.cx, it));
+    let is_registered = call.task.get("register").is_some();
+    let is_look = changes == Some(Ok(false.into())) && is_registered && is_unguarded && !call.is_triggered;
+    if !matches!(changes, None | Some(Ok(Expr::Const(_)))) {
+        call.note("this counts as a change whenever it runs; `changed_when` is not carried over");
+    }
+    let mut step =
+        Step { is_repeated: true, ..Step::new(if is_look { "probe" } else { "task" }) }.field("command", Some(line));
+    let exists = |path: Expr| match call.is_always(&path, |it| it.contains(['*', '?', '[']) || it.starts_with('~')) {
+        true => Expr::fill("ls -d @ >/dev/null 2>&1", [path]),
+        false => Expr::fill("test -e @", [path.quoted()]),
+    };
+    step = match (creates, removes) {
+        (Some(path), None) if call.is_always(&path, |it| it.starts_with('/') && !it.contains(['*', '?', '['])) => {
+            step.field("creates", Some(path))
+        }
+        (None, None) => step.field("onlyif", (!is_look).then(|| "true".into())),
+        (creates, removes) => {
+            let guards = [creates.map(|it| Expr::fill("! @", [exists(it)])), removes.map(exists)];
+            step.field("onlyif", guards.into_iter().flatten().reduce(|one, other| Expr::fill("@ && @", [one, other])))
+        }
+    };
+    if is_look {
+        call.note("this became a probe, which also runs while planning, because of `changed_when: false`; check that it only reads");
+    } else if is_unguarded
+        && !call.is_triggered
+        && !call.conditions.iter().any(|it| call.converter.bindings.sources(it).result)
+    {
+        call.note(
+            "this runs on every apply, as under Ansible, so no plan is empty until it gets `creates` or `unless`",
+        );
+    }
+    let fields = [("stdout", "stdout"), ("stdout_lines", "lines"), ("stderr", "stderr"), ("rc", "status")];
+    call.result = fields.map(|(theirs, ours)| (theirs.into(), call.output(ours))).into();
+    call.result.push(("stderr_lines".into(), call.output("stderr").filter("method", ["splitlines".into()])));
+    let step = step.fields(surroundings).field("capture", (is_registered && !is_look).then(|| true.into()));
+    with_outcome(call, step, 0.into())
+}
+
+fn command_line(call: &mut Call) -> Carried<Expr> {
+    if let Some(words) = call.take("argv") {
+        return Ok(match words {
+            Expr::Op(Op::List, words) => {
+                Expr::text(words.into_iter().flat_map(|word| [" ".into(), word.quoted()]).skip(1))
+            }
+            words => words.filter("map", ["quote".into()]).filter("join", [" ".into()]),
+        });
+    }
+    let line = call.free_form.take().or(call.take("cmd")).ok_or("it has no command")?;
+    line.check_writable()?;
+    let (texts, shell) = (call.possible(&line).iter().map(as_text).collect::<Vec<_>>(), call.take("executable"));
+    if call.module != "command" {
+        return Ok(match shell {
+            Some(shell) => Expr::fill("@ -c @", [shell, line.quoted()]),
+            // Lectern's shell stops at the first command that fails, and Ansible's does not.
+            None if texts.iter().any(|it| it.trim_end().contains([';', '\n'])) => Expr::text(["set +e\n".into(), line]),
+            None => line,
+        });
+    }
+    let sources = call.converter.bindings.sources(&line);
+    let is_plain = |text: &String| {
+        !text.trim_end().contains(|c| SPECIAL.contains(c))
+            && !(text.contains(TEXT) && (sources.secret || sources.result || line.uses_item()))
+    };
+    if texts.iter().all(is_plain) {
+        return Ok(line);
+    } else if texts.iter().any(|text| text.contains("$HOME") || text.contains(" ~")) {
+        call.note("`~` and variables of the environment are not expanded in this command");
+    }
+    match line.literal() {
+        Some(text) => shell_words::split(&text.replace('#', "\u{2}"))
+            .map(|words| shell_words::join(words.iter().map(|it| it.replace('\u{2}', "#"))).into())
+            .map_err(|error| error.to_string()),
+        None => Ok(line.filter("command_line", [])),
+    }
+}
+
+fn environment(call: &mut Call) -> Carried<Option<Expr>> {
+    let mut all = None;
+    for node in call.cx.keywords.iter().filter(|(key, _)| key == "environment").flat_map(|(_, node)| node.items()) {
+        all = Some(match (all, call.converter.value(call.cx, node, "environment")?) {
+            (Some(Expr::Map(mut earlier)), Expr::Map(later)) => {
+                earlier.retain(|(name, _)| later.iter().all(|(other, _)| other != name));
+                Expr::Map([earlier, later].concat())
+            }
+            (Some(earlier), later) => Expr::filter(earlier, "combine", [later]),
+            (None, only) => only,
+        });
+    }
+    Ok(all.map(|all| match all {
+        Expr::Map(entries) => {
+            Expr::map(entries.into_iter().map(|(name, it)| (name, call.converter.printed(call.cx, it))))
+        }
+        other => other,
+    }))
+}
+
+/// Adds a step that has a `status`, with what `until`, `failed_when` and `ignore_errors` make of it.
+pub fn with_outcome(call: &mut Call, mut step: Step, good: Json) -> Carried<()> {
+    call.has_own_outcome = true;
+    let is_good = if good.is_array() {
+        call.output("status").binary("in", good.clone())
+    } else {
+        call.output("status").binary("==", good.clone())
+    };
+    call.result.push(("failed".into(), is_good.clone().negated()));
+    let name = call.task.get("register").and_then(Node::text).unwrap_or_default();
+    let cx = call.cx.with(Layer::one(Rank::Loop, &name, Ok(Expr::Record(name.clone(), call.result.clone()))));
+    let mut written = |key: &str| call.task.get(key).map(|it| call.converter.conditions(&cx, it)).transpose();
+    let (until, failure) = (written("until")?, written("failed_when")?);
+    if until.is_some() || call.task.get("retries").is_some() {
+        let mut number = |key: &str, default: u32| {
+            call.task.get(key).map_or(Ok(default.into()), |it| call.converter.value(&cx, it, key))
+        };
+        step = step.fields([("retries", Some(number("retries", 3)?)), ("interval", Some(number("delay", 5)?))]);
+        step.kind = if step.kind == "probe" { "wait" } else { step.kind };
+        for condition in until.into_iter().flat_map(Expr::conjuncts) {
+            match &condition {
+                _ if [is_good.clone(), is_good.clone().negated().negated()].contains(&condition) => {}
+                Expr::Op(Op::Binary("=="), sides)
+                    if sides[0] == call.output("status") && good == Json::from([200]) && sides[1] == 200.into() => {}
+                Expr::Op(Op::Binary("in"), sides) if step.kind == "wait" && sides[1] == call.output("stdout") => {
+                    step = step.field("match", Some(sides[0].clone().filter("regex_escape", [])));
+                }
+                _ => {
+                    return Err(
+                        "`until` has a counterpart only for a status, or for text in the output of a check".into()
+                    );
+                }
+            }
+        }
+    }
+    let (is_ignored, any) = (call.ignores_errors()?, Some("any".into()));
+    match failure {
+        None if !is_ignored => {
+            call.add(step.field("accept", (good.is_array() && good != Json::from([200])).then(|| good.into())))
+        }
+        _ if step.kind == "wait" => Err("`until` has no counterpart beside `failed_when` or `ignore_errors`".into()),
+        None => call.add(step.field("accept", any)),
+        Some(failure) => {
+            call.result.push(("failed".into(), failure.clone()));
+            call.add(step.field("accept", any))?;
+            if is_ignored || failure == false.into() {
+                return Ok(());
+            } else if call.cx.items.is_some() {
+                return Err("`failed_when` has no counterpart in a loop".into());
+            }
+            // A task that has never run has no status.
+            let holds = call.output("status").test("none").binary("or", failure.negated());
+            let message = format!("`failed_when` holds at {}", call.cx.place);
+            call.add(Step::new("assert").fields([("that", Some(holds)), ("message", Some(message.into()))]))
+        }
+    }
+}

@@ -1,0 +1,429 @@
+//! Translates YAML values, and the Jinja in them.
+
+use lectern_sdk::Json;
+use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Stmt, UnaryOpKind};
+use minijinja::machinery::{parse, parse_expr};
+use minijinja::syntax::SyntaxConfig;
+
+use super::expr::{Expr, NULL, Op, entry};
+use super::possible::{is_boolean, is_text};
+use super::templates::check_filter;
+use crate::read::yaml::{Content, Node};
+use crate::walk::{Context, Converter};
+use crate::{Carried, is_among};
+
+const LONGEST: usize = 16 << 10;
+
+pub fn has_jinja(text: &str) -> bool {
+    ["{{", "{%", "{#"].iter().any(|marker| text.contains(marker))
+}
+
+pub fn syntax() -> SyntaxConfig {
+    SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build().unwrap_or_default()
+}
+
+pub fn invalid(error: minijinja::Error) -> String {
+    format!("its Jinja cannot be read: {}", error.detail().unwrap_or("it is not valid"))
+}
+
+/// Ansible takes a backslash in a string literally inside `{{ }}`. In a condition it keeps one that escapes nothing.
+fn with_backslashes_doubled(source: &str, is_condition: bool) -> String {
+    let (mut result, mut characters) = (String::new(), source.chars().peekable());
+    let (mut is_code, mut quote) = (is_condition, None);
+    while let Some(c) = characters.next() {
+        result.push(c);
+        match (c, characters.peek().copied()) {
+            ('\\', Some(next)) if quote.is_some() => {
+                characters.next();
+                let escapes = Some(next) == quote || (is_condition && "\\nrt".contains(next));
+                result.extend((!escapes).then_some('\\'));
+                result.extend((!escapes && next == '\\').then_some('\\'));
+                result.push(next);
+            }
+            _ if quote.is_some() => quote = quote.filter(|quote| *quote != c),
+            ('"' | '\'', _) if is_code => quote = Some(c),
+            ('{', Some('{')) => is_code = true,
+            ('}', Some('}')) => is_code = is_condition,
+            _ => {}
+        }
+    }
+    result
+}
+
+impl Converter {
+    /// `name` is for a secret, should the value be encrypted.
+    pub fn value(&mut self, cx: &Context, node: &Node, name: &str) -> Carried<Expr> {
+        self.spend()?;
+        Ok(match &node.content {
+            Content::Scalar(Json::String(text)) => self.rendered(cx, text)?,
+            Content::Scalar(json) => Expr::Const(json.clone()),
+            Content::Verbatim(text) => text.as_str().into(),
+            Content::Encrypted => self.supplied_secret(name, &node.place()),
+            Content::List(items) => {
+                Expr::list(items.iter().map(|it| self.value(cx, it, name)).collect::<Carried<Vec<_>>>()?)
+            }
+            Content::Map(entries) => {
+                let entry = |(key, part): &(String, Node)| {
+                    let key =
+                        if has_jinja(key) { Err(format!("the key `{key}` holds Jinja")) } else { Ok(key.clone()) }?;
+                    self.value(cx, part, &format!("{name}_{key}")).map(|part| (key, part))
+                };
+                Expr::Map(entries.iter().map(entry).collect::<Carried<_>>()?)
+            }
+        })
+    }
+
+    pub fn rendered(&mut self, cx: &Context, text: &str) -> Carried<Expr> {
+        if !has_jinja(text) {
+            return Ok(text.into());
+        }
+        let source = with_backslashes_doubled(text, false);
+        let Stmt::Template(template) = parse(&source, "", syntax()).map_err(invalid)? else { return Ok(NULL) };
+        match &template.children[..] {
+            [Stmt::EmitExpr(only)] => self.expression(cx, &only.expr),
+            all if is_simple(all) && source.len() < LONGEST => self.statements(cx, all),
+            _ => self.inline_template(cx, &source),
+        }
+    }
+
+    fn statements(&mut self, cx: &Context, statements: &[Stmt]) -> Carried<Expr> {
+        let mut parts = Vec::new();
+        for statement in statements {
+            parts.push(match statement {
+                Stmt::EmitRaw(it) => it.raw.into(),
+                Stmt::EmitExpr(it) => {
+                    let value = self.expression(cx, &it.expr)?;
+                    self.printed(cx, value)
+                }
+                Stmt::IfCond(it) => {
+                    let condition = self.test_of(cx, &it.expr)?;
+                    self.branches(condition, |this, holds| {
+                        this.statements(cx, if holds { &it.true_body } else { &it.false_body })
+                    })?
+                }
+                _ => continue,
+            });
+        }
+        Ok(Expr::text(parts))
+    }
+
+    /// As Ansible spells it within text.
+    pub fn printed(&self, cx: &Context, value: Expr) -> Expr {
+        let possible = self.possible(cx, &value);
+        match possible.iter().all(|it| is_text(it) || it.is_number()) {
+            _ if value == NULL => "".into(),
+            true => value,
+            false if possible.contains(&Json::Null) => {
+                Expr::choose(value.clone().test("none"), "".into(), value.filter("string", []))
+            }
+            false => value.filter("string", []),
+        }
+    }
+
+    /// Translates only the branches that can be taken.
+    fn branches(&mut self, condition: Expr, mut branch: impl FnMut(&mut Self, bool) -> Carried<Expr>) -> Carried<Expr> {
+        match condition {
+            Expr::Const(Json::Bool(holds)) => branch(self, holds),
+            _ => Ok(Expr::choose(condition, branch(self, true)?, branch(self, false)?)),
+        }
+    }
+
+    /// A value of `when` or the like.
+    pub fn condition(&mut self, cx: &Context, node: &Node) -> Carried<Expr> {
+        let value = match &node.content {
+            Content::Scalar(Json::String(text)) if !text.trim_start().starts_with("{{") => {
+                if text.contains("{{") {
+                    return Err("its condition has `{{ }}` inside".into());
+                }
+                self.expression(cx, &parse_expr(&with_backslashes_doubled(text, true)).map_err(invalid)?)?
+            }
+            _ => self.value(cx, node, "condition")?,
+        };
+        Ok(self.truth(cx, value))
+    }
+
+    pub fn conditions(&mut self, cx: &Context, node: &Node) -> Carried<Expr> {
+        Ok(Expr::all(node.items().iter().map(|item| self.condition(cx, item)).collect::<Carried<Vec<_>>>()?))
+    }
+
+    fn test_of(&mut self, cx: &Context, source: &ast::Expr) -> Carried<Expr> {
+        self.expression(cx, source).map(|value| self.truth(cx, value))
+    }
+
+    /// Lectern takes only booleans for conditions.
+    fn truth(&self, cx: &Context, value: Expr) -> Expr {
+        match value {
+            Expr::Op(Op::Binary(operator @ ("and" | "or")), mut sides) => {
+                let right = self.truth(cx, sides.remove(1));
+                self.truth(cx, sides.remove(0)).binary(operator, right)
+            }
+            Expr::Op(ref op, _) if is_boolean(op) => value,
+            Expr::Const(Json::Bool(_)) | Expr::Changed(_) => value,
+            Expr::Const(Json::Null) => false.into(),
+            _ if !value.uses_item() && self.possible(cx, &value).iter().all(Json::is_boolean) => value,
+            _ => value.test("truthy"),
+        }
+    }
+
+    /// An expression that the importer itself has written.
+    pub fn formula(&mut self, cx: &Context, source: &str) -> Carried<Expr> {
+        self.expression(cx, &parse_expr(source).map_err(invalid)?)
+    }
+
+    fn expression(&mut self, cx: &Context, source: &ast::Expr) -> Carried<Expr> {
+        self.spend()?;
+        Ok(match source {
+            ast::Expr::Var(it) => self.variable(cx, it.id, false)?,
+            ast::Expr::Const(it) => match it.value.as_str() {
+                Some(text) => text.into(),
+                None if it.value.is_none() => NULL,
+                None => Expr::Const(it.value.to_string().to_lowercase().parse().map_err(|_| "a number is too large")?),
+            },
+            ast::Expr::List(it) => Expr::list(self.each(cx, &it.items)?),
+            ast::Expr::Tuple(it) => Expr::list(self.each(cx, &it.items)?),
+            ast::Expr::Map(it) => {
+                let (keys, values) = (self.each(cx, &it.keys)?, self.each(cx, &it.values)?);
+                match keys.iter().map(Expr::literal).collect::<Option<Vec<_>>>() {
+                    Some(keys) => Expr::map(keys.into_iter().zip(values)),
+                    None => {
+                        let pair = |(key, value)| Expr::map([("key", key), ("value", value)]);
+                        Expr::list(keys.into_iter().zip(values).map(pair)).filter("items2dict", [])
+                    }
+                }
+            }
+            ast::Expr::GetAttr(it) => {
+                let whole = self.expression(cx, &it.expr)?;
+                self.part(cx, whole, it.name.into())?
+            }
+            ast::Expr::GetItem(it) => {
+                let (whole, key) = (self.expression(cx, &it.expr)?, self.expression(cx, &it.subscript_expr)?);
+                self.part(cx, whole, key)?
+            }
+            ast::Expr::Slice(it) => {
+                let mut operands = vec![self.expression(cx, &it.expr)?];
+                for bound in [&it.start, &it.stop, &it.step] {
+                    operands.push(bound.as_ref().map_or(Ok(NULL), |bound| self.expression(cx, bound))?);
+                }
+                Expr::op(Op::Slice, operands)
+            }
+            ast::Expr::UnaryOp(it) => match (&it.op, self.expression(cx, &it.expr)?) {
+                (UnaryOpKind::Not, value) => self.truth(cx, value).negated(),
+                (UnaryOpKind::Neg, Expr::Const(number)) if number.is_i64() => number.as_i64().map(|it| -it).into(),
+                (UnaryOpKind::Neg, value) => Expr::from(0).binary("-", value),
+            },
+            ast::Expr::BinOp(it) => self.operation(cx, it)?,
+            ast::Expr::Compare(it) => {
+                let (mut left, mut all) = (self.expression(cx, &it.expr)?, Vec::new());
+                for step in &it.ops {
+                    let right = self.expression(cx, &step.expr)?;
+                    all.push(compared(std::mem::replace(&mut left, right.clone()), &step.op, right));
+                }
+                Expr::all(all)
+            }
+            ast::Expr::IfExpr(it) => {
+                let condition = self.test_of(cx, &it.test_expr)?;
+                self.branches(condition, |this, holds| {
+                    match if holds { Some(&it.true_expr) } else { it.false_expr.as_ref() } {
+                        Some(branch) => this.expression(cx, branch),
+                        None => Ok("".into()),
+                    }
+                })?
+            }
+            ast::Expr::Filter(it) => self.filtered(cx, it)?,
+            ast::Expr::Test(it) => self.tested(cx, it)?,
+            ast::Expr::Call(it) => self.called(cx, it)?,
+        })
+    }
+
+    fn each(&mut self, cx: &Context, sources: &[ast::Expr]) -> Carried<Vec<Expr>> {
+        sources.iter().map(|source| self.expression(cx, source)).collect()
+    }
+
+    fn call_arguments(&mut self, cx: &Context, arguments: &[CallArg]) -> Carried<Vec<Expr>> {
+        let argument = |argument: &CallArg| match argument {
+            CallArg::Pos(source) => self.expression(cx, source),
+            CallArg::Kwarg(name, source) => Ok(Expr::op(Op::Named((*name).into()), vec![self.expression(cx, source)?])),
+            _ => Err("arguments with `*` are not supported".into()),
+        };
+        arguments.iter().map(argument).collect()
+    }
+
+    pub fn part(&mut self, cx: &Context, whole: Expr, key: Expr) -> Carried<Expr> {
+        match whole {
+            Expr::Record(name, fields) => {
+                let key = self.constant_text(cx, &key, "a key of a result")?;
+                entry(&fields, &key).cloned().ok_or_else(|| format!("`{name}.{key}` has no counterpart"))
+            }
+            Expr::HostVars(None) => Ok(Expr::HostVars(Some(key.into()))),
+            Expr::HostVars(Some(host)) => {
+                self.host_variable(cx, *host, &self.constant_text(cx, &key, "a key of `hostvars`")?)
+            }
+            Expr::Facts(host) => {
+                let name = format!("ansible_{}", self.constant_text(cx, &key, "a fact's name")?);
+                match host {
+                    Some(host) => self.host_variable(cx, *host, &name),
+                    None => self.fact(cx, &name),
+                }
+            }
+            whole => Ok(whole.part(key)),
+        }
+    }
+
+    fn operation(&mut self, cx: &Context, source: &ast::BinOp) -> Carried<Expr> {
+        let operator = match source.op {
+            BinOpKind::Eq => "==",
+            BinOpKind::Ne => "!=",
+            BinOpKind::Lt => "<",
+            BinOpKind::Lte => "<=",
+            BinOpKind::Gt => ">",
+            BinOpKind::Gte => ">=",
+            BinOpKind::ScAnd => "and",
+            BinOpKind::ScOr => "or",
+            BinOpKind::Add => "+",
+            BinOpKind::Sub => "-",
+            BinOpKind::Mul => "*",
+            BinOpKind::Div => "/",
+            BinOpKind::FloorDiv => "//",
+            BinOpKind::Rem => "%",
+            BinOpKind::Pow => "**",
+            BinOpKind::Concat => "~",
+            BinOpKind::In => "in",
+        };
+        let left = self.expression(cx, &source.left)?;
+        if matches!((operator, &left), ("and", Expr::Const(Json::Bool(false))) | ("or", Expr::Const(Json::Bool(true))))
+        {
+            return Ok(left);
+        }
+        Ok(match (operator, self.expression(cx, &source.right)?) {
+            ("~", right) => Expr::text([self.printed(cx, left), self.printed(cx, right)]),
+            ("%", Expr::Op(Op::List, values)) => left.filter("format", values),
+            ("%", right) if matches!(left, Expr::Const(Json::String(_))) => left.filter("format", [right]),
+            (_, right) => left.binary(operator, right),
+        })
+    }
+
+    /// A value that the expression allows to be undefined.
+    fn optional(&mut self, cx: &Context, source: &ast::Expr) -> Carried<Expr> {
+        if let ast::Expr::Var(it) = source { self.variable(cx, it.id, true) } else { self.expression(cx, source) }
+    }
+
+    fn defined(&self, cx: &Context, value: &Expr) -> Carried<Expr> {
+        Ok(match value {
+            Expr::Undefined(_) | Expr::Missing => false.into(),
+            _ if self.bindings.may_be_missing(value) => {
+                if self.possible(cx, value).contains(&Json::Null) {
+                    return Err("a variable is null in some cases and undefined in others".into());
+                }
+                value.clone().test("none").negated()
+            }
+            Expr::Op(Op::Part | Op::Filter(_), _) | Expr::Output(..) => value.clone().test("defined"),
+            _ => true.into(),
+        })
+    }
+
+    fn filtered(&mut self, cx: &Context, source: &ast::Filter) -> Carried<Expr> {
+        let (name, input) = (source.name.trim_start_matches("ansible.builtin."), source.expr.as_ref());
+        let input = input.ok_or("a filter has no value")?;
+        if !matches!(name, "default" | "d") {
+            let value = self.expression(cx, input)?;
+            if matches!(value, Expr::Record(..)) && is_among(name, "changed failed success succeeded skipped") {
+                return self.result_test(cx, value, name);
+            }
+            check_filter(name)?;
+            if is_among(name, "to_json to_nice_json tojson") {
+                self.note(cx, "JSON is written with its keys sorted, where Ansible keeps their order");
+            }
+            return Ok(match (name, value) {
+                ("b64decode", Expr::Op(Op::Filter(inner), mut operands)) if inner == "b64encode" => operands.remove(0),
+                ("bool", value @ (Expr::Changed(_) | Expr::Const(Json::Bool(_)))) => value,
+                (_, value) => value.filter(name, self.call_arguments(cx, &source.args)?),
+            });
+        }
+        let value = self.optional(cx, input)?;
+        let defined = self.defined(cx, &value)?;
+        if defined == true.into() && source.args.len() < 2 {
+            return Ok(value);
+        }
+        let mut arguments = self.call_arguments(cx, &source.args)?;
+        arguments.extend(arguments.is_empty().then(|| "".into()));
+        Ok(match &arguments[..] {
+            _ if defined == false.into() => arguments.remove(0),
+            [Expr::Undefined(_), ..] => value,
+            [fallback] if self.bindings.may_be_missing(&value) => {
+                Expr::choose(value.clone().test("none"), fallback.clone(), value)
+            }
+            _ => value.filter("default", arguments),
+        })
+    }
+
+    fn tested(&mut self, cx: &Context, source: &ast::Test) -> Carried<Expr> {
+        let name = source.name.trim_start_matches("ansible.builtin.");
+        if matches!(name, "defined" | "undefined") {
+            let value = self.optional(cx, &source.expr)?;
+            return self.defined(cx, &value).map(|it| if name == "defined" { it } else { it.negated() });
+        }
+        match self.expression(cx, &source.expr)? {
+            result @ Expr::Record(..) => self.result_test(cx, result, name),
+            value => {
+                let name = if name == "version_compare" { "version" } else { name };
+                Ok(Expr::op(Op::Test(name.into()), [vec![value], self.call_arguments(cx, &source.args)?].concat()))
+            }
+        }
+    }
+
+    fn result_test(&mut self, cx: &Context, result: Expr, name: &str) -> Carried<Expr> {
+        match name {
+            "success" | "succeeded" | "successful" => Ok(self.part(cx, result, "failed".into())?.negated()),
+            "change" => self.part(cx, result, "changed".into()),
+            _ => self.part(cx, result, name.into()),
+        }
+    }
+
+    fn called(&mut self, cx: &Context, source: &ast::Call) -> Carried<Expr> {
+        let mut arguments = self.call_arguments(cx, &source.args)?;
+        let (value, method) = match &source.expr {
+            ast::Expr::Var(it) if it.id == "range" => return Ok(Expr::op(Op::Range, arguments)),
+            ast::Expr::Var(it) if is_among(it.id, "lookup query q") && !arguments.is_empty() => {
+                let plugin = self.constant_text(cx, &arguments.remove(0), "a lookup's name")?;
+                return self.lookup(cx, &plugin, arguments, it.id != "lookup");
+            }
+            ast::Expr::Var(it) => return Err(format!("the function `{}` has no counterpart", it.id)),
+            ast::Expr::GetAttr(it) => (self.expression(cx, &it.expr)?, it.name),
+            _ => return Err("this call has no counterpart".into()),
+        };
+        Ok(match (method, &arguments[..]) {
+            ("split" | "lower" | "upper" | "replace", _) => value.filter(method, arguments),
+            ("strip", []) => value.filter("trim", []),
+            ("get", [key, rest @ ..]) => match self.part(cx, value, key.clone())? {
+                Expr::Undefined(_) => rest.first().cloned().unwrap_or(NULL),
+                found => found.filter("default", [rest.first().cloned().unwrap_or(NULL)]),
+            },
+            ("keys" | "values" | "items", []) => {
+                self.note(cx, "a map is gone through in the order of its keys, where Ansible keeps the written order");
+                value.filter(method, []).filter("list", [])
+            }
+            _ => value.filter("method", [method.into()].into_iter().chain(arguments)),
+        })
+    }
+}
+
+fn is_simple(statements: &[Stmt]) -> bool {
+    statements.iter().all(|statement| match statement {
+        Stmt::IfCond(it) => is_simple(&it.true_body) && is_simple(&it.false_body),
+        other => matches!(other, Stmt::EmitRaw(_) | Stmt::EmitExpr(_)),
+    })
+}
+
+fn compared(left: Expr, operator: &CompareOpKind, right: Expr) -> Expr {
+    let spelled = match operator {
+        CompareOpKind::Eq => "==",
+        CompareOpKind::Ne => "!=",
+        CompareOpKind::Lt => "<",
+        CompareOpKind::Lte => "<=",
+        CompareOpKind::Gt => ">",
+        CompareOpKind::Gte => ">=",
+        CompareOpKind::In => "in",
+        CompareOpKind::NotIn => return left.binary("in", right).negated(),
+    };
+    left.binary(spelled, right)
+}

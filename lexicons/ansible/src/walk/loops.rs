@@ -1,0 +1,205 @@
+//! `loop` and `with_*`.
+
+use lectern_sdk::Json;
+
+use super::{Context, Converter};
+use crate::Carried;
+use crate::read::arguments;
+use crate::read::yaml::Node;
+use crate::values::expr::{ENTRY_VALUE, Expr, ITEM, Op};
+use crate::values::possible::{as_text, is_known};
+use crate::values::variables::{Layer, Rank};
+
+const MOST_ROUNDS: usize = 200;
+const INDEX: Expr = Expr::Name("each.index");
+
+#[derive(Clone, PartialEq)]
+pub struct Loop {
+    /// A list, or a map whose entries are the items.
+    pub over: Expr,
+    is_map: bool,
+}
+
+fn with_item(cx: &Context, task: &Node, item: Expr, index: Expr) -> Context {
+    let control = |key: &str| task.get("loop_control")?.get(key)?.text();
+    let inner = cx.with(Layer::one(Rank::Loop, &control("loop_var").unwrap_or("item".into()), Ok(item)));
+    control("index_var").map_or(inner.clone(), |name| inner.with(Layer::one(Rank::Loop, &name, Ok(index))))
+}
+
+fn written_loop(task: &Node) -> Option<&(String, Node)> {
+    task.entries().iter().find(|(key, _)| key == "loop" || key.starts_with("with_"))
+}
+
+impl Converter {
+    /// The context of a task that becomes a resource with `for_each`, if it has a loop.
+    pub(super) fn looped(&mut self, cx: &Context, task: &Node) -> (Context, Carried<Option<Loop>>) {
+        if written_loop(task).is_some_and(|(key, _)| key == "with_first_found") {
+            return match self.rounds(cx, task) {
+                Ok(mut rounds) => (rounds.pop().unwrap_or_else(|| cx.only_if(Ok(false.into()))), Ok(None)),
+                Err(reason) => (cx.clone(), Err(reason)),
+            };
+        }
+        match self.loop_of(cx, task) {
+            Ok(None) => (cx.clone(), Ok(None)),
+            Ok(Some(Loop { over, is_map: true })) => {
+                let item = Expr::map([("key", Expr::Name("each.key")), ("value", ENTRY_VALUE)]);
+                let items = Some(over.clone().filter("dict2items", []));
+                (Context { items, ..with_item(cx, task, item, INDEX) }, Ok(Some(Loop { over, is_map: true })))
+            }
+            found => {
+                let items = Some(found.clone().ok().flatten().map_or(Expr::Missing, |it| it.over));
+                (Context { items, ..with_item(cx, task, ITEM, INDEX) }, found)
+            }
+        }
+    }
+
+    /// A context for each item, for a task that no `for_each` can repeat.
+    pub(super) fn rounds(&mut self, cx: &Context, task: &Node) -> Carried<Vec<Context>> {
+        if let Some((_, node)) = written_loop(task).filter(|(key, _)| key == "with_first_found") {
+            let term = self.value(cx, node, "")?;
+            return Ok(match self.first_found(cx, term)? {
+                (name, true) if name == "".into() => Vec::new(),
+                (name, true) => {
+                    vec![with_item(cx, task, name.clone(), 0.into()).only_if(Ok(name.binary("==", "").negated()))]
+                }
+                (name, false) => vec![with_item(cx, task, name, 0.into())],
+            });
+        }
+        let Some(Loop { over, is_map }) = self.loop_of(cx, task)? else { return Ok(vec![cx.clone()]) };
+        let items: Vec<_> = match (self.bindings.behind(&over), &self.possible(cx, &over)[..]) {
+            (Expr::Map(entries), _) if is_map => entries
+                .iter()
+                .map(|(key, _)| Expr::map([("key", key.as_str().into()), ("value", over.clone().part(key.as_str()))]))
+                .collect(),
+            (Expr::Op(Op::List, items), _) if !matches!(over, Expr::Bound(_)) => items.clone(),
+            (_, [Json::Array(items)]) => (0..items.len()).map(|index| over.clone().part(index)).collect(),
+            _ => return Err("this loop must have the same items on all hosts, and be known before the run".into()),
+        };
+        if items.len() > MOST_ROUNDS {
+            return Err(format!("this loop has more than {MOST_ROUNDS} items"));
+        } else if over.any(&mut |it| matches!(it, Expr::Bound(_))) {
+            self.note(cx, "this loop is written out for the items that it has now, so adding one has no effect");
+        }
+        Ok(items.into_iter().enumerate().map(|(index, item)| with_item(cx, task, item, index.into())).collect())
+    }
+
+    fn loop_of(&mut self, cx: &Context, task: &Node) -> Carried<Option<Loop>> {
+        let Some((key, node)) = written_loop(task) else { return Ok(None) };
+        for (key, _) in task.get("loop_control").map_or(&[][..], Node::entries) {
+            if !crate::is_among(key, "loop_var index_var label") {
+                return Err(format!("`loop_control.{key}` has no counterpart"));
+            }
+        }
+        if key == "with_sequence" {
+            return self.sequence(cx, &node.text().unwrap_or_default()).map(|over| Some(Loop { over, is_map: false }));
+        }
+        let value = self.value(cx, node, "item")?;
+        value.check_writable()?;
+        let possible = self.possible(cx, &value);
+        let terms = if let Expr::Op(Op::List, terms) = &value { terms.clone() } else { Vec::new() };
+        let over = match (key.as_str(), &terms[..]) {
+            ("loop" | "with_list", _) => value,
+            ("with_dict", [only]) => only.clone().filter("dict2items", []),
+            ("with_dict", _) => value.filter("dict2items", []),
+            ("with_items" | "with_flattened", _) => {
+                let is_flat = |list: &Json| list.as_array().is_some_and(|items| !items.iter().any(Json::is_array));
+                let levels = (key == "with_items").then(|| Expr::op(Op::Named("levels".into()), vec![1.into()]));
+                match value {
+                    _ if possible.iter().all(is_flat) => value,
+                    _ if possible.iter().all(|it| !it.is_array() && is_known(it)) => Expr::list([value]),
+                    _ => value.filter("flatten", levels),
+                }
+            }
+            ("with_nested" | "with_cartesian", [first, rest @ ..]) => {
+                first.clone().filter("product", rest.to_vec()).filter("list", [])
+            }
+            ("with_together", [first, rest @ ..]) => {
+                self.note(cx, "the loop ends with the shortest list, where Ansible fills it up");
+                first.clone().filter("zip", rest.to_vec()).filter("list", [])
+            }
+            ("with_subelements", [list, key, flags @ ..]) => {
+                let skips = flags.iter().any(|flags| flags.clone().part("skip_missing") == true.into());
+                list.clone().filter("subelements", [key.clone(), skips.into()])
+            }
+            ("with_indexed_items", _) => {
+                Expr::op(Op::Range, vec![value.clone().filter("length", [])]).filter("zip", [value]).filter("list", [])
+            }
+            ("with_fileglob", _) => self.matching_files(cx, &value)?,
+            _ => return Err(format!("`{key}` has no counterpart")),
+        };
+        Ok(Some(match over {
+            Expr::Op(Op::Filter(name), mut parts) if name == "dict2items" && parts.len() == 1 => {
+                Loop { over: parts.remove(0), is_map: true }
+            }
+            over => Loop { over, is_map: false },
+        }))
+    }
+
+    fn sequence(&mut self, cx: &Context, text: &str) -> Carried<Expr> {
+        let (pairs, rest) = arguments::parse(text, false);
+        let (mut start, mut stop) = (Expr::from(1), None);
+        for (key, text) in &pairs {
+            let number = text
+                .parse::<i64>()
+                .map_or_else(|_| self.rendered(cx, text).map(|it| it.filter("int", [])), |it| Ok(it.into()))?;
+            match key.as_str() {
+                "start" if stop.is_none() => start = number,
+                "count" => stop = Some(number.binary("+", start.clone())),
+                "end" => stop = Some(number.binary("+", 1)),
+                _ => return Err(format!("`{key}` of `with_sequence` has no counterpart here")),
+            }
+        }
+        let stop = stop.filter(|_| rest.is_empty()).ok_or("`with_sequence` needs `end=` or `count=`")?;
+        Ok(Expr::op(Op::Range, vec![start, stop]).filter("map", ["string".into()]))
+    }
+
+    /// A `key` that names each item by what it is, if the default does not. `identity` is what the resource is about.
+    pub(super) fn loop_key(
+        &mut self,
+        cx: &Context,
+        repeat: &Loop,
+        when: &Expr,
+        identity: Option<&Expr>,
+    ) -> Option<Expr> {
+        if repeat.is_map {
+            return None;
+        }
+        let varying = identity.map(|identity| match identity {
+            Expr::Op(Op::Text, parts) => match parts.iter().filter(|part| part.uses_item()).collect::<Vec<_>>()[..] {
+                [only] => only.clone(),
+                ref several => Expr::text(several.iter().flat_map(|part| [":".into(), (*part).clone()]).skip(1)),
+            },
+            other => other.clone(),
+        });
+        let (has_items, has_secrets) =
+            (self.possible(cx, &repeat.over) != [Json::Array(Vec::new())], self.bindings.sources(&repeat.over).secret);
+        let suits = |key: &Expr, is_identity: bool| {
+            let rows = self.possible_by_item(cx, &Expr::choose(when.clone(), key.clone(), Expr::list([])));
+            let is_distinct = |row: &Vec<Vec<Json>>| {
+                let keys: Vec<_> =
+                    row.iter().flatten().filter(|it| **it != Json::Array(Vec::new())).map(as_text).collect();
+                let is_trusted = is_identity && !has_secrets;
+                let is_fine = |(at, key): (usize, &String)| match is_known(&key.as_str().into()) {
+                    true => !key.is_empty() && !keys[..at].contains(key),
+                    false => is_trusted,
+                };
+                keys.iter().enumerate().all(is_fine)
+            };
+            key.uses_item()
+                && !self.bindings.sources(key).secret
+                && if has_items { rows.iter().all(is_distinct) } else { is_identity }
+        };
+        let candidates = [(Some(ITEM), false), (varying, true), (Some(ITEM.part("name")), false)];
+        match candidates.into_iter().find_map(|(key, is_identity)| key.filter(|key| suits(key, is_identity))) {
+            Some(key) if key == ITEM => None,
+            Some(key) => Some(key),
+            None => {
+                self.note(
+                    cx,
+                    "nothing tells the items of this loop apart, so they are known by their positions; set `key`",
+                );
+                Some(INDEX)
+            }
+        }
+    }
+}
