@@ -5,6 +5,7 @@ mod support;
 mod approval;
 mod authoring;
 mod compat;
+mod connections;
 mod docs;
 mod engine;
 mod fleets;
