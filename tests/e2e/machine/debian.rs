@@ -207,11 +207,15 @@ impl Debian {
     /// Runs one of the lexicon's read commands as root, with arguments that no kind would give it.
     pub fn misuse_read(&self, name: &str, arguments: &[&str]) -> std::process::Output {
         static COMMANDS: OnceLock<serde_json::Value> = OnceLock::new();
-        let show = || Project::empty().ok("lexicon show machine --json").json()["manifest"]["access"]["commands"].take();
+        let show =
+            || Project::empty().ok("lexicon show machine --json").json()["manifest"]["access"]["commands"].take();
         let template = &COMMANDS.get_or_init(show)[name];
         assert_eq!(template["access"], "read");
         let mut command = Command::new("nsenter");
-        command.args(&self.prefix()[1..]).args(["sh", "-c", template["args"][1].as_str().unwrap(), "--"]).args(arguments);
+        command
+            .args(&self.prefix()[1..])
+            .args(["sh", "-c", template["args"][1].as_str().unwrap(), "--"])
+            .args(arguments);
         command.env_clear().env("PATH", "/usr/local/bin:/usr/sbin:/usr/bin").env("HOME", "/root");
         command.envs(template["env"]["LECTERN_PROGRAM"].as_str().map(|program| ("LECTERN_PROGRAM", program)));
         command.stdin(Stdio::null()).output().unwrap()

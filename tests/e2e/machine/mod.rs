@@ -1,15 +1,19 @@
 //! The machine lexicon: on scratch folders, and on a disposable Debian machine.
 
 mod accounts;
+mod apt;
 mod archives;
 mod batches;
 mod chains;
 mod connections;
+mod databases;
 pub mod debian;
 mod edits;
 mod fetching;
 mod files;
+mod firewall;
 mod fleets;
+mod languages;
 mod names;
 mod ownership;
 mod package_plans;

@@ -2,7 +2,7 @@ use super::converge;
 use super::debian::{Debian, debian};
 
 /// Makes a signed flat repository in /srv/NAME with these versions of the package NAME, and gives its key.
-fn publish(debian: &Debian, name: &str, versions: &str) -> String {
+pub fn publish(debian: &Debian, name: &str, versions: &str) -> String {
     debian.sh(&format!(
         r"mkdir -p /srv/{name} /tmp/{name}/DEBIAN; cd /srv/{name}
         for version in {versions}; do
@@ -18,7 +18,7 @@ fn publish(debian: &Debian, name: &str, versions: &str) -> String {
     ))
 }
 
-fn add_source(debian: &Debian, name: &str, versions: &str) {
+pub fn add_source(debian: &Debian, name: &str, versions: &str) {
     publish(debian, name, versions);
     debian.sh(&format!("echo 'deb [trusted=yes] copy:/srv/{name} ./' >/etc/apt/sources.list.d/{name}.list"));
 }
