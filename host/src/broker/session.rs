@@ -74,6 +74,8 @@ pub struct ResourceSession {
     refusal: OnceLock<Problem>,
     /// Why a reply was kept from the lexicon: hiding a credential would have changed it.
     pub(super) withheld_reply: Arc<OnceLock<Problem>>,
+    /// Why an endpoint's credential or connection could not be set up. The lexicon is never told.
+    pub(super) login_failure: OnceLock<Problem>,
     /// What confinement refused to its latest command, unless that succeeded.
     pub(super) refused_to_command: Mutex<Vec<Refusal>>,
     /// That of the lexicon's latest call for this resource.
@@ -111,6 +113,7 @@ impl ResourceSession {
             ended: Mutex::new(setup.expired.child_token()),
             refusal: OnceLock::new(),
             withheld_reply: Arc::default(),
+            login_failure: OnceLock::new(),
             refused_to_command: Mutex::default(),
             exposure: Mutex::default(),
             facts: OnceLock::new(),
@@ -234,7 +237,7 @@ impl ResourceSession {
 
     /// The first call or reply refused to this session, whatever the lexicon made of it.
     pub fn refusal(&self) -> Option<Problem> {
-        self.refusal.get().or(self.withheld_reply.get()).cloned()
+        self.refusal.get().or(self.withheld_reply.get()).or(self.login_failure.get()).cloned()
     }
 
     /// Adds to the resource's failure what confinement refused to its latest command, and how to allow that.

@@ -116,7 +116,7 @@ fn minio_accepts_what_the_host_signs() {
         .write("../home/.aws/config", "[profile lab]\nregion=eu-test-1\n");
     project.apply();
     assert_eq!(minio.get("assets/site/index.html"), "<h1>Goodbye</h1>\n");
-    project.ok("destroy --yes --allow-data-loss");
+    project.ok("destroy --yes --allow-data-loss '*'");
     let buckets = minio.get("");
     assert!(buckets.contains("ListAllMyBucketsResult") && !buckets.contains("assets"), "{buckets}");
 

@@ -81,6 +81,13 @@ fn a_lexicon_cannot_set_or_shadow_what_carries_a_credential() {
         declare(&project, endpoint, setting, json!({"reads": [1], part: {name: "x"}}));
         project.run("plan").exits(6).says(&format!("`{name}` is the host's to set"));
     }
+    declare(
+        &project,
+        "query",
+        json!({"url": server.url, "credential": "key-51aa"}),
+        json!({"post": "a=b&api%5Fkey=x"}),
+    );
+    project.run("apply --yes").exits(6).says("`api_key` is the host's to set");
     assert!(server.take().is_empty());
 }
 

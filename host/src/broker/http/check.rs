@@ -124,7 +124,7 @@ pub fn check(session: &ResourceSession, request: &Request, mode: Mode, marks: &M
     }
     let credential = grant.granted.endpoints.get(&request.endpoint).and_then(|endpoint| endpoint.credential.as_ref());
     check_head(request).map_err(refuse)?;
-    credential.map_or(Ok(()), |credential| super::auth::check_unguarded(credential, request)).map_err(refuse)?;
+    credential.map_or(Ok(()), |credential| super::auth::check_unguarded(credential, request, marks)).map_err(refuse)?;
     check_form(request).map_err(refuse)?;
     Ok(RuleMatch {
         loses_data,

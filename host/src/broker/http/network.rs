@@ -195,4 +195,10 @@ mod tests {
         assert!(private_address(&error).is_some(), "{error:?}");
         assert!(listener.accept().is_err());
     }
+
+    #[tokio::test]
+    async fn such_a_name_is_not_handed_to_a_proxy_either() {
+        assert!(refuse_private(&Url::parse("https://localhost/").unwrap()).await.is_err());
+        assert!(refuse_private(&Url::parse("https://203.0.113.1/").unwrap()).await.is_ok());
+    }
 }

@@ -104,7 +104,7 @@ fn for_the_user(admitted: &AdmittedCall, mut problem: Problem) -> Problem {
         return problem;
     }
     admitted.session.grant.redactor.scrub_problem(&mut problem);
-    _ = admitted.session.withheld_reply.set(problem);
+    _ = admitted.session.login_failure.set(problem);
     not_sent("the endpoint's credential or connection cannot be set up")
 }
 

@@ -81,7 +81,9 @@ impl Kind for Calls {
             self.query.iter().fold(request, |request, (name, value)| request.query(name, value))
         };
         for count in &self.reads {
-            for reply in join_all((0..*count).map(|_| subject.query(request("GET")))).await {
+            // Equal reads would be sent only once.
+            let numbered = |number: usize| request("GET").header("x-number", number.to_string());
+            for reply in join_all((0..*count).map(|number| subject.query(numbered(number)))).await {
                 let reply = reply.inspect_err(|problem| report(&format!("{problem:?}")))?;
                 report(&format!("status {} {:?} {}", reply.status, reply.headers, reply.text()));
             }

@@ -1,7 +1,9 @@
 //! The headers and query parameters that carry a credential, which a lexicon may neither set nor shadow.
 
+use crate::broker::effects::Marks;
 use crate::broker::excerpt;
-use crate::model::{Credential, Request, Scheme};
+use crate::broker::http::readings::RequestReadings;
+use crate::model::{Credential, Request, RequestPart, Scheme};
 
 /// Each would authenticate a request to AWS in another way.
 const AWS_PARAMETERS: [&str; 9] = [
@@ -17,7 +19,7 @@ const AWS_PARAMETERS: [&str; 9] = [
 ];
 
 /// The error says why the request is refused.
-pub fn check_unguarded(credential: &Credential, request: &Request) -> Result<(), String> {
+pub fn check_unguarded(credential: &Credential, request: &Request, marks: &Marks) -> Result<(), String> {
     let scheme = credential.scheme();
     let parameters = match &scheme {
         Scheme::Query { parameter, .. } => vec![parameter.as_str()],
@@ -32,6 +34,15 @@ pub fn check_unguarded(credential: &Credential, request: &Request) -> Result<(),
     {
         if let Some((name, _)) = given.iter().find(|(name, _)| guarded.iter().any(|it| as_read(it) == as_read(name))) {
             return Err(format!("the {what} `{}` is the host's to set", excerpt(name)));
+        }
+    }
+    // Many servers merge a form into the query's parameters.
+    if let Scheme::Query { parameter, .. } = &scheme {
+        let mut fields = RequestReadings::of(request, marks).values.into_iter();
+        if let Some(field) =
+            fields.find(|it| it.part == Some(RequestPart::Form) && as_read(&it.name) == as_read(parameter))
+        {
+            return Err(format!("the parameter `{}` is the host's to set", excerpt(&field.name)));
         }
     }
     Ok(())
