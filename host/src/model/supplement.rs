@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Inventory, Record, Secrecy, State, is_default};
+use super::{Inventory, Json, Record, Secrecy, State, Value, is_default};
 
 /// Stored, exported and moved with its record. A record of format 1 has an empty one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,12 +26,32 @@ pub(crate) struct Supplement {
     /// The machine that it is for, where its commands ran on another.
     #[serde(skip_serializing_if = "is_default")]
     pub member: Option<String>,
+    /// The endpoints that it was applied through, where those come from outputs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub endpoints: Option<Arc<RecordedEndpoints>>,
     /// Which parts were sensitive, and the values that are sealed.
     #[serde(skip_serializing_if = "is_default")]
     pub secrecy: Secrecy,
     /// The kind's `state_version` when the lexicon's notes were recorded. None for the first.
     #[serde(skip_serializing_if = "is_default")]
     pub state_version: Option<u32>,
+}
+
+/// All that is needed to reach a resource's object once the project no longer says how. It holds no secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RecordedEndpoints {
+    /// By endpoint.
+    pub urls: BTreeMap<String, Json>,
+    /// By endpoint, with sensitive parts null.
+    pub settings: Value,
+    /// How those parts are computed again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub derivation: Json,
+    /// The project file that held them, which their paths start from.
+    pub file: String,
+    /// The ids whose outputs they used.
+    pub sources: Vec<String>,
 }
 
 /// A record with its supplement.

@@ -10,12 +10,14 @@ use super::check::link::ProjectLinks;
 use super::definitions::Definitions;
 use super::definitions::declaration::{Declaration, DeclarationIndex, ModuleIndex, WideModule};
 use super::definitions::environment::DeclaredEnvironments;
+use super::definitions::lexicon::LateEndpoints;
 use super::definitions::policy::Policy;
 use super::definitions::scope::TOP;
 use super::definitions::trust::TrustedParts;
 use super::evaluate::evaluator::{EvalMode, Evaluator, MaybeKnown};
 use super::evaluate::fields::evaluate_fields;
 use super::evaluate::instance::{Placement, ResourceInstance};
+use super::evaluate::late_endpoints::{self, KnownEndpoints};
 use super::evaluate::lexicons::{LinkedLexicons, endpoint_setups, lexicon_setting};
 use super::evaluate::outputs::Outputs;
 use super::evaluate::placement::Presence;
@@ -24,8 +26,8 @@ use super::problems::attribute_to;
 use super::syntax::node::Underline;
 use super::untrusted;
 use crate::model::{
-    ConfineSetting, EndpointSetup, Json, LexiconSetting, LexiconSource, Location, Machine, Problem, Problems, Result,
-    SudoPasswords, Value,
+    Access, ConfineSetting, EndpointSetup, Json, LexiconSetting, LexiconSource, Location, Machine, Problem, Problems,
+    RecordedEndpoints, Result, SudoPasswords, Value,
 };
 
 /// A valid project. It is `Send + Sync`.
@@ -41,6 +43,7 @@ pub struct Project {
     /// For each declaration, the wide modules that it follows besides its `upstream`.
     pub(crate) followed_modules: Vec<Vec<ModuleIndex>>,
     fleet_reads: Vec<Vec<DeclarationIndex>>,
+    late_endpoints: BTreeMap<String, LateEndpoints>,
     definitions: Definitions,
     lexicons: LinkedLexicons,
     machine_reads: Vec<DeclarationIndex>,
@@ -56,6 +59,7 @@ impl Project {
             wide_modules,
             followed_modules,
             fleet_reads,
+            late_endpoints,
             lexicons,
             machine_reads,
             output_reads,
@@ -68,6 +72,7 @@ impl Project {
             wide_modules,
             followed_modules,
             fleet_reads,
+            late_endpoints,
             policies: std::mem::take(&mut definitions.policies),
             definitions,
             lexicons,
@@ -242,11 +247,41 @@ impl Project {
     /// The whole of what [`Self::lexicon_setting`] gives a part of.
     pub(crate) fn endpoint_setups(&self, name: &str) -> Result<BTreeMap<String, EndpointSetup>, Problems> {
         let mut eval = Evaluator::new(&self.definitions, EvalMode::Live);
-        let setups = endpoint_setups(&mut eval, &self.lexicons, name);
+        let setups =
+            endpoint_setups(&mut eval, &self.lexicons, name, |it| !self.late_endpoints(name).names.contains(it));
         if let Some(spot) = eval.awaited.take().filter(|_| eval.problems.is_empty()) {
             eval.fail(spot.problem("this setting of an endpoint is not known"));
         }
         eval.finish(setups)
+    }
+
+    /// The lexicon's endpoints that use outputs, which [`Self::endpoint_setups`] leaves out.
+    pub(crate) fn late_endpoints(&self, name: &str) -> &LateEndpoints {
+        static NONE: LateEndpoints = LateEndpoints { names: Vec::new(), reads: Vec::new() };
+        self.late_endpoints.get(name).unwrap_or(&NONE)
+    }
+
+    /// For a lexicon that has late endpoints.
+    pub(crate) fn evaluate_endpoints(
+        &self,
+        name: &str,
+        outputs: &Outputs,
+    ) -> Result<MaybeKnown<KnownEndpoints>, Problems> {
+        late_endpoints::evaluate(&self.definitions, &self.lexicons, (name, self.late_endpoints(name)), outputs)
+    }
+
+    /// None if a sensitive part can no longer be computed.
+    pub(crate) fn restore_endpoints(
+        &self,
+        recorded: &RecordedEndpoints,
+        asked: &Access,
+        outputs: &Outputs,
+    ) -> Option<KnownEndpoints> {
+        late_endpoints::restore(&self.definitions, recorded, asked, outputs)
+    }
+
+    pub(crate) fn sets_endpoint(&self, lexicon: &str, name: &str) -> bool {
+        self.definitions.lexicons.endpoints(lexicon).iter().any(|endpoint| endpoint.key == name)
     }
 
     /// What the project says under `lexicons.NAME.confine`.

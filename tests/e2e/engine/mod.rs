@@ -1,6 +1,7 @@
 //! Planning and applying: order, drift, selection, identity, secrets and operations.
 
 mod drift;
+mod endpoints;
 mod identity;
 mod lifecycle;
 mod operations;

@@ -40,6 +40,7 @@ fn a_command_is_approved_once_and_leaves_only_history() {
     assert_eq!([project.read("web1/log"), project.read("web2/log")], ["x\n"; 2]);
     assert!(!project.exists("lb/log") && !project.exists("web1/f"));
     project.ok("state list").never_says("exec");
+    project.write("state.json", project.ok("state export").stdout).ok("state import state.json");
     assert_eq!(project.actions(), ["create f@web1", "create f@web2"]);
 }
 

@@ -16,6 +16,7 @@ use super::rollout::{Consequences, Rollouts};
 use super::rollout_marks::MarkingJournal;
 use crate::engine::invoke::observed::Observed;
 use crate::engine::invoke::question::Question;
+use crate::engine::plan::endpoints::{EndpointFault, rebind};
 use crate::engine::plan::graph::PlannedGraph;
 use crate::engine::plan::node::{NodeIndex, Status};
 use crate::engine::plan::order::{Vertex, WaitGraph};
@@ -350,12 +351,23 @@ impl Applier {
                 Err(mut problems) => return Err(Ending::Failed(problems.0.remove(0))),
             },
         };
+        let (workspace, outputs) = (&self.graph.workspace, &self.graph.outputs.by_instance);
+        let lexicon = match node.resource.instance.as_ref().map(|_| rebind(workspace, &question.lexicon, outputs)) {
+            None => question.lexicon.clone(),
+            Some(Ok(lexicon)) => lexicon,
+            Some(Err(EndpointFault::Unknown(reason))) => return Err(Ending::Deferred(reason)),
+            Some(Err(EndpointFault::Moved)) => return Err(Ending::Moved("its endpoint is another now".into())),
+            Some(Err(EndpointFault::Faulty(problem))) => return Err(Ending::Failed(problem)),
+        };
         let triggered =
             node.loses_trigger || (node.resource.instance.is_some() && is_owed(&node.resource, &links.seen));
-        let is_stale =
-            observed.needs_replanning() || desired != question.desired || triggered != question.options.triggered;
+        let is_stale = observed.needs_replanning()
+            || !Arc::ptr_eq(&lexicon, &question.lexicon)
+            || desired != question.desired
+            || triggered != question.options.triggered;
         Ok(is_stale.then(|| Question {
             desired,
+            lexicon,
             options: SubjectOptions {
                 triggered,
                 nested_claims: question.options.nested_claims.clone(),

@@ -117,13 +117,18 @@ impl Recorder<'_> {
         let (resource, project) = (&question.resource, &self.workspace.project);
         supplement.destination = destination_to_record(&resource.machine);
         supplement.member = Some(resource.member().name.clone()).filter(|name| *name != resource.machine.name);
+        supplement.endpoints = question.lexicon.late_endpoints.clone();
         let instance = resource.instance.as_ref().expect("a converging resource is declared");
         // On a machine the claim is the object, so having made the old one says nothing of the new.
         let prior_claims = resource.record.as_ref().map(|prior| &prior.claims).filter(|claims| !claims.is_empty());
         let has_other_claims = prior_claims.is_some_and(|old| !change.claims.iter().any(|claim| old.contains(claim)));
         let other_on_machine = question.on_machine() && has_other_claims;
         // A place with nothing to change may hold the old content, or just as well someone else's.
-        let other_object = other_on_machine || self.observed.left_behind().is_some();
+        // At a new URL, only an object that is just as Lectern left it passes for the same.
+        let is_elsewhere = resource.record.as_ref().is_some_and(|prior| question.lexicon.has_other_url_than(prior));
+        let other_object = other_on_machine
+            || (is_elsewhere && change.action != Action::Keep)
+            || self.observed.left_behind().is_some();
         let makes_it = change.action == Action::Create
             || (other_on_machine
                 && change.entries.iter().any(|entry| matches!(entry.action, Action::Create | Action::Replace)));

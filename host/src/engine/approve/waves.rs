@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::compare;
 use super::within_approval;
+use crate::engine::plan::endpoints::FROM_OUTPUTS;
 use crate::model::{
     Action, Key, LOCAL, Machine, Plan, PlanChange, Problem, ProblemKind, Result, Snapshot, declaration_id, order_points,
 };
@@ -251,13 +252,30 @@ pub(crate) fn check_part(approved: &Plan, part: &str, fresh: &Plan, state: &Snap
 }
 
 fn setting_differences(approved: &Plan, fresh: &Plan) -> Vec<String> {
+    // A part that does not write through endpoints from outputs has not looked for them.
+    let is_unused_and_late = |name: &String| {
+        let uses = |change: &PlanChange| {
+            !matches!(change.action, Action::Deferred | Action::Forget) && change.kind.split('.').next() == Some(name)
+        };
+        let mut described = [approved, fresh].into_iter().filter_map(|plan| plan.lexicons.get(name));
+        described.any(|lexicon| lexicon.bindings.json.get(FROM_OUTPUTS).is_some()) && !fresh.changes.iter().any(uses)
+    };
     let settings = |plan: &Plan| {
         let mut machines: BTreeMap<_, _> =
             fresh.machines.keys().map(|name| (name, plan.machines.get(name).cloned())).collect();
         for fields in machines.values_mut().flatten().filter_map(|machine| machine.json.as_object_mut()) {
             fields.remove(TOGETHER);
         }
-        let lexicons: BTreeMap<_, _> = fresh.lexicons.keys().map(|name| (name, plan.lexicons.get(name))).collect();
+        let lexicons = fresh.lexicons.keys().map(|name| {
+            let mut lexicon = plan.lexicons.get(name).cloned();
+            if let Some(lexicon) = lexicon.as_mut().filter(|_| is_unused_and_late(name)) {
+                for key in [FROM_OUTPUTS, "endpoints", "connections"] {
+                    lexicon.bindings.json.as_object_mut().map(|bindings| bindings.remove(key));
+                }
+            }
+            (name, lexicon)
+        });
+        let lexicons: BTreeMap<_, _> = lexicons.collect();
         json!({"stack": plan.stack, "environment": plan.environment, "lexicons": lexicons, "machines": machines})
     };
     compare::differences("", &settings(approved), &settings(fresh))

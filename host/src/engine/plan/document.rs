@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::after::AfterLists;
+use super::endpoints;
 use super::node::{Node, Status};
 use super::order::WaitGraph;
 use super::planner::Planner;
@@ -102,7 +103,7 @@ fn lexicons_used(planner: &Planner) -> BTreeMap<String, PlanLexicon> {
             config: workspace.seal(bound.bound_grant.config()),
             grant,
             access,
-            bindings: workspace.seal(&bound.bound_grant.bindings()),
+            bindings: workspace.seal(&endpoints::bindings(planner, name)?),
         };
         Some((name.clone(), lexicon))
     };

@@ -1,11 +1,12 @@
 //! Walks the declarations in graph order, planning the selected resources and reading the others' outputs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
 use super::edges;
+use super::endpoints::{self, Reachability};
 use super::followed::{Followed, WalkedModule};
 use super::footprints::Footprints;
 use super::graph::PlannedGraph;
@@ -70,6 +71,10 @@ pub(crate) struct Planner {
     pub declared_ids: HashMap<String, DeclarationIndex>,
     pub ownership: Ownership,
     pub realignment: Realignment,
+    /// For each lexicon whose endpoints use outputs, once it is needed.
+    pub endpoints: HashMap<String, Reachability>,
+    /// Those of them that are bound as records say, and not as the project does.
+    pub restored_endpoints: HashSet<String>,
     claim_index: ClaimIndex,
     /// The addresses in `state` by their declaration's id.
     pub recorded_by_id: HashMap<String, Vec<String>>,
@@ -147,6 +152,8 @@ impl Planner {
             declared_ids: project.declarations.iter().enumerate().map(|(index, d)| (d.id.clone(), index)).collect(),
             ownership: Ownership::default(),
             realignment: Realignment::default(),
+            endpoints: HashMap::new(),
+            restored_endpoints: HashSet::new(),
             claim_index: ClaimIndex::default(),
             nodes: Vec::new(),
             outputs: OutputTable::default(),
@@ -333,6 +340,12 @@ impl Planner {
         {
             Ok(desired) => desired,
             Err(problems) => return self.fail(node, problems),
+        };
+        let lexicon = match endpoints::reach(self, lexicon) {
+            Reachability::Ready(lexicon) => lexicon,
+            Reachability::Awaited(reason) if selected => return self.defer(node, reason),
+            Reachability::Awaited(_) => return,
+            Reachability::Faulty(problems) => return self.fail(node, problems),
         };
         if !selected {
             return self.enqueue(

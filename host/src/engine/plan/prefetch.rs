@@ -56,8 +56,9 @@ impl Prefetched {
 
 fn is_same(one: &Question, other: &Question) -> bool {
     let record = |question: &Question| question.resource.record.as_ref().map(Arc::as_ptr);
-    (&one.options, one.follows_own_lexicon, &one.custody, record(one), &one.desired)
-        == (&other.options, other.follows_own_lexicon, &other.custody, record(other), &other.desired)
+    Arc::ptr_eq(&one.lexicon, &other.lexicon)
+        && (&one.options, one.follows_own_lexicon, &one.custody, record(one), &one.desired)
+            == (&other.options, other.follows_own_lexicon, &other.custody, record(other), &other.desired)
 }
 
 pub(crate) async fn prefetch(planner: &Planner) -> Prefetched {

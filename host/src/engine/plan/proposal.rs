@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::concealed;
 use super::document;
+use super::endpoints;
 use super::environments;
 use super::graph::PlannedGraph;
 use super::identity;
@@ -12,6 +13,7 @@ use super::logins;
 use super::ownership::{self, Settling};
 use super::planner::{Planner, Purpose, WalkMode};
 use super::prune;
+use super::recorded_endpoints;
 use super::removal;
 use super::rolled_changes::take_placeholders;
 use super::rollouts::RolloutPlan;
@@ -150,6 +152,13 @@ pub(crate) async fn propose(
     if request.destroy && state.records.values().any(|record| record.machine != LOCAL) {
         purpose.wanted.extend(workspace.project.machine_reads());
     }
+    if finds_removals {
+        purpose.wanted.extend(recorded_endpoints::reads(&workspace.project, &state, &selector));
+    }
+    if request.prune {
+        let late = workspace.declared_lexicons.iter().map(|name| workspace.project.late_endpoints(name));
+        purpose.wanted.extend(late.flat_map(|late| &late.reads));
+    }
     let mut planner = new_planner(workspace, state, purpose);
     let state = planner.state.clone();
     planner.walk().await;
@@ -158,6 +167,7 @@ pub(crate) async fn propose(
         let mut departures =
             if finds_removals { removal::departures(&planner, &selector, removing) } else { Vec::new() };
         spared = shared.spare(&mut departures);
+        recorded_endpoints::reach_departures(&mut planner, &mut departures).await;
         if ownership::settle(&mut planner, &mut departures, removing).await == Settling::Settled {
             if selector.only.is_none() && !selector.is_everything() {
                 check_selection(&planner, &selector).into_result()?;
@@ -177,6 +187,7 @@ pub(crate) async fn propose(
     planner.problems.0.extend(planner.nodes.iter().filter_map(|node| shared.check_edit(node)));
     let rollouts = RolloutPlan::of(&planner, &placeholders, request).await;
     planner.warnings.extend(rollouts.warnings(&planner.nodes));
+    planner.warnings.extend(endpoints::warnings(&planner.nodes));
     if request.prune {
         prune::plan_pruning(&mut planner, &selector).await?;
     }

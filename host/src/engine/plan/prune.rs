@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::endpoints::{self, Reachability};
 use super::identity;
 use super::identity::recorded_claims;
 use super::node::{Node, Rank, Status};
@@ -29,6 +30,12 @@ pub(crate) async fn plan_pruning(planner: &mut Planner, selector: &Selector) -> 
     }
     let mut questions = Vec::new();
     for lexicon in lexicons {
+        let name = lexicon.name().to_owned();
+        let Reachability::Ready(lexicon) = endpoints::reach(planner, lexicon) else {
+            planner.warnings.push(format!("lexicon `{name}` was not pruned, since its endpoint is not known"));
+            continue;
+        };
+        let known = planner.nodes.len();
         let own = |node: &&Node| node.resource.lexicon == lexicon.name();
         let hides_its_name = |node: &&Node| match &node.status {
             Status::Observed(observed) => observed.is_preview() && observed.change.claims.is_empty(),
@@ -59,6 +66,13 @@ pub(crate) async fn plan_pruning(planner: &mut Planner, selector: &Selector) -> 
                 None => questions.push((index, Question::new(node.resource.clone(), lexicon.clone(), desired))),
             }
             planner.nodes.push(node);
+        }
+        // What the endpoint comes from goes last.
+        let sources = lexicon.late_endpoints.as_ref().filter(|_| planner.nodes.len() > known).map(|it| &it.sources);
+        for node in planner.nodes[..first].iter_mut().filter(|node| node.resource.intent != Intent::Converge) {
+            if sources.is_some_and(|ids| ids.contains(&node.resource.id)) {
+                node.waits.include(&waits);
+            }
         }
     }
     removal::observe_removals(planner, questions).await;

@@ -49,7 +49,8 @@ pub(crate) struct Departure {
 
 /// The question to plan a record's deletion with.
 pub(crate) async fn deletion_question(planner: &Planner, resource: Arc<Resource>) -> Result<Question, Problems> {
-    let lexicon = planner.workspace.load_lexicon(&resource.lexicon).await?;
+    let loaded = planner.workspace.load_lexicon(&resource.lexicon).await?;
+    let lexicon = planner.lexicon(&resource.lexicon).unwrap_or(loaded);
     let record = resource.record.as_ref().expect("only a record can be deleted");
     let desired = planner.workspace.project.restore(&record.declaration, &record.recipe, &planner.outputs.by_instance);
     Ok(Question::new(resource, lexicon, desired))

@@ -68,6 +68,10 @@ impl Expected {
             || matches!(project.machine(&resource.machine.name, &self.sure), Ok(MaybeKnown::Known(Some(it))) if is_same(&it))
     }
 
+    pub fn sure_outputs(&self) -> &Outputs {
+        &self.sure
+    }
+
     pub fn found(&mut self, instance: &ResourceInstance, outputs: &Arc<Value>) {
         self.found.set(instance, outputs.clone());
     }

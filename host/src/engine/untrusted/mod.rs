@@ -17,7 +17,7 @@ pub(super) use self::screen::{inspect, observe, read_outputs};
 pub(super) use self::tree::Trees;
 use crate::broker::UntrustedTree;
 use crate::model::Snapshot;
-use crate::project::Project;
+use crate::project::{KnownEndpoints, MaybeKnown, Project};
 
 pub(crate) struct Trust {
     /// The project as the trusted revision has it.
@@ -32,6 +32,18 @@ impl Trust {
     /// Call this before a walk.
     pub(super) fn start_from(&self, state: &Snapshot) {
         *self.expected() = Expected::from_records(&self.project, state);
+    }
+
+    /// A lexicon's endpoints, from the outputs that the change has no say in.
+    pub(super) fn endpoints(&self, lexicon: &str) -> Option<KnownEndpoints> {
+        match self.project.evaluate_endpoints(lexicon, self.expected().sure_outputs()) {
+            Ok(MaybeKnown::Known(known)) => Some(known),
+            _ => None,
+        }
+    }
+
+    pub(super) fn revision(&self) -> &str {
+        &self.trees.revision
     }
 
     /// Holds workdirs and caches, so that the change leaves nothing for a later run to use.

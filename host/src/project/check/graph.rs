@@ -14,14 +14,14 @@ use crate::project::evaluate::lookup::{check_machine_part, check_part};
 use crate::project::evaluate::setting::WrittenName;
 use crate::project::limits;
 use crate::project::syntax::expression::Reference;
-use crate::project::syntax::node::YamlNode;
+use crate::project::syntax::node::{MapEntry, YamlNode};
 use crate::project::syntax::source::suggest;
 
 /// A `depends_on` that would make more edges than this gets a node of its own.
 const MOST_EDGES: usize = 1 << 14;
 
-/// Each node is a position: resources first, then bindings, then machines, then wide modules, and last
-/// one for each resource that is read on all of its machines.
+/// Each node is a position: resources first, then bindings, then machines, then lexicons' endpoints,
+/// then wide modules, and last one for each resource that is read on all of its machines.
 pub struct DependencyGraph<'a> {
     definitions: &'a Definitions,
     /// Of each resource.
@@ -37,6 +37,8 @@ pub struct DependencyGraph<'a> {
     pub wide_modules: Vec<(WrittenName, Vec<usize>)>,
     /// Their positions, by the scope and the name that a `depends_on` has.
     wide_names: HashMap<(usize, &'a str), usize>,
+    /// Each endpoint that the project sets, as its lexicon and name.
+    pub endpoints: Vec<(&'a str, &'a MapEntry)>,
     /// The resources behind the last nodes.
     read_everywhere: Vec<usize>,
 }
@@ -62,6 +64,12 @@ impl Edges {
 impl<'a> DependencyGraph<'a> {
     pub fn build(definitions: &'a Definitions, kinds: &'a [Option<&'a Kind>]) -> Self {
         let (problems, edges, order, folded, wide_modules, wide_names, read_everywhere) = Default::default();
+        let endpoints = definitions
+            .lexicons
+            .by_name
+            .iter()
+            .flat_map(|(name, lexicon)| lexicon.endpoints().iter().map(move |endpoint| (name.as_str(), endpoint)));
+        let endpoints = endpoints.collect();
         let mut graph = Self {
             definitions,
             kinds,
@@ -72,6 +80,7 @@ impl<'a> DependencyGraph<'a> {
             has_cycle: false,
             wide_modules,
             wide_names,
+            endpoints,
             read_everywhere,
         };
         graph.find_wide_modules();
@@ -89,6 +98,10 @@ impl<'a> DependencyGraph<'a> {
         }
         for group in &definitions.machines.groups {
             let reads = graph.reads(&group.body, TOP, group.expansion.each_use());
+            graph.edges.push(Edges { reads, ..Edges::default() });
+        }
+        for (_, endpoint) in graph.endpoints.clone() {
+            let reads = graph.reads(&endpoint.value, TOP, EachUse::Refused);
             graph.edges.push(Edges { reads, ..Edges::default() });
         }
         let members = graph.wide_modules.iter().map(|(_, members)| members.clone());
@@ -128,8 +141,17 @@ impl<'a> DependencyGraph<'a> {
         self.binding_node(self.definitions.bindings.len()) + group
     }
 
+    pub fn endpoint_node(&self, endpoint: usize) -> usize {
+        self.machine_node(self.definitions.machines.groups.len()) + endpoint
+    }
+
+    fn endpoint_nodes(&self, resource: &ResourceDefinition) -> Vec<usize> {
+        let own = self.endpoints.iter().enumerate().filter(|(_, (lexicon, _))| resource.lexicon() == Some(lexicon));
+        own.map(|(position, _)| self.endpoint_node(position)).collect()
+    }
+
     pub fn module_node(&self, module: usize) -> usize {
-        self.machine_node(self.definitions.machines.groups.len()) + module
+        self.endpoint_node(self.endpoints.len()) + module
     }
 
     fn everywhere_node(&self, position: usize) -> usize {
@@ -145,7 +167,8 @@ impl<'a> DependencyGraph<'a> {
     pub fn fleet_reads(&self, resource: usize) -> Vec<usize> {
         let Edges { reads, expansion_reads, .. } = &self.edges[resource];
         let (reached, first) = (self.reach(reads.iter().chain(expansion_reads).copied()), self.everywhere_node(0));
-        reached.range(first..).map(|node| self.read_everywhere[node - first]).collect()
+        let for_endpoints = self.fold(self.endpoint_nodes(&self.definitions.resources[resource]));
+        reached.range(first..).map(|node| self.read_everywhere[node - first]).chain(for_endpoints).collect()
     }
 
     fn reach(&self, nodes: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
@@ -176,7 +199,7 @@ impl<'a> DependencyGraph<'a> {
 
     fn resource_edges(&mut self, resource: &ResourceDefinition) -> Edges {
         let (scope, each) = (resource.scope, resource.expansion.each_use());
-        let mut edges = Edges::default();
+        let mut edges = Edges { reads: self.endpoint_nodes(resource), ..Edges::default() };
         edges.reads.extend(resource.with().map(|with| self.reads(with, scope, each)).unwrap_or_default());
         for template in resource.templates.iter().filter_map(|name| self.definitions.loaded_template(name)) {
             template.references(&mut |reference| self.follow(reference, scope, each, &mut edges.reads));
@@ -407,6 +430,12 @@ impl<'a> DependencyGraph<'a> {
         }
         if let Some((module, _)) = node.checked_sub(self.module_node(0)).map(|module| &self.wide_modules[module]) {
             return WrittenName { name: module.name.clone(), spot: module.spot.clone() };
+        }
+        if let Some((lexicon, entry)) = node.checked_sub(self.endpoint_node(0)).map(|at| self.endpoints[at]) {
+            return WrittenName {
+                name: format!("lexicons.{lexicon}.endpoints.{}", entry.key),
+                spot: entry.spot.clone(),
+            };
         }
         let group = &machines.groups[node - self.machine_node(0)];
         WrittenName { name: format!("machines.{}", group.id), spot: group.spot.clone() }

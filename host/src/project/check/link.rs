@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::endpoints::{late_endpoints, refuse_local_choices};
 use super::graph::DependencyGraph;
 use super::templates::find_templates;
 use crate::model::{Kind, Manifest, Problem, Result, did_you_mean};
@@ -12,6 +13,7 @@ use crate::project::definitions::Definitions;
 use crate::project::definitions::declaration::{Declaration, DeclarationIndex, ModuleIndex, WideModule};
 use crate::project::definitions::expansion::{KEY, key_expression};
 use crate::project::definitions::frame::EachUse;
+use crate::project::definitions::lexicon::LateEndpoints;
 use crate::project::definitions::machine::MachineSelection;
 use crate::project::definitions::resource::{COMMON_KEYS, OWN_KEYS, ResourceDefinition, is_host_key};
 use crate::project::definitions::scope::TOP;
@@ -29,6 +31,8 @@ pub struct ProjectLinks {
     pub followed_modules: Vec<Vec<ModuleIndex>>,
     /// For each declaration, those of its `reads` that it reads on all of their machines.
     pub fleet_reads: Vec<Vec<DeclarationIndex>>,
+    /// By lexicon.
+    pub late_endpoints: BTreeMap<String, LateEndpoints>,
     pub lexicons: LinkedLexicons,
     pub machine_reads: Vec<DeclarationIndex>,
     pub output_reads: Vec<DeclarationIndex>,
@@ -73,7 +77,11 @@ pub fn link(
     for entry in entries.iter().filter(|entry| !manifests.contains_key(&entry.key)) {
         problems.push(no_lexicon(&entry.key, &entry.spot, available));
     }
-    let settings = entries.iter().map(|entry| (&entry.value, &entry.spot));
+    refuse_local_choices(&mut graph);
+    let settings = entries.iter().flat_map(|entry| {
+        let settings = entry.value.entries().iter().filter(|setting| setting.key != "endpoints");
+        settings.map(|setting| (&setting.value, &entry.spot))
+    });
     for (node, spot) in settings.chain(definitions.state.iter().map(|url| (url, &url.spot))) {
         let reads = graph.reads(node, TOP, EachUse::Refused);
         if let Some(resource) = graph.fold(reads.iter().copied()).first() {
@@ -100,6 +108,7 @@ pub fn link(
         |index: &usize| graph.edges(*index).wide_modules.iter().map(|node| node - graph.module_node(0)).collect();
     let (wide_modules, followed_modules) = (wide_modules.collect(), order.iter().map(followed).collect());
     let fleet_reads = order.iter().map(|index| placed(graph.fleet_reads(*index), &positions)).collect();
+    let late_endpoints = late_endpoints(&graph, &positions);
     let machines = (0..definitions.machines.groups.len()).map(|group| graph.machine_node(group));
     let outputs = definitions.scopes[TOP].outputs.values().map(|binding| graph.binding_node(*binding));
     let (machine_reads, output_reads) =
@@ -112,6 +121,7 @@ pub fn link(
         wide_modules,
         followed_modules,
         fleet_reads,
+        late_endpoints,
         lexicons,
         machine_reads,
         output_reads,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::declaration::DeclarationIndex;
 use crate::model::{ConfineSetting, LexiconSource};
 use crate::project::syntax::node::{MapEntry, YamlNode};
 
@@ -16,7 +17,25 @@ pub struct LexiconDefinition {
     pub confine: ConfineSetting,
 }
 
+/// Those of a lexicon's endpoints that use outputs.
+#[derive(Default)]
+pub(crate) struct LateEndpoints {
+    pub names: Vec<String>,
+    /// The declarations whose outputs they use.
+    pub reads: Vec<DeclarationIndex>,
+}
+
+impl LexiconDefinition {
+    pub fn endpoints(&self) -> &[MapEntry] {
+        self.entry.value.get("endpoints").map(YamlNode::entries).unwrap_or_default()
+    }
+}
+
 impl LexiconDefinitions {
+    pub fn endpoints(&self, name: &str) -> &[MapEntry] {
+        self.by_name.get(name).map(LexiconDefinition::endpoints).unwrap_or_default()
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.by_name.keys().map(String::as_str)
     }

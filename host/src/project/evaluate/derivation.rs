@@ -10,11 +10,14 @@ use super::fields::evaluate_fields;
 use super::formula::{DerivationLog, Formula};
 use super::instance::ResourceInstance;
 use super::lexicons::LinkedLexicons;
-use super::outputs::Outputs;
+use super::lookup::{keyed, on_machine};
+use super::outputs::{Outputs, OutputsByMachine};
 use crate::model::{Json, Value, is_marked};
 use crate::project::definitions::Definitions;
+use crate::project::definitions::expansion::Repetition;
 use crate::project::definitions::machine::MachineContext;
 use crate::project::syntax::jinja;
+use crate::project::syntax::source::SourceFile;
 
 const FORMAT: u32 = 1;
 
@@ -35,10 +38,13 @@ pub fn trace(definitions: &Definitions, linked: &LinkedLexicons, instance: &Reso
 
 /// How `desired`'s sensitive parts came about, as the instance was last traced. Null when it has none.
 pub fn describe(definitions: &Definitions, instance: &ResourceInstance, desired: &Value) -> Json {
+    describe_traced(definitions, &instance.trace.lock().unwrap_or_else(PoisonError::into_inner), desired)
+}
+
+pub fn describe_traced(definitions: &Definitions, trace: &DerivationLog, desired: &Value) -> Json {
     if desired.sensitive.is_empty() {
         return Json::Null;
     }
-    let trace = instance.trace.lock().unwrap_or_else(PoisonError::into_inner);
     let is_clean = |formula: &Formula| serde_json::to_vec(formula).is_ok_and(|text| !definitions.redactor.finds(&text));
     let part = |mark: &String| Some((mark.clone(), trace.formula(&desired.get(mark)?).filter(is_clean)?));
     let derivation = Derivation { format: FORMAT, parts: desired.sensitive.iter().filter_map(part).collect() };
@@ -73,6 +79,19 @@ fn recompute(definitions: &Definitions, formula: &Formula, outputs: &Outputs) ->
         Formula::Literal(json) => json.clone().into(),
         Formula::Secret(name) => {
             Evaluator::live(definitions, outputs).read_secret(*definitions.secrets.get(name)?).ok()?
+        }
+        Formula::Output { id, steps, reader } if let Some(instances) = outputs.of_undeclared(id) => {
+            let (spot, repetition) = (
+                &SourceFile::new(id, "").spot(0..0),
+                match instances.contains_key(&None) {
+                    true => Repetition::Single,
+                    false => Repetition::Keyed,
+                },
+            );
+            let read = |placed: &OutputsByMachine, steps: &[String]| {
+                on_machine(id, placed, reader.as_deref(), !steps.is_empty(), steps, spot)
+            };
+            keyed(definitions, id, repetition, instances, steps, spot, read).ok()?
         }
         Formula::Output { id, steps, reader } => {
             let index = definitions.resources.iter().position(|resource| resource.id == *id)?;

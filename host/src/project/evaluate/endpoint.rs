@@ -34,7 +34,7 @@ const KEYS: [&str; 11] = [
 const COMMAND_LIFETIME: Duration = Duration::from_secs(600);
 const PEM_START: &str = "-----BEGIN ";
 /// The parts of a credential that are no secret in themselves.
-const OPEN_PARTS: [&str; 9] =
+pub const OPEN_PARTS: [&str; 9] =
     ["username", "client_id", "access_key_id", "profile", "issuer", "subject", "key_id", "audience", "secret_in_body"];
 
 /// A part that is not known is left out, and noted in `eval.awaited`. `asked` is the manifest's endpoint.

@@ -45,7 +45,7 @@ pub fn lexicon_setting(eval: &mut Evaluator, linked: &LinkedLexicons, name: &str
         }
     }
     setting.endpoints =
-        endpoint_setups(eval, linked, name).into_iter().map(|(name, it)| (name, it.to_setting())).collect();
+        endpoint_setups(eval, linked, name, |_| true).into_iter().map(|(name, it)| (name, it.to_setting())).collect();
     for MapEntry { key, spot, value } in entries_at(eval, body, "env") {
         if key.is_empty() || key.contains(['=', '\0']) {
             eval.problems.push(spot.problem(format!("`{key}` cannot name an environment variable")));
@@ -61,12 +61,17 @@ fn entries_at<'n>(eval: &mut Evaluator, body: &'n YamlNode, key: &str) -> &'n [M
     body.get(key).map(|node| node.map(&format!("`{key}`"), &mut eval.problems)).unwrap_or_default()
 }
 
-/// All that the project says about each of the lexicon's endpoints.
-pub fn endpoint_setups(eval: &mut Evaluator, linked: &LinkedLexicons, name: &str) -> BTreeMap<String, EndpointSetup> {
+/// All that the project says about each of the lexicon's endpoints that is wanted.
+pub fn endpoint_setups(
+    eval: &mut Evaluator,
+    linked: &LinkedLexicons,
+    name: &str,
+    is_wanted: impl Fn(&String) -> bool,
+) -> BTreeMap<String, EndpointSetup> {
     let Some(entry) = eval.definitions.lexicons.entry(name) else { return BTreeMap::new() };
     let known = linked.manifests.get(name).map(|manifest| &manifest.access.endpoints);
     let mut setups = BTreeMap::new();
-    for endpoint in entries_at(eval, &entry.value, "endpoints") {
+    for endpoint in entries_at(eval, &entry.value, "endpoints").iter().filter(|endpoint| is_wanted(&endpoint.key)) {
         if let Some(known) = known.filter(|known| !known.contains_key(&endpoint.key)) {
             let problem = endpoint.spot.problem(format!("`{}` has no endpoint `{}`", entry.key, endpoint.key));
             eval.problems.push(suggest(problem, &endpoint.key, known.keys().map(String::as_str)));

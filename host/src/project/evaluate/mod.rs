@@ -9,6 +9,7 @@ mod fleet;
 mod formula;
 pub mod instance;
 pub mod jinja_field;
+pub mod late_endpoints;
 pub mod layout;
 pub mod lexicons;
 pub mod lookup;

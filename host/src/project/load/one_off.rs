@@ -1,10 +1,12 @@
 //! A resource that the command line adds to a project for one run.
 
+use serde_json::json;
+
 use super::resources::{self, Inherited};
 use crate::model::{Json, LOCAL, Problem};
 use crate::project::definitions::Definitions;
 use crate::project::definitions::scope::TOP;
-use crate::project::syntax::node::{MapEntry, YamlContent, YamlNode};
+use crate::project::syntax::node::{MapEntry, YamlNode};
 use crate::project::syntax::source::SourceFile;
 
 /// No project can declare it, so no record has it.
@@ -21,10 +23,8 @@ pub fn add_one_off(definitions: &mut Definitions, kind: &str, machines: &[String
         names.extend(if matched.is_empty() { vec![pattern.clone()] } else { matched });
     }
     let spot = SourceFile::new("command line", "").spot(0..0);
-    let entry = |key: &str, value| MapEntry { key: key.into(), spot: spot.clone(), value };
-    let keys = [("kind", kind.into()), ("machine", names.into()), ("with", fields)];
-    let keys = keys.map(|(key, json)| entry(key, YamlNode::literal(json, spot.clone())));
-    let declared = entry(ONE_OFF_ID, YamlNode { spot: spot.clone(), content: YamlContent::Map(keys.into()) });
+    let value = YamlNode::from_json(&json!({"kind": kind, "machine": names, "with": fields}), &spot);
+    let declared = MapEntry { key: ONE_OFF_ID.into(), spot, value };
     let mut problems = Vec::new();
     let resource = resources::read(definitions, &declared, kind, TOP, &Inherited::default(), &mut problems);
     definitions.resources.push(resource);

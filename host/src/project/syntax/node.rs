@@ -44,6 +44,17 @@ impl YamlNode {
         Self { spot, content: YamlContent::Literal(Arc::new(json)) }
     }
 
+    /// Nothing in `json` is read as an expression.
+    pub fn from_json(json: &Json, spot: &Spot) -> Self {
+        let Json::Object(map) = json else { return Self::literal(json.clone(), spot.clone()) };
+        let entry = |(key, part): (&String, _)| MapEntry {
+            key: key.clone(),
+            spot: spot.clone(),
+            value: Self::from_json(part, spot),
+        };
+        Self { spot: spot.clone(), content: YamlContent::Map(map.iter().map(entry).collect()) }
+    }
+
     /// Reads as unknown, in place of something whose fault has been reported.
     pub fn broken(spot: Spot) -> Self {
         Self { spot, content: YamlContent::Text(Arc::new(InterpolatedText { parts: vec![TextPart::Broken] })) }
