@@ -66,7 +66,7 @@ lectern_json *lectern_manifest(const lectern_lexicon *lexicon) {
         lectern_add(kinds, (*kind)->name, lectern_literal((*kind)->manifest));
     }
     return LECTERN_OBJECT_OF(
-        {"format", lectern_integer(1)}, {"name", lectern_text(lexicon->name)},
+        {"format", lectern_integer(lexicon->format ? lexicon->format : 1)}, {"name", lectern_text(lexicon->name)},
         {"version", lectern_text(lexicon->version)}, {"description", lectern_text(lexicon->description)},
         {"kinds", kinds}, {"access", lexicon->access}, {"config", lexicon->config},
         {"discovers", lectern_bool(lexicon->discover != NULL)}, {"converts", lectern_text(lexicon->converts)});

@@ -204,6 +204,8 @@ typedef struct {
     // Supports `lectern import` of what converts names. The conversion follows wit/conversion.schema.json.
     const char *converts;
     lectern_problem *(*convert)(const lectern_subject *scope, const char *path, lectern_json **conversion);
+    // The manifest's: 1 by default, or 2 for what an older Lectern does not understand.
+    int format;
 } lectern_lexicon;
 
 // The lexicon defines this.

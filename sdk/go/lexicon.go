@@ -113,6 +113,8 @@ type Lexicon struct {
 	Converts string
 	// Convert supports `lectern import`. Its answer follows wit/conversion.schema.json.
 	Convert func(scope *Subject, path string) (any, error)
+	// Format is the manifest's: 1 by default, or 2 for what an older Lectern does not understand.
+	Format int
 }
 
 // Manifest follows wit/manifest.schema.json.
@@ -122,7 +124,7 @@ func (l *Lexicon) Manifest() Object {
 		kinds[name], access = l.Kinds[name].Manifest, merged(access, Document(l.Kinds[name].Access))
 	}
 	manifest := Object{
-		"format": 1, "name": l.Name, "version": l.Version, "description": l.Description,
+		"format": max(1, l.Format), "name": l.Name, "version": l.Version, "description": l.Description,
 		"kinds": kinds, "access": access, "config": l.Config, "discovers": l.Discover != nil,
 	}
 	if l.Convert != nil {

@@ -40,6 +40,8 @@ type Options struct {
 	Operation             *Operation
 	// Import is what the user asked a conversion for.
 	Import Import
+	// RecordedVersion is the state_version of Subject.Recorded, or 0 for the first.
+	RecordedVersion int
 }
 
 // Machine is where a resource lives.

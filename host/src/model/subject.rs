@@ -50,6 +50,8 @@ fn describe_further_options(options: &mut Schema) {
         properties["import"] = ImportRequest::json_schema(&mut generator).to_value();
         let about = "Like `upstream_changing`, for resources of the same lexicon.";
         properties["lexicon_changing"] = serde_json::json!({"description": about, "type": "boolean"});
+        let about = "The kind's `state_version` when `recorded` was stored. Left out for the first.";
+        properties["recorded_version"] = serde_json::json!({"description": about, "type": "integer"});
         let about = "Set under `lectern validate`, where only project files can be read and every secret is unknown.";
         properties["validating"] = serde_json::json!({"description": about, "type": "boolean"});
     }

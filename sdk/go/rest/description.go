@@ -149,6 +149,9 @@ func setDefault[T comparable](option *T, value T) {
 
 func shapeOf(collection Collection, schema lectern.Object) (*shape, error) {
 	s := &shape{Collection: collection, properties: asObject(lectern.Document(schema["properties"]))}
+	if strings.HasSuffix(s.Path, "/") {
+		setDefault(&s.Item, s.Path+"{id}/")
+	}
 	setDefault(&s.Item, s.Path+"/{id}")
 	setDefault(&s.Endpoint, "api")
 	setDefault(&s.Create, "POST")
@@ -174,7 +177,7 @@ func shapeOf(collection Collection, schema lectern.Object) (*shape, error) {
 
 func (s *shape) check() error {
 	for _, path := range []string{s.Path, s.Item, s.createPath, cmp.Or(s.Probe, s.Item)} {
-		if !strings.HasPrefix(path, "/") || strings.Contains(path+"/", "//") || strings.Contains(path, "?") {
+		if !strings.HasPrefix(path, "/") || path == "/" || strings.Contains(path, "//") || strings.Contains(path, "?") {
 			return fmt.Errorf("the path `%s` must start with `/`, and have no empty segment and no query", path)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 func TestAMistakeInADescriptionIsNamed(t *testing.T) {
 	schema, name := lectern.SchemaOf[struct{ Name string }](), []string{"name"}
 	for want, collection := range map[string]Collection{
-		"must start with `/`":         {Path: "/things/", Key: name},
+		"must start with `/`":         {Path: "/things//", Key: name},
 		"names `org`, which is no":    {Path: "/{org}/things", Key: name},
 		"names `nmae`, which is no":   {Path: "/things", Key: name, ReplaceOnly: []string{"nmae"}},
 		"needs a key that replies":    {Path: "/things", Key: name, WriteOnly: name},

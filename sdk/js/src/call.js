@@ -1,7 +1,7 @@
 // Calls, effects and replies.
 
 import { Problem } from "./problem.js";
-import { Sensitive, UNKNOWN } from "./value.js";
+import { plain, Sensitive, UNKNOWN } from "./value.js";
 
 /** @import { Input, Json } from "./value.js" */
 /** @typedef {Request | Command} Call */
@@ -17,12 +17,18 @@ function pairs(parts, what) {
 /** A request to one of the manifest's endpoints. */
 export class Request {
   /** @param {string} endpoint @param {string} method
-   * @param {Input<string>[]} path Whole segments; the host encodes them.
+   * @param {Input<string>[]} path Whole segments; the host encodes them. An empty last one ends the path in `/`.
    * @param {object} [more]
    * @param {Input<Record<string, Input<string>>> | [string, Input<string>][]} [more.query]
    * @param {Input<Record<string, Input<string>>>} [more.headers]
-   * @param {Json} [more.body] A string or bytes are sent as they are, and an object or a list as JSON. */
-  constructor(endpoint, method, path, { query = [], headers = {}, body } = {}) {
+   * @param {Json} [more.body] A string or bytes are sent as they are, and an object or a list as JSON.
+   * @param {Json} [more.form] Fields to send URL-encoded instead. Each keeps its own marks, and a list repeats its
+   *   field. Needs format 2.
+   * @param {Json} [more.multipart] Like `form`, as `multipart/form-data`. A field may be a `filePart`. */
+  constructor(endpoint, method, path, { query = [], headers = {}, body, form, multipart } = {}) {
+    if ([body, form, multipart].filter((part) => part !== undefined).length > 1) {
+      throw new TypeError("a request has only one of `body`, `form` and `multipart`");
+    }
     if (!Array.isArray(path)) throw new TypeError("a request's path is a list of segments");
     this.endpoint = endpoint;
     this.method = method;
@@ -30,7 +36,24 @@ export class Request {
     this.query = pairs(query, "query");
     this.headers = Object.fromEntries(pairs(headers, "headers"));
     this.body = body;
+    this.form = form;
+    this.multipart = multipart;
   }
+}
+
+/** A file in a multipart body. Plans show bytes by their hash.
+ * @param {string} filename @param {string} type @param {Input<string | Uint8Array>} content @returns {Json} */
+export function filePart(filename, type, content) {
+  const bare = plain(content);
+  if (!(bare instanceof Uint8Array)) return { filename, type, text: content };
+  const encoded = btoa(Array.from(bare, (byte) => String.fromCharCode(byte)).join(""));
+  return { filename, type, base64: content instanceof Sensitive ? new Sensitive(encoded) : encoded };
+}
+
+/** Stands for a header of the reply in an effect's `fill`. Needs format 2.
+ * @param {string} name @returns {string} */
+export function replyHeader(name) {
+  return `header:${name}`;
 }
 
 /** Has the host stream a project file into an input slot. */
@@ -60,8 +83,15 @@ export class Effect {
    * @param {object} [more]
    * @param {number[]} [more.accept] Further statuses that count as success, such as 404 for a delete.
    * @param {Record<string, [number, string]>} [more.fill] Parts that the host fills from an earlier effect's
-   *   reply: `{"/path/1": [0, "/id"]}`. */
-  constructor(call, { accept = [], fill = {} } = {}) {
+   *   reply: `{"/path/1": [0, "/id"]}`. In format 2 a part may also be `/headers/NAME`, several segments such as
+   *   `/path/1-4`, or `/url`. The value of those two must have the shape that the path spells with wildcards.
+   * @param {string[]} [more.unknown] Further parts that are not known until an upstream applies, such as `/path/1-4`.
+   * @param {boolean} [more.read] It is a read that the host makes among the writes, so that its reply can fill their
+   *   gaps. Needs format 2. */
+  constructor(call, { accept = [], fill = {}, unknown = [], read = false } = {}) {
+    if (read && call instanceof Command) throw new TypeError("only a request can be an approved read");
+    this.unknown = unknown;
+    this.read = read;
     this.call = call;
     this.accept = accept;
     this.fill = fill;

@@ -4,7 +4,8 @@
 // A kind's functions handle one resource and are async: the SDK runs a whole batch together and sends the
 // calls that they are waiting on to the host in one go.
 
-export { check, Command, Effect, ProjectPath, Reply, Request } from "./call.js";
+export * as access from "./access.js";
+export { check, Command, Effect, filePart, ProjectPath, Reply, replyHeader, Request } from "./call.js";
 export { between, entryBetween, hole } from "./change.js";
 export { kind, lexicon } from "./lexicon.js";
 export { Problem } from "./problem.js";

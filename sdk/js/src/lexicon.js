@@ -16,6 +16,9 @@ import { mapParts, marks, UNKNOWN } from "./value.js";
  * @property {string} description
  * @property {F} fields What goes under `with:`.
  * @property {Record<string, Json>} [manifest] The rest of its manifest entry, such as `outputs` and `paths`.
+ * @property {number} [stateVersion] The version of what it records; 1 by default.
+ * @property {(version: number, recorded: Json) => Json} [upgradeRecord] Turns a record of `version` into one of the
+ *   next. The SDK takes each step before any other function sees the record.
  * @property {Record<string, Json[]>} [rules] By endpoint, access rules that the kind brings along.
  * @property {(spec: Spec<F>, subject: Subject) => void} [checkDeclaration] Refuses what the schema cannot, without a
  *   live read, by throwing a `Problem` of kind `invalid`. It runs under `lectern validate` and before each `plan`, but
@@ -40,6 +43,8 @@ import { mapParts, marks, UNKNOWN } from "./value.js";
  * @property {string} description
  * @property {Record<string, Kind<any>>} kinds
  * @property {Record<string, Json>} [access] The access to ask for, as in `wit/manifest.schema.json`.
+ * @property {number} [format] Forms, approved reads, and gaps in headers, from headers or over several segments need
+ *   format 2, which has an older Lectern ask to be upgraded. It is set for you if the manifest itself needs it.
  * @property {Fields} [config] What goes under `lexicons.NAME.config`.
  * @property {(scope: Subject) => Promise<Owned[]>} [discover] Supports `--prune`: lists what the stack owns, in an
  *   order safe to delete in.
@@ -57,6 +62,17 @@ export function lexicon(definition) {
   return new Lexicon(definition);
 }
 
+/** Whether it holds something that a Lectern which reads only the first format does not understand.
+ * @param {Json} access @param {Json} kinds @returns {boolean} */
+function needsSecondFormat(access, kinds) {
+  /** @type {(rule: Json) => boolean} */
+  const isNewRule = ({ when, path }) => Boolean(when) || /\*:|.\/$/.test(path);
+  return (
+    Object.values(access.endpoints ?? {}).some(({ credential, rules }) => credential?.scheme || rules?.some(isNewRule)) ||
+    Object.values(kinds).some((kind) => kind.state_version)
+  );
+}
+
 export class Lexicon {
   /** @param {Definition} definition */
   constructor(definition) {
@@ -65,16 +81,22 @@ export class Lexicon {
 
   /** @returns {Json} */
   manifest() {
-    const { name, version, description, kinds, config, discover, converts } = this.definition;
+    const { name, version, description, config, discover, converts, format = 1 } = this.definition;
     /** @type {(kind: Kind<Fields>) => Json} */
-    const describe = ({ description, fields, manifest }) => ({ description, schema: t.object(fields).schema, ...manifest });
+    const describe = ({ description, fields, stateVersion, manifest }) => ({
+      description,
+      schema: t.object(fields).schema,
+      state_version: stateVersion,
+      ...manifest,
+    });
+    const [kinds, access] = [mapParts(this.definition.kinds, describe), this.#access()];
     return {
-      format: 1,
+      format: Math.max(format, needsSecondFormat(access, kinds) ? 2 : 1),
       name,
       version,
       description,
-      kinds: mapParts(kinds, describe),
-      access: this.#access(),
+      kinds,
+      access,
       config: config && t.object(config).schema,
       discovers: Boolean(discover),
       converts: converts?.[0],
@@ -100,6 +122,12 @@ export class Lexicon {
   #resolve(subject) {
     const kind = this.definition.kinds[subject.kind];
     if (!kind) throw new Problem(`this lexicon has no kind \`${subject.kind}\``, { kind: "invalid" });
+    for (let version = subject.options.recorded_version ?? 1; version < (kind.stateVersion ?? 1); version++) {
+      if (subject.recorded === null) break;
+      if (!kind.upgradeRecord) throw new Problem(`this release of the lexicon cannot read a record of state version ${version}`);
+      subject.recorded = kind.upgradeRecord(version, subject.recorded);
+      subject.options.recorded_version = version + 1;
+    }
     try {
       return [kind, t.object(kind.fields).parse(subject.desired)];
     } catch (error) {

@@ -13,7 +13,7 @@ import { receiveReply, receiveValue, sendRead, sendText, sendValue } from "./wir
 /** A resource's circumstances; `wit/options.schema.json` explains each.
  * @typedef {{adopt: boolean, ignore: string[], created: boolean, declaration_changed: boolean, interrupted: boolean,
  *   triggered: boolean, upstream_changing: boolean, machine_changing: boolean, lexicon_changing?: boolean,
- *   validating?: boolean, import?: Json,
+ *   validating?: boolean, import?: Json, recorded_version?: number,
  *   machine: {name: string, local: boolean, sudo: boolean}, operation: {name: string, args: Json} | null}} Options */
 
 /** A running command. Reading it holds up the batch, so mark the kind `solo`.

@@ -92,6 +92,11 @@ function sendCall(call) {
     headers: Object.entries(call.headers).map(([name, value]) => [name, text(strip(value, pointer("/headers", name)))]),
     body: body(call.body, "/body"),
   };
+  for (const [encoding, fields] of Object.entries({ form: call.form, multipart: call.multipart })) {
+    if (fields === undefined) continue;
+    val.headers.push([":body", encoding]);
+    val.body = { tag: "json", val: sendValue(fields) };
+  }
   return { call: { tag: "http", val }, ...found };
 }
 
@@ -103,8 +108,10 @@ export function sendRead(read) {
 }
 
 /** @param {Effect} effect @returns {wit.Effect} */
-function sendEffect({ call: write, accept, fill }) {
+function sendEffect({ call: write, accept, fill, unknown: further, read }) {
   const { call, unknown, sensitive } = sendCall(write);
+  unknown.push(...further.map(text));
+  if (read && call.tag === "http") call.val.headers.push([":access", "read"]);
   const filled = Object.entries(fill).map(([at, [effect, field]]) => ({ at, source: { effect, field } }));
   const gaps = [...filled, ...unknown.filter((at) => !(at in fill)).map((at) => ({ at }))];
   return { call, gaps, sensitive, accept: Int32Array.from(accept) };
@@ -119,7 +126,9 @@ function receiveBody(body) {
 export function receiveCall(call) {
   if (call.tag === "http") {
     const { endpoint, method, path, query, headers, body } = call.val;
-    return new Request(endpoint, method, path, { query, headers: Object.fromEntries(headers), body: receiveBody(body) });
+    const content = { [Object.fromEntries(headers)[":body"] ?? "body"]: receiveBody(body) };
+    const sent = Object.fromEntries(headers.filter(([name]) => !name.startsWith(":")));
+    return new Request(endpoint, method, path, { query, headers: sent, ...content });
   }
   const command = new Command(call.val.name);
   for (const [name, argument] of call.val.slots) {
@@ -132,7 +141,8 @@ export function receiveCall(call) {
 
 /** @param {wit.Effect} effect @returns {Effect} */
 function receiveEffect({ call, gaps, sensitive, accept }) {
-  const effect = new Effect(receiveCall(call), { accept: [...accept] });
+  const read = call.tag === "http" && call.val.headers.some(([name]) => name === ":access");
+  const effect = new Effect(receiveCall(call), { accept: [...accept], read });
   // An error message shows the path.
   if (effect.call instanceof Request) effect.call.path = marked(effect.call.path, new Set(), new Set(sensitive), "/path");
   for (const { at, source } of gaps) if (source) effect.fill[at] = [source.effect, source.field];

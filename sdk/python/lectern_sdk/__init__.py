@@ -5,7 +5,7 @@ A kind's methods handle one resource and are `async`: the SDK runs a whole batch
 that they are waiting on to the host in one go. They can await the SDK only, not asyncio.
 """
 
-from .call import Call, Command, Effect, ProjectPath, Reply, Request
+from .call import Call, Command, Effect, ProjectPath, Reply, Request, file_part, reply_header
 from .change import Action, Change, Entry, Hole, Outcome
 from .lexicon import Kind, Lexicon, Owned
 from .problem import Problem, ProblemKind
@@ -44,7 +44,9 @@ __all__ = [
     "Sensitive",
     "Subject",
     "Unknown",
+    "file_part",
     "is_known",
     "is_sensitive",
     "plain",
+    "reply_header",
 ]

@@ -120,9 +120,13 @@ class _Marks:
             [(name, _text(self.strip(value, pointer(f"/{what}", name)))) for name, value in _pairs(parts, what)]
             for what, parts in (("query", call.query), ("headers", call.headers))
         )
-        return wit.Call_Http(
-            wit.Request(call.endpoint, call.method, path, query, headers, self.body(call.body, "/body"))
-        )
+        if sum(part is not None for part in (call.body, call.form, call.multipart)) > 1:
+            raise TypeError("a request has only one of `body`, `form` and `multipart`")
+        body = self.body(call.body, "/body")
+        for encoding, fields in (("form", call.form), ("multipart", call.multipart)):
+            if fields is not None:
+                headers, body = [*headers, (":body", encoding)], wit.Body_Json(send_value(fields))
+        return wit.Call_Http(wit.Request(call.endpoint, call.method, path, query, headers, body))
 
     def require_known(self) -> None:
         if self.unknown:
@@ -146,8 +150,12 @@ def send_command(command: Command) -> wit.Command:
 def _send_effect(effect: Effect) -> wit.Effect:
     found = _Marks()
     call = found.call(effect.call)
+    if effect.read:
+        if not isinstance(call, wit.Call_Http):
+            raise TypeError("only a request can be an approved read")
+        call.value.headers.append((":access", "read"))
     gaps = [wit.Gap(at, wit.ReplyField(*source)) for at, source in effect.fill.items()]
-    gaps += [wit.Gap(at, None) for at in found.unknown if at not in effect.fill]
+    gaps += [wit.Gap(at, None) for at in (*found.unknown, *effect.unknown) if at not in effect.fill]
     return wit.Effect(call, gaps, found.sensitive, list(effect.accept))
 
 
@@ -163,7 +171,9 @@ def _receive_call(call: wit.Call, sensitive: list[str]) -> Call:
         body = _receive_body(sent.body)
         # An error message shows the path.
         path = marked(sent.path, (), sensitive, "/path")
-        return Request(sent.endpoint, sent.method, path, query=sent.query, headers=dict(sent.headers), body=body)
+        headers = {name: value for name, value in sent.headers if not name.startswith(":")}
+        content = {dict(sent.headers).get(":body", "body"): body}
+        return Request(sent.endpoint, sent.method, path, query=sent.query, headers=headers, **content)
     slots: dict[str, Json] = {}
     inputs: dict[str, Json] = {}
     for name, argument in call.value.slots:
@@ -178,7 +188,8 @@ def _receive_call(call: wit.Call, sensitive: list[str]) -> Call:
 
 def _receive_effect(effect: wit.Effect) -> Effect:
     fill = {gap.at: (gap.source.effect, gap.source.field) for gap in effect.gaps if gap.source}
-    return Effect(_receive_call(effect.call, effect.sensitive), accept=effect.accept, fill=fill)
+    read = isinstance(effect.call, wit.Call_Http) and (":access", "read") in effect.call.value.headers
+    return Effect(_receive_call(effect.call, effect.sensitive), accept=effect.accept, fill=fill, read=read)
 
 
 def send_outcome(outcome: Outcome) -> wit.Outcome:

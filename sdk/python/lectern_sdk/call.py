@@ -1,18 +1,20 @@
 """Calls, effects and replies."""
 
+import base64
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TypeAlias
 
 from .problem import Problem
-from .value import Input, Json, is_sensitive
+from .value import Input, Json, Sensitive, is_sensitive, plain
 
 
 @dataclass(frozen=True)
 class Request:
     """A request to one of the manifest's endpoints. `path` holds whole segments; the host encodes them.
 
+    An empty last segment ends the path in `/`.
     A `str` or `bytes` body is sent as it is, and a `dict` or `list` as JSON.
     """
 
@@ -23,6 +25,24 @@ class Request:
     query: Input[Mapping[str, Input[str]]] | Sequence[tuple[str, Input[str]]] = ()
     headers: Input[Mapping[str, Input[str]]] = field(default_factory=dict)
     body: Json = None
+    form: Json = None
+    """Fields to send URL-encoded instead. Each keeps its own marks, and a list repeats its field. Needs format 2."""
+    multipart: Json = None
+    """Like `form`, as `multipart/form-data`. A field may be a `file_part`."""
+
+
+def file_part(filename: str, media_type: str, content: Input[str | bytes]) -> Json:
+    """A file in a multipart body. Plans show bytes by their hash."""
+    part = {"filename": filename, "type": media_type}
+    if not isinstance(plain(content), bytes):
+        return {**part, "text": content}
+    encoded = base64.b64encode(plain(content)).decode()
+    return {**part, "base64": Sensitive(encoded) if is_sensitive(content) else encoded}
+
+
+def reply_header(name: str) -> str:
+    """Stands for a header of the reply in an effect's `fill`. Needs format 2."""
+    return f"header:{name}"
 
 
 @dataclass(frozen=True)
@@ -85,7 +105,15 @@ class Effect:
     accept: Sequence[int] = ()
     """Further statuses that count as success, such as 404 for a delete."""
     fill: Mapping[str, tuple[int, str]] = field(default_factory=dict)
-    """Parts that the host fills from an earlier effect's reply: `{"/path/1": (0, "/id")}`."""
+    """Parts that the host fills from an earlier effect's reply: `{"/path/1": (0, "/id")}`.
+
+    In format 2 a part may also be `/headers/NAME`, several segments such as `/path/1-4`, or `/url`. The value of those
+    two must have the shape that the path spells with `*`, `*:VERB` and `**`.
+    """
+    unknown: Sequence[str] = ()
+    """Further parts that are not known until an upstream applies, such as `/path/1-4`."""
+    read: bool = False
+    """It is a read that the host makes among the writes, so that its reply can fill their gaps. Needs format 2."""
 
     def check(self, reply: Reply) -> Reply:
         """Raises unless the reply is a success."""

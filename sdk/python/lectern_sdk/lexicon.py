@@ -3,9 +3,10 @@
 import abc
 import copy
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self, dataclass_transform
 
+from .access import needs_second_format
 from .change import Change, Hole, Outcome
 from .problem import Problem
 from .schema import NotKnownYet, description_of, parse, schema_of
@@ -33,6 +34,14 @@ class Kind(abc.ABC):
     def _of(cls, desired: Json) -> Self:
         spec: Self = parse(cls, desired)
         return spec
+
+    @classmethod
+    def upgrade_record(cls, version: int, recorded: Json) -> Json:
+        """Turns a record of `version` into one of the next, for a kind with the keyword `state_version`.
+
+        The SDK takes each step before any other method sees the record.
+        """
+        raise Problem(f"this release of the lexicon cannot read a record of state version {version}")
 
     def check_declaration(self, subject: Subject) -> None:
         """Refuses what the schema cannot, without a live read, by raising a `Problem` of kind `invalid`.
@@ -88,10 +97,13 @@ class Lexicon:
     """Supports `--prune`: lists what the stack owns, in an order safe to delete in."""
     converts: tuple[str, Callable[[Subject, str], Awaitable[Json]]] | None = None
     """Supports `lectern import`: what it converts, and a function from a project path to a conversion."""
+    format: int = 1
+    """Forms, approved reads, and gaps in headers, from headers or over several segments need format 2, which has an
+    older Lectern ask to be upgraded. It is set for you if the manifest itself needs it."""
 
     def manifest(self) -> Json:
-        return {
-            "format": 1,
+        manifest = {
+            "format": self.format,
             "name": self.name,
             "version": self.version,
             "description": self.description,
@@ -104,6 +116,7 @@ class Lexicon:
             "discovers": self.discover is not None,
             "converts": self.converts and self.converts[0],
         }
+        return {**manifest, "format": max(self.format, 2)} if needs_second_format(manifest) else manifest
 
     def _access(self) -> Json:
         access = copy.deepcopy(dict(self.access))
@@ -120,6 +133,10 @@ class Lexicon:
         kind = next((kind for kind in self.kinds if kind._kind_name == subject.kind), None)
         if kind is None:
             raise Problem(f"this lexicon has no kind `{subject.kind}`", kind="invalid")
+        for version in range(subject.options.recorded_version, kind._kind_manifest.get("state_version", 1)):
+            if subject.recorded is not None:
+                subject.recorded = kind.upgrade_record(version, subject.recorded)
+            subject.options = replace(subject.options, recorded_version=version + 1)
         try:
             return kind._of(subject.desired)
         except NotKnownYet:

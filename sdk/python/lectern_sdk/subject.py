@@ -42,6 +42,8 @@ class Options:
     import_: Json = None
     """The option `import`: what the user asked a conversion for."""
     lexicon_changing: bool = False
+    recorded_version: int = 1
+    """The state version of `recorded`."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 //! Building calls and effects, and reading replies.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 
 use crate::value::overlaps;
 use crate::wit::lectern::lexicon::types::{Argument, Body, Call, Gap, ReplyField};
 pub use crate::wit::lectern::lexicon::types::{Command, Effect, Reply, Request};
-use crate::{Problem, Result, Value};
+use crate::{Json, Problem, Result, Value, json, sensitive};
 
 impl Request {
-    /// `path` holds whole segments; the host encodes them.
+    /// `path` holds whole segments; the host encodes them. An empty last one ends the path in `/`.
     pub fn new(endpoint: &str, method: &str, path: &[&str]) -> Self {
         let path = path.iter().map(|segment| segment.to_string()).collect();
         Self {
@@ -41,6 +42,41 @@ impl Request {
 
     pub fn bytes(self, body: impl Into<Vec<u8>>) -> Self {
         Self { body: Body::Bytes(body.into()), ..self }
+    }
+
+    /// Sends an object's fields URL-encoded. Each keeps its own marks, a list repeats its field, and null leaves it out.
+    /// Needs [format 2](crate::Lexicon::format).
+    pub fn form(self, fields: impl Into<Value>) -> Self {
+        self.json(fields).header(":body", "form")
+    }
+
+    /// Like [`Request::form`], as `multipart/form-data`. A field may be a [`FilePart`].
+    pub fn multipart(self, fields: impl Into<Value>) -> Self {
+        self.json(fields).header(":body", "multipart")
+    }
+}
+
+/// A file in a [multipart](Request::multipart) body.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct FilePart(Json);
+
+impl FilePart {
+    /// `text` may be marked.
+    pub fn text(filename: &str, media_type: &str, text: impl serde::Serialize) -> Self {
+        Self(json!({"filename": filename, "type": media_type, "text": text}))
+    }
+
+    /// Plans show the bytes by their hash.
+    pub fn bytes(filename: &str, media_type: &str, bytes: &[u8]) -> Self {
+        Self(json!({"filename": filename, "type": media_type, "base64": BASE64_STANDARD.encode(bytes)}))
+    }
+
+    /// Hides its content, and not its name.
+    pub fn sensitive(mut self) -> Self {
+        for key in ["text", "base64"] {
+            self.0.get_mut(key).into_iter().for_each(|content| *content = sensitive(content.take()));
+        }
+        self
     }
 }
 
@@ -110,7 +146,21 @@ impl Effect {
         Self { call: call.into(), gaps: Vec::new(), sensitive: Vec::new(), accept: Vec::new() }
     }
 
+    /// A read that the host makes among the writes, so that its reply can fill their gaps.
+    /// Needs [format 2](crate::Lexicon::format).
+    pub fn read(request: Request) -> Self {
+        Self::new(request.header(":access", "read"))
+    }
+
+    /// Like [`Effect::fill`], from a header of the reply. Needs [format 2](crate::Lexicon::format).
+    pub fn fill_from_header(self, at: impl Into<String>, effect: u32, name: &str) -> Self {
+        self.fill(at, effect, format!("header:{name}"))
+    }
+
     /// Has the host fill `at` (such as `/path/1`) from a field of an earlier effect's reply.
+    ///
+    /// In [format 2](crate::Lexicon::format), `at` may also be `/headers/NAME`, several segments such as `/path/1-4`, or
+    /// `/url`. The value of those two must have the shape that the path spells with `*`, `*:VERB` and `**`.
     pub fn fill(mut self, at: impl Into<String>, effect: u32, field: impl Into<String>) -> Self {
         self.gaps.push(Gap { at: at.into(), source: Some(ReplyField { effect, field: field.into() }) });
         self

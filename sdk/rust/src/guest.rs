@@ -34,13 +34,13 @@ impl<D: Definition> Guest for Adapter<D> {
 
     fn inspect(context: reconciler::Context, subjects: Vec<broker::Subject>) -> Vec<Result<Inspection>> {
         let (lexicon, wrap) = enter::<D>(context);
-        subjects.into_iter().map(wrap).map(|subject| (lexicon.handlers(&subject)?.inspect)(&subject)).collect()
+        subjects.into_iter().map(wrap).map(|mut subject| (lexicon.handlers(&mut subject)?.inspect)(&subject)).collect()
     }
 
     fn plan(context: reconciler::Context, subjects: Vec<broker::Subject>) -> Vec<Result<types::Planned>> {
         let (lexicon, wrap) = enter::<D>(context);
-        batch::run(subjects.into_iter().map(wrap).map(|subject| {
-            let handlers = lexicon.handlers(&subject);
+        batch::run(subjects.into_iter().map(wrap).map(|mut subject| {
+            let handlers = lexicon.handlers(&mut subject);
             async move { Ok((handlers?.plan)(subject).await?.into()) }
         }))
     }
@@ -48,8 +48,8 @@ impl<D: Definition> Guest for Adapter<D> {
     fn apply(context: reconciler::Context, work: Vec<(broker::Subject, types::Change)>) {
         let (lexicon, wrap) = enter::<D>(context);
         batch::run(work.into_iter().map(|(handle, change)| {
-            let subject = wrap(handle);
-            let handlers = lexicon.handlers(&subject);
+            let mut subject = wrap(handle);
+            let handlers = lexicon.handlers(&mut subject);
             async move {
                 let outcome = async { (handlers?.apply)(subject.clone(), change.into()).await }.await;
                 subject.handle().finish(outcome.map(types::Outcome::from).as_ref());
@@ -59,8 +59,8 @@ impl<D: Definition> Guest for Adapter<D> {
 
     fn outputs(context: reconciler::Context, subjects: Vec<broker::Subject>) -> Vec<Result<types::Value>> {
         let (lexicon, wrap) = enter::<D>(context);
-        batch::run(subjects.into_iter().map(wrap).map(|subject| {
-            let handlers = lexicon.handlers(&subject);
+        batch::run(subjects.into_iter().map(wrap).map(|mut subject| {
+            let handlers = lexicon.handlers(&mut subject);
             async move { Ok((handlers?.outputs)(subject).await?.into()) }
         }))
     }

@@ -7,6 +7,7 @@ use futures::future::LocalBoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use crate::manifest::{Access, needs_second_format};
 pub use crate::wit::exports::lectern::lexicon::reconciler::Inspection;
 use crate::{Change, Json, Outcome, Plan, Problem, Result, Subject, Value, json, unknown};
 
@@ -15,7 +16,16 @@ use crate::{Change, Json, Outcome, Plan, Problem, Result, Subject, Value, json, 
 pub trait Kind: DeserializeOwned + JsonSchema + 'static {
     const NAME: &'static str;
 
-    /// Further fields of the kind's manifest entry, such as `outputs` and `paths`.
+    /// The version of what it records. Raise it when that changes its shape, and teach [`Kind::upgrade_record`] the step.
+    const STATE_VERSION: u32 = 1;
+
+    /// Turns a record of `version` into one of the next. The SDK takes each step before any other function sees it.
+    fn upgrade_record(version: u32, _recorded: Value) -> Result<Value> {
+        Err(Problem::failed(format!("this release of the lexicon cannot read a record of state version {version}")))
+    }
+
+    /// Further fields of the kind's manifest entry, such as `outputs` and `paths`: a
+    /// [`KindManifest`](crate::manifest::KindManifest), or the same as JSON.
     fn manifest() -> Json {
         json!({})
     }
@@ -78,6 +88,8 @@ type Convert = Box<dyn Fn(Subject, String) -> Task<Json>>;
 #[derive(Clone, Copy)]
 pub(crate) struct Handlers {
     describe: fn() -> Json,
+    state_version: u32,
+    upgrade_record: fn(u32, Value) -> Result<Value>,
     pub inspect: fn(&Subject) -> Result<Inspection>,
     pub plan: fn(Subject) -> Task<Plan>,
     pub apply: fn(Subject, Change) -> Task<Outcome>,
@@ -87,7 +99,7 @@ pub(crate) struct Handlers {
 pub struct Lexicon {
     manifest: Json,
     config: Option<fn() -> Json>,
-    access: Option<fn() -> Json>,
+    access: Option<Box<dyn Fn() -> Json>>,
     /// What kinds add to `access`.
     pub(crate) further_access: Vec<fn(&mut Json)>,
     kinds: BTreeMap<&'static str, Handlers>,
@@ -105,6 +117,8 @@ impl Lexicon {
     pub fn kind<K: Kind>(mut self) -> Self {
         let handlers = Handlers {
             describe: describe::<K>,
+            state_version: K::STATE_VERSION,
+            upgrade_record: K::upgrade_record,
             inspect: inspect::<K>,
             plan: |subject| plan::<K>(subject).boxed_local(),
             apply: |subject, change| async move { subject.spec::<K>()?.apply(&subject, change).await }.boxed_local(),
@@ -119,9 +133,21 @@ impl Lexicon {
         Self { config: Some(schema::<C>), ..self }
     }
 
-    /// The access to ask for, as in `wit/manifest.schema.json`.
+    /// The access to ask for.
+    pub fn asks_for(self, access: fn() -> Access) -> Self {
+        Self { access: Some(Box::new(move || access().into())), ..self }
+    }
+
+    /// [`Lexicon::asks_for`], as the JSON of `wit/manifest.schema.json`.
     pub fn access(self, access: fn() -> Json) -> Self {
-        Self { access: Some(access), ..self }
+        Self { access: Some(Box::new(access)), ..self }
+    }
+
+    /// Sets the manifest's format. Forms, approved reads, and gaps in headers, from headers or over several segments need
+    /// format 2, which has an older Lectern ask to be upgraded. It is set for you if the manifest itself needs it.
+    pub fn format(mut self, format: u32) -> Self {
+        self.manifest["format"] = format.into();
+        self
     }
 
     /// Supports `--prune`: lists what the stack owns, in an order safe to delete in.
@@ -143,21 +169,28 @@ impl Lexicon {
     pub fn manifest(&self) -> Json {
         let mut manifest = self.manifest.clone();
         manifest["kinds"] = self.kinds.iter().map(|(name, kind)| (*name, (kind.describe)())).collect();
-        for (field, make) in [("config", self.config), ("access", self.access)] {
-            if let Some(make) = make {
-                manifest[field] = make();
-            }
+        if let Some(config) = self.config {
+            manifest["config"] = config();
+        }
+        if let Some(access) = &self.access {
+            manifest["access"] = access();
         }
         self.further_access.iter().for_each(|add| add(&mut manifest["access"]));
+        if manifest["format"] == 1 && needs_second_format(&manifest) {
+            manifest["format"] = 2.into();
+        }
         manifest
     }
 
-    pub(crate) fn handlers(&self, subject: &Subject) -> Result<Handlers> {
+    /// Those of a new subject's kind, once its record is of the version that they know.
+    pub(crate) fn handlers(&self, subject: &mut Subject) -> Result<Handlers> {
         let kind = subject.kind();
-        self.kinds
-            .get(kind.as_str())
-            .copied()
-            .ok_or_else(|| Problem::invalid(format!("this lexicon has no kind `{kind}`")))
+        let handlers = self.kinds.get(kind.as_str());
+        let handlers = *handlers.ok_or_else(|| Problem::invalid(format!("this lexicon has no kind `{kind}`")))?;
+        for version in subject.options().recorded_version.unwrap_or(1)..handlers.state_version {
+            subject.map_record(|recorded| (handlers.upgrade_record)(version, recorded))?;
+        }
+        Ok(handlers)
     }
 }
 
@@ -173,6 +206,9 @@ fn describe<K: Kind>() -> Json {
         kind["description"] = description.clone();
     }
     kind["schema"] = schema;
+    if K::STATE_VERSION != 1 {
+        kind["state_version"] = K::STATE_VERSION.into();
+    }
     kind
 }
 

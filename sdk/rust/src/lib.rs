@@ -9,6 +9,7 @@ mod call;
 mod change;
 mod guest;
 mod lexicon;
+pub mod manifest;
 pub mod objects;
 mod problem;
 mod rest;
@@ -16,7 +17,7 @@ mod subject;
 mod value;
 
 pub use batch::Gather;
-pub use call::{Command, Effect, Reply, Request};
+pub use call::{Command, Effect, FilePart, Reply, Request};
 pub use change::{Change, Entry, Outcome, Plan};
 pub use futures::future::{join, join_all, try_join_all};
 #[doc(hidden)]

@@ -47,6 +47,8 @@ pub struct Options {
     pub operation: Option<Operation>,
     /// For [`Lexicon::convert`](crate::Lexicon::convert): what the user asked to import.
     pub import: Import,
+    /// The state version of the record as it is stored. None for the first.
+    pub recorded_version: Option<u32>,
 }
 
 /// `wit/options.schema.json` explains each field.
@@ -59,6 +61,9 @@ pub struct Import {
     pub repository: Option<String>,
     pub default_branch: Option<String>,
     pub declared: Vec<String>,
+    pub names: Vec<String>,
+    pub inputs: std::collections::BTreeMap<String, String>,
+    pub refused: std::collections::BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -106,6 +111,12 @@ impl Subject {
         let options = serde_json::from_str(&handle.options()).expect("the host's options follow their schema");
         let (desired, recorded) = (handle.desired().into(), handle.recorded().map(Into::into));
         Self(Rc::new(Inner { handle, context, desired, recorded, options }))
+    }
+
+    pub(crate) fn map_record(&mut self, change: impl FnOnce(Value) -> Result<Value>) -> Result<()> {
+        let inner = Rc::get_mut(&mut self.0).expect("a subject is not shared before its kind sees it");
+        inner.recorded = inner.recorded.take().map(change).transpose()?;
+        Ok(())
     }
 
     pub(crate) fn handle(&self) -> &broker::Subject {

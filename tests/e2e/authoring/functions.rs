@@ -8,7 +8,7 @@ use super::languages::{component, installed};
 use super::tools::Dav;
 use crate::support::{Project, guest};
 
-fn start(language: &str) -> Option<(Project, Dav)> {
+pub fn start(language: &str) -> Option<(Project, Dav)> {
     let component = if language == "rust" { fs::read(guest("probe")).unwrap() } else { component(language)?.to_vec() };
     let dav = Dav::start()?;
     Some((installed(&component, &dav), dav))

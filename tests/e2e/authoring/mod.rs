@@ -9,4 +9,6 @@ mod openapi;
 mod reference;
 mod rest;
 mod scaffold;
+mod second_format;
 pub mod tools;
+mod vault;

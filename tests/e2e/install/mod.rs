@@ -1,6 +1,7 @@
 //! Installing, pinning, signing and publishing lexicons, and the cache of compiled code.
 
 mod cache;
+mod conditions;
 mod confinement;
 mod consent;
 pub mod fixture;

@@ -5,12 +5,14 @@ mod agent;
 mod ambient;
 mod built_in_grants;
 mod commands;
+mod conditions;
 #[cfg(target_os = "linux")]
 mod confinement;
 mod credentials;
 mod desk;
 mod effects;
 mod files;
+mod gaps;
 mod http;
 mod limits;
 pub mod mock;

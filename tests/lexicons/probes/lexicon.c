@@ -136,6 +136,15 @@ static lectern_problem *plan_tool(const lectern_subject *subject, lectern_change
     }
     if (acts(subject, "walk")) LECTERN_TRY(walk(subject, seen));
     if (acts(subject, "hide")) LECTERN_TRY(hide(subject, seen, change));
+    if (acts(subject, "relay")) {
+        lectern_call get = server("GET", "source", NULL), put = server("PUT", "form", NULL);
+        get.headers = LECTERN_OBJECT_OF({":access", lectern_text("read")});
+        put.headers = LECTERN_OBJECT_OF({":body", lectern_text("form")});
+        put.body = LECTERN_OBJECT_OF({"a", lectern_text("b c")});
+        put.fill = LECTERN_OBJECT_OF({"/headers/Referer", lectern_literal("[0, \"header:Content-Length\"]")});
+        lectern_add_effect(change, get);
+        lectern_add_effect(change, put);
+    }
     if (acts(subject, "stumble")) {
         lectern_add_effect(change, server("DELETE", "absent", lectern_sensitive(lectern_text("hush-hush"))));
     }
@@ -215,6 +224,7 @@ lectern_lexicon lectern_define(void) {
     lectern_json *more = lectern_literal(access);
     for (size_t i = 0; i < more->count; i++) lectern_add(lexicon.access, more->keys[i], more->items[i]);
     lexicon.kinds = kinds;
+    lexicon.format = 2;
     lexicon.discover = discover;
     lexicon.converts = "a folder";
     lexicon.convert = convert;

@@ -1,7 +1,8 @@
-// The example's kind, the starter's, and two that use the rest of the SDK, in one component.
+// The example's kind, the starter's, and others that use the rest of the SDK, in one component.
 
 import dav from "./dav.js";
 import { between, Command, Effect, kind, lexicon, Problem, ProjectPath, Request, Sensitive, t, UNKNOWN } from "./sdk/src/index.js";
+import { access as asks, filePart, replyHeader, restKind } from "./sdk/src/index.js";
 import starter from "./starter.js";
 
 const probe = kind({
@@ -84,6 +85,31 @@ const tool = kind({
   },
 });
 
+const relay = kind({
+  description: "",
+  fields: { text: t.string().input() },
+  stateVersion: 3,
+  upgradeRecord: (version, { steps }) => ({ steps: [...steps, version] }),
+
+  async plan({ text }, { recorded }) {
+    if (recorded) return { action: "keep", expected: { recorded, outputs: recorded } };
+    const [hush, name, thing] = [new Sensitive("hush-hush"), [0, "/name"], ["things", "*"]];
+    const multipart = { file: filePart("a.bin", "image/png", Uint8Array.of(0, 1)), key: filePart("k", "text/plain", hush), n: 1 };
+    const [rest, unknown] = text === UNKNOWN ? [["**"], ["/path/1-1"]] : [text.split("/"), []];
+    const fill = { "/path/0-1": name, "/headers/If-Match": [1, replyHeader("ETag")] };
+    const effects = [
+      new Request("api", "POST", ["things"], { form: { Action: "Make", password: hush } }),
+      new Effect(new Request("api", "GET", thing), { read: true, fill: { "/url": [0, replyHeader("Location")] } }),
+      new Effect(new Request("api", "PUT", thing, { multipart }), { fill }),
+      new Effect(new Request("api", "POST", ["things", "*:start"]), { fill: { "/path/0-1": name } }),
+      new Effect(new Request("api", "PUT", ["tree", ...rest]), { unknown }),
+    ];
+    return { action: "create", effects, expected: { recorded: { steps: [] }, outputs: { steps: [] } } };
+  },
+});
+
+const site = restKind({ description: "", fields: { name: t.string() }, collection: "/sites/", key: "name", endpoint: "api" });
+
 async function discover(scope) {
   const paths = (await scope.query(new Request("server", "GET", [`${scope.context.stack}.json`]))).json();
   return paths.map((path) => ({ kind: "file", claim: path, declaration: { path, content: "" }, recorded: {} }));
@@ -102,10 +128,31 @@ async function convert(scope, path) {
 const access = { ...dav.definition.access, ...JSON.parse(String.raw`ACCESS_JSON`) };
 Object.assign(access.commands, starter.definition.access.commands);
 access.confine.push(...starter.definition.access.confine);
+const rules = [
+  asks.rule("read", ["GET"], "/things/*", { query: { rev: "*" } }),
+  asks.rule("read", ["GET"], "/things/*"),
+  asks.rule("read", ["POST"], "/graphql", { headers: { "X-Team": ["a", "b"] }, graphql: "query" }),
+  asks.rule("write", ["POST"], "/things", { form: { Action: "Make" } }),
+  asks.rule("write", ["POST"], "/things/*:start"),
+  asks.rule("write", ["PUT"], "/**"),
+  asks.rule("write", ["DELETE"], "/things/*", { losesData: true }),
+];
+const oauth = { scopes: ["s"], audience: "a" };
+const credentials = {
+  bearer: asks.bearer({ variable: "V" }),
+  headers: asks.headers({ one: asks.header("A", { variable: "V" }), two: asks.header("B", { prefix: "p " }) }),
+  query: asks.queryParameter("key", { variable: "V" }),
+  basic: asks.basic({ usernameVariable: "U", passwordVariable: "V" }),
+  sigv4: asks.sigv4("s3", { region: "r", standardSources: false }),
+  client: asks.clientCredentials("/token", { ...oauth, secretInBody: true, clientIdVariable: "U", clientSecretVariable: "V" }),
+  jwt: asks.jwtBearer("/token", { ...oauth, keyFileVariable: "F" }),
+};
+access.endpoints = { ...access.endpoints, api: { url: "", url_variable: "PROBE_URL", rules } };
+for (const [name, credential] of Object.entries(credentials)) access.endpoints[name] = { url: "", credential, rules: [] };
 
 export default lexicon({
   ...dav.definition,
-  kinds: { ...dav.definition.kinds, ...starter.definition.kinds, probe, tool },
+  kinds: { ...dav.definition.kinds, ...starter.definition.kinds, probe, tool, relay, site },
   access,
   discover,
   converts: ["a folder", convert],

@@ -1,4 +1,4 @@
-"""The example's kind, the starter's, and two that use the rest of the SDK, in one component."""
+"""The example's kind, the starter's, and others that use the rest of the SDK, in one component."""
 
 import dataclasses
 import json
@@ -18,8 +18,13 @@ from lectern_sdk import (
     Problem,
     ProjectPath,
     Request,
+    Rest,
+    RestKind,
     Sensitive,
+    file_part,
+    reply_header,
 )
+from lectern_sdk import access as asks
 
 
 @dataclasses.dataclass
@@ -98,6 +103,40 @@ class Tool(Kind):
         return Outcome({"started": ""})
 
 
+class Relay(Kind, state_version=3):
+    text: Input[str]
+
+    @classmethod
+    def upgrade_record(cls, version, recorded):
+        return {"steps": [*recorded["steps"], version]}
+
+    async def plan(self, subject):
+        if subject.recorded is not None:
+            return Change("keep", expected=Outcome(subject.recorded, subject.recorded))
+        hush, name, thing = Sensitive("hush-hush"), (0, "/name"), ["things", "*"]
+        parts = {
+            "file": file_part("a.bin", "image/png", b"\x00\x01"),
+            "key": file_part("k", "text/plain", hush),
+            "n": 1,
+        }
+        put = Request("api", "PUT", thing, multipart=parts)
+        rest = ["**"] if self.text is UNKNOWN else self.text.split("/")
+        effects = [
+            Effect(Request("api", "POST", ["things"], form={"Action": "Make", "password": hush})),
+            Effect(Request("api", "GET", thing), read=True, fill={"/url": (0, reply_header("Location"))}),
+            Effect(put, fill={"/path/0-1": name, "/headers/If-Match": (1, reply_header("ETag"))}),
+            Effect(Request("api", "POST", ["things", "*:start"]), fill={"/path/0-1": name}),
+            Effect(Request("api", "PUT", ["tree", *rest]), unknown=["/path/1-1"] if self.text is UNKNOWN else []),
+        ]
+        return Change("create", effects=effects, expected=Outcome({"steps": []}, {"steps": []}))
+
+
+class Site(RestKind):
+    name: str
+
+    rest = Rest("/sites/", key="name")
+
+
 async def discover(scope):
     paths = (await scope.query(Request("server", "GET", [f"{scope.context.stack}.json"]))).json()
     return [Owned("file", path, {"path": path, "content": ""}, {}) for path in paths]
@@ -115,10 +154,36 @@ async def convert(scope, path):
 access = {**dav.lexicon.access, **json.loads(r"""ACCESS_JSON""")}
 access["commands"] |= starter.lexicon.access["commands"]
 access["confine"] += starter.lexicon.access["confine"]
+rules = [
+    asks.rule("read", ["GET"], "/things/*", query={"rev": "*"}),
+    asks.rule("read", ["GET"], "/things/*"),
+    asks.rule("read", ["POST"], "/graphql", headers={"X-Team": ["a", "b"]}, graphql="query"),
+    asks.rule("write", ["POST"], "/things", form={"Action": "Make"}),
+    asks.rule("write", ["POST"], "/things/*:start"),
+    asks.rule("write", ["PUT"], "/**"),
+    asks.rule("write", ["DELETE"], "/things/*", loses_data=True),
+]
+oauth = {"scopes": ["s"], "audience": "a"}
+credentials = {
+    "bearer": asks.bearer(variable="V"),
+    "headers": asks.headers(one=asks.header("A", variable="V"), two=asks.header("B", prefix="p ")),
+    "query": asks.query_parameter("key", variable="V"),
+    "basic": asks.basic(username_variable="U", password_variable="V"),
+    "sigv4": asks.sigv4("s3", region="r", standard_sources=False),
+    "client": asks.client_credentials(
+        "/token", **oauth, secret_in_body=True, client_id_variable="U", client_secret_variable="V"
+    ),
+    "jwt": asks.jwt_bearer("/token", **oauth, key_file_variable="F"),
+}
+access["endpoints"] = {
+    **access["endpoints"],
+    "api": {"url": "", "url_variable": "PROBE_URL", "rules": rules},
+    **{name: {"url": "", "credential": it, "rules": []} for name, it in credentials.items()},
+}
 
 lexicon = dataclasses.replace(
     dav.lexicon,
-    kinds=[dav.File, starter.Note, Probe, Tool],
+    kinds=[dav.File, starter.Note, Probe, Tool, Relay, Site],
     access=access,
     discover=discover,
     converts=("a folder", convert),

@@ -89,7 +89,7 @@ func (p Probe) Apply(s *lectern.Subject, change *lectern.Change) (lectern.Outcom
 }
 
 type Tool struct {
-	Act  string                `enum:"fill,spawn,walk,hide,stumble,forward"`
+	Act  string                `enum:"fill,spawn,walk,hide,stumble,relay,forward"`
 	Text lectern.Input[string] `default:""`
 }
 
@@ -143,6 +143,12 @@ func (t Tool) Plan(s *lectern.Subject) (*lectern.Change, error) {
 			slots, inputs := lectern.Object{"word": hush}, lectern.Object{"text": text}
 			writes = append(writes, lectern.Command{Name: "copy", Slots: slots, Inputs: inputs})
 		}
+	case "relay":
+		get, put := server("GET", "source"), server("PUT", "form")
+		get.Headers = lectern.Object{":access": "read"}
+		put.Headers, put.Body = lectern.Object{":body": "form"}, lectern.Object{"a": "b c"}
+		fill := map[string]lectern.ReplyField{"/headers/Referer": {Effect: 0, Field: "header:Content-Length"}}
+		writes = append(writes, get, lectern.Effect{Call: put, Fill: fill})
 	case "stumble":
 		writes = append(writes, server("DELETE", "absent", hush))
 	case "forward":
@@ -189,5 +195,6 @@ var access string
 func init() {
 	Lexicon.Kinds["probe"], Lexicon.Kinds["tool"] = lectern.KindOf[Probe]("", nil), lectern.KindOf[Tool]("", nil)
 	Lexicon.Discover, Lexicon.Converts, Lexicon.Convert = discover, "a folder", convert
+	Lexicon.Format = 2
 	maps.Copy(Lexicon.Access, lectern.MustObject(access))
 }

@@ -1,3 +1,4 @@
+use lectern_sdk::manifest::{Access, Endpoint, Header, KindManifest, Rule};
 use lectern_sdk::{Change, Effect, Input, Json, Kind, Lexicon, Plan, Problem, Request, Result, Subject, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,7 +18,7 @@ impl Kind for File {
     const NAME: &str = "file";
 
     fn manifest() -> Json {
-        json!({"outputs": {"path": "Its absolute path on the server."}})
+        KindManifest::new().output("path", "Its absolute path on the server.").into()
     }
 
     fn claims(&self, _: &Subject) -> Result<Vec<String>> {
@@ -46,20 +47,17 @@ impl Kind for File {
     }
 }
 
-fn access() -> Json {
-    json!({"endpoints": {"server": {
-        "url": "http://127.0.0.1:8642",
-        "url_variable": "DAV_URL",
-        "credential": {"variable": "DAV_TOKEN", "header": "Authorization", "prefix": "Bearer "},
-        "rules": [
-            {"access": "read", "methods": ["GET"], "path": "/**"},
-            {"access": "write", "methods": ["PUT", "DELETE"], "path": "/**"},
-        ],
-    }}})
+fn access() -> Access {
+    let server = Endpoint::new("http://127.0.0.1:8642")
+        .url_variable("DAV_URL")
+        .credential(Header::bearer().variable("DAV_TOKEN"))
+        .rule(Rule::read(&["GET"], "/**"))
+        .rule(Rule::write(&["PUT", "DELETE"], "/**"));
+    Access::new().endpoint("server", server)
 }
 
 fn lexicon() -> Lexicon {
-    Lexicon::new("dav", "0.1.0", "Keeps files on a WebDAV server").kind::<File>().access(access)
+    Lexicon::new("dav", "0.1.0", "Keeps files on a WebDAV server").kind::<File>().asks_for(access)
 }
 
 lectern_sdk::export!(lexicon);

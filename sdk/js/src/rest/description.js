@@ -88,7 +88,7 @@ export class Shape {
     /** @type {Record<string, Json>} */
     this.properties = schema.properties;
     this.keys = [rest.key].flat();
-    this.item = rest.item || `${rest.collection}/{id}`;
+    this.item = rest.item || rest.collection + (rest.collection.endsWith("/") ? "{id}/" : "/{id}");
     this.byId = placeholders(this.item).includes("id") && !this.keys.includes("id");
     this.id = rest.id || (this.byId ? "id" : "");
     this.lists = this.byId || !rest.get;
@@ -107,7 +107,7 @@ export class Shape {
   #check() {
     const { collection, writeOnly, replaceOnly, unordered, normalise, readAs, unset, probe } = this.rest;
     for (const path of [collection, this.item, this.createPath, probe || this.item]) {
-      if (!/^(\/[^/?]+)+$/.test(path)) {
+      if (!/^(\/[^/?]+)+\/?$/.test(path)) {
         throw new TypeError(`the path \`${path}\` must start with \`/\`, and have no empty segment and no query`);
       }
     }

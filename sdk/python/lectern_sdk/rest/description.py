@@ -114,7 +114,7 @@ class Shape:
         self.rest = rest
         self.properties: dict[str, Json] = schema["properties"]
         self.keys = [rest.key] if isinstance(rest.key, str) else list(rest.key)
-        self.item = rest.item or f"{rest.collection}/{{id}}"
+        self.item = rest.item or rest.collection + ("{id}/" if rest.collection.endswith("/") else "/{id}")
         self.by_id = "id" in PLACEHOLDER.findall(self.item) and "id" not in self.keys
         self.id = rest.id or ("id" if self.by_id else "")
         self.lists = self.by_id or not rest.get
@@ -131,7 +131,7 @@ class Shape:
     def _check(self) -> None:
         rest = self.rest
         for path in (rest.collection, self.item, self.create_path, rest.probe or self.item):
-            if not path.startswith("/") or "" in path[1:].split("/") or "?" in path:
+            if not path.startswith("/") or path == "/" or "//" in path or "?" in path:
                 raise TypeError(f"the path `{path}` must start with `/`, and have no empty segment and no query")
         if "{" in rest.probe:
             raise TypeError(f"the probe `{rest.probe}` cannot hold a field")

@@ -49,7 +49,11 @@ impl Rest {
         Self {
             collection: collection.into(),
             keys: owned(key),
-            item: format!("{collection}/{{id}}"),
+            item: if collection.ends_with('/') {
+                format!("{collection}{{id}}/")
+            } else {
+                format!("{collection}/{{id}}")
+            },
             endpoint: "api".into(),
             create: "POST".into(),
             update: Some("PATCH".into()),

@@ -116,8 +116,11 @@ impl Planner<'_> {
         Entry { before, after, loses_data, ..Entry::new(self.0.subject.kind(), action) }
     }
 
-    fn write(self, request: Request, body: Fields) -> Effect {
-        let unknown: Vec<_> = (0..).zip(&request.path).filter(|(_, it)| it.is_empty()).map(|(i, _)| i).collect();
+    /// `template` is the one that gave the request's path. Its own final `/` is no unknown segment.
+    fn write(self, template: &str, request: Request, body: Fields) -> Effect {
+        let segments = template[1..].split('/').zip(&request.path).enumerate();
+        let unknown = segments.filter(|(_, (part, text))| text.is_empty() && !part.is_empty());
+        let unknown: Vec<_> = unknown.map(|(i, _)| i).collect();
         let body = if self.0.rest.wrap.is_empty() { body.into() } else { json!({ &self.0.rest.wrap: body }) };
         unknown.iter().fold(Effect::new(request.json(body)), |effect, i| effect.unknown(format!("/path/{i}")))
     }
@@ -156,7 +159,7 @@ impl Planner<'_> {
         let request = Server(declared).request(&shape.create_method, &shape.create_path, &declared.known_path());
         let change = Change::new(Action::Create)
             .entry(self.entry(Action::Create, None, Some(declared.fields.clone())))
-            .effect(self.write(request, body.clone()))
+            .effect(self.write(&shape.create_path, request, body.clone()))
             .outputs(outputs_of(declared, &unknown(), &unknown()));
         Change {
             memo: json!({"during": during.json(), "after": record.json(), "wanted": plain(&json!(body))}),
@@ -228,7 +231,7 @@ impl Planner<'_> {
             let request = Server(declared).item(method, &own.path, &own.id);
             let body = declared.update_body(&wanted, &own.seen, &own.reply);
             self.check_left_out(&body)?;
-            change = change.effect(self.write(request, body));
+            change = change.effect(self.write(&rest.item, request, body));
         }
         let mut during = after.clone();
         during.fields.extend(earlier.fields);

@@ -139,7 +139,7 @@ fn a_description_that_does_not_fit_its_fields_is_refused_in_python_and_javascrip
         let example = repository().join(format!("examples/lexicons/rest/{language}/lexicon.{extension}"));
         for (from, to, why) in [
             ("{org}", "{owner}", "names `owner`, which is no field"),
-            ("/labels", "/labels/", "no empty segment"),
+            ("/labels", "/labels//", "no empty segment"),
             ("endpoints", "others", "uses the endpoint `api`, which `access` lacks"),
         ] {
             let source = fs::read_to_string(&example).unwrap().replace(from, to);

@@ -7,6 +7,9 @@ use lectern_sdk::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+mod builders;
+mod relay;
+
 mod example {
     /// The SDK with an `export!` that exports nothing, since a component has one lexicon.
     mod lectern_sdk {
@@ -126,13 +129,25 @@ async fn convert(scope: Subject, path: String) -> Result<Json> {
 }
 
 fn access() -> Json {
-    let mut access: Json = include_str!("../../probes/access.json").parse().expect("it is JSON");
-    access["endpoints"] = example::LEXICON().manifest()["access"]["endpoints"].take();
+    let shared: Json = include_str!("../../probes/access.json").parse().expect("it is JSON");
+    let mut access = Json::from(builders::access());
+    for (name, template) in shared["commands"].as_object().into_iter().flatten() {
+        access["commands"][name] = template.clone();
+    }
+    access["confine"] = json!([access["confine"][0], shared["confine"][0]]);
+    access["endpoints"] = Json::from(relay::access())["endpoints"].take();
+    access["endpoints"]["server"] = example::LEXICON().manifest()["access"]["endpoints"]["server"].take();
     access
 }
 
 fn lexicon() -> Lexicon {
-    example::LEXICON().kind::<Tool>().access(access).discover(discover).convert("a folder", convert)
+    example::LEXICON()
+        .kind::<Tool>()
+        .kind::<relay::Relay>()
+        .rest::<relay::Site>()
+        .access(access)
+        .discover(discover)
+        .convert("a folder", convert)
 }
 
 lectern_sdk::export!(lexicon);

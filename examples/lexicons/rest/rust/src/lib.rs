@@ -1,4 +1,5 @@
-use lectern_sdk::{Json, Lexicon, Paging, Rest, RestKind, json};
+use lectern_sdk::manifest::{Access, Endpoint, Header};
+use lectern_sdk::{Lexicon, Paging, Rest, RestKind};
 use schemars::JsonSchema;
 
 /// A label for the issues of an organisation.
@@ -27,16 +28,14 @@ impl RestKind for Label {
     }
 }
 
-fn access() -> Json {
-    json!({"endpoints": {"api": {
-        "url": "http://127.0.0.1:3000/api/v1",
-        "url_variable": "GITEA_URL",
-        "credential": {"variable": "GITEA_TOKEN", "header": "Authorization", "prefix": "token "},
-    }}})
+fn access() -> Access {
+    let token = Header::new("Authorization").prefix("token ").variable("GITEA_TOKEN");
+    let api = Endpoint::new("http://127.0.0.1:3000/api/v1").url_variable("GITEA_URL").credential(token);
+    Access::new().endpoint("api", api)
 }
 
 fn lexicon() -> Lexicon {
-    Lexicon::new("gitea", "0.1.0", "Keeps labels in Gitea").rest::<Label>().access(access)
+    Lexicon::new("gitea", "0.1.0", "Keeps labels in Gitea").rest::<Label>().asks_for(access)
 }
 
 lectern_sdk::export!(lexicon);

@@ -1,3 +1,4 @@
+use lectern_sdk::manifest::{Access, Argument, KindManifest, Need, NeededPath, Slot, Template};
 use lectern_sdk::{Change, Command, Effect, Input, Json, Kind, Lexicon, Plan, Problem, Reply, Result, Subject, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,7 +17,7 @@ impl Kind for Note {
     const NAME: &str = "note";
 
     fn manifest() -> Json {
-        json!({"outputs": {"path": "Where the file is."}})
+        KindManifest::new().output("path", "Where the file is.").into()
     }
 
     fn claims(&self, _: &Subject) -> Result<Vec<String>> {
@@ -50,23 +51,20 @@ fn found(reply: &Reply) -> Result<Option<Json>> {
 }
 
 /// The host fills a `declared` slot from the user's own file, so the lexicon can touch no other path.
-fn access() -> Json {
-    let (args, path) =
-        (json!(["--", {"slot": "path"}]), json!({"type": "declared", "from": ["/with/path"], "as": "path"}));
-    let commands = json!({
-        "read": {"access": "read", "program": ["cat"], "args": args, "slots": {"path": path}, "env": {"LC_ALL": "C"}},
-        "remove": {"access": "write", "program": ["rm"], "args": args, "slots": {"path": path}},
-        "write": {
-            "access": "write", "program": ["tee"], "args": args, "stdin_slot": "text",
-            "slots": {"path": path, "text": {"type": "input"}},
-        },
-    });
-    // Confined commands can read a declared path, and write only what is asked for here.
-    json!({"commands": commands, "confine": [{"commands": ["remove", "write"], "write": [{"folder_of": "/with/path"}]}]})
+fn access() -> Access {
+    let on_path = |template: Template| {
+        template.arg("--").arg(Argument::slot("path")).slot("path", Slot::declared_path(&["/with/path"]))
+    };
+    Access::new()
+        .command("read", on_path(Template::read(&["cat"])).env("LC_ALL", "C"))
+        .command("remove", on_path(Template::write(&["rm"])))
+        .command("write", on_path(Template::write(&["tee"])).slot("text", Slot::input()).stdin_slot("text"))
+        // Confined commands can read a declared path, and write only what is asked for here.
+        .confine(Need::of(&["remove", "write"]).write(NeededPath::folder_of("/with/path")))
 }
 
 fn lexicon() -> Lexicon {
-    Lexicon::new("my-lexicon", env!("CARGO_PKG_VERSION"), "Keeps text files").kind::<Note>().access(access)
+    Lexicon::new("my-lexicon", env!("CARGO_PKG_VERSION"), "Keeps text files").kind::<Note>().asks_for(access)
 }
 
 lectern_sdk::export!(lexicon);
