@@ -322,6 +322,7 @@ const OTHERS: &str = "other packages";
 
 impl Resource for Package {
     const NAME: &'static str = "package";
+    const HAS_LATEST: bool = true;
 
     fn manifest() -> Json {
         json!({"timeout": "1h", "outputs": {}})

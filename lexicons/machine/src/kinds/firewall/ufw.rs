@@ -114,13 +114,10 @@ impl Resource for Ufw {
         cx.objects.hold(name, object);
         let before = firewall.is_installed.then(|| only_declared(self.found(&firewall), &after));
         if draft.compare(cx, "firewall", before, Some(after.clone())) {
-            let blocking = || wanted.iter().filter(|(field, _)| SETTINGS[..3].contains(field));
-            let may_block = blocking().any(|(_, value)| !matches!(*value, "allow" | "no"));
-            if may_block {
-                check_connection(cx, |command| blocking().fold(command, |it, (field, value)| it.text(field, *value)))
-                    .await?;
-            }
-            let step = CHANGE_FIREWALL.step().flag("check", may_block);
+            // Even a harmless setting has ufw load all its files again.
+            let deciding = wanted.iter().filter(|(field, _)| SETTINGS[..3].contains(field));
+            check_connection(cx, |command| deciding.fold(command, |it, (field, value)| it.text(field, *value))).await?;
+            let step = CHANGE_FIREWALL.step().flag("check", true);
             draft.effect(wanted.iter().fold(step, |step, (field, value)| step.text(field, *value)));
         }
         // After the rules of the same batch.

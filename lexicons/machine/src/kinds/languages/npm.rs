@@ -249,10 +249,6 @@ impl Resource for Npm {
         }
     }
 
-    fn deferral(&self, cx: &Context) -> Option<&'static str> {
-        cx.subject.desired().has_unknown("").then_some("its fields are not known until an upstream applies")
-    }
-
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let (prefix, checksums) = self.prefix(cx).await?;
         if cx.absent {

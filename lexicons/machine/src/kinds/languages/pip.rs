@@ -293,10 +293,6 @@ impl Resource for Pip {
         }
     }
 
-    fn deferral(&self, cx: &Context) -> Option<&'static str> {
-        cx.subject.desired().has_unknown("").then_some("its fields are not known until an upstream applies")
-    }
-
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let (site, is_new) = self.site(cx).await?;
         if !cx.absent {
