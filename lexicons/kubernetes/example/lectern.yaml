@@ -13,4 +13,4 @@ resources:
         stringData: { password: "${{ secrets.password }}" }
   settings:
     kind: kubernetes.manifests
-    with: { path: k8s }
+    with: { path: k8s, namespace: default }

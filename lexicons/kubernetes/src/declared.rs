@@ -100,6 +100,10 @@ impl Declared {
             return Err(refuse(&format!("`{odd}` cannot be part of an API version, a kind, a name or a namespace")));
         }
         SERVER_FIELDS.iter().chain(&["/metadata/namespace"]).for_each(|at| remove(&mut body, at));
+        // The server would count an empty field as managed, with all that others put in it. Charts leave many so.
+        // In a custom resource a null may mean something, and under `data` it is an empty text.
+        let tidied = if group.contains('.') || body.json["spec"].is_null() { "/metadata" } else { "" };
+        drop_nulls(body.json.pointer_mut(tidied).expect("it has a name"), tidied, &body.unknown);
         if body.json["metadata"]["annotations"] == json!({}) {
             remove(&mut body, "/metadata/annotations");
         }
@@ -158,6 +162,20 @@ impl Declared {
 
 fn located(source: &str, text: &str) -> String {
     if source.is_empty() { text.into() } else { format!("{source}: {text}") }
+}
+
+fn drop_nulls(json: &mut Json, at: &str, unknown: &[String]) {
+    match json {
+        Json::Object(map) => map.retain(|key, part| {
+            let at = child(at, key);
+            drop_nulls(part, &at, unknown);
+            !part.is_null() || unknown.contains(&at)
+        }),
+        Json::Array(list) => {
+            list.iter_mut().zip(0..).for_each(|(part, i)| drop_nulls(part, &format!("{at}/{i}"), unknown))
+        }
+        _ => {}
+    }
 }
 
 pub fn dotted(pointer: &str) -> String {

@@ -2,19 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use lectern_sdk::{Owned, Result, Subject, join_all, json};
+use lectern_sdk::{Owned, Result, Subject, join_all, json, try_join_all};
 use serde::Deserialize;
 
 use crate::api::{self, Detail, Target};
 use crate::id::some_of;
 use crate::kinds::Config;
 use crate::ownership::{self, Origin, Owner};
+use crate::record::Record;
 use crate::{plan, types};
-
-/// The tracked name of the object that [`discover`] made this subject for.
-pub fn stray(subject: &Subject) -> Option<&str> {
-    subject.recorded()?.json["stray"].as_str()
-}
 
 pub async fn discover(scope: Subject) -> Result<Vec<Owned>> {
     let (scope, context) = (&scope, scope.context());
@@ -49,7 +45,7 @@ pub async fn discover(scope: Subject) -> Result<Vec<Owned>> {
         scope.warn(&format!("not pruned, since the credential may not list them: {}", some_of(forbidden, ", ")));
     }
     found.sort_by_key(|target| std::cmp::Reverse(target.id.stage()));
-    let in_use = lectern_sdk::try_join_all(found.iter().map(|target| holds_our_objects(scope, target))).await?;
+    let in_use = try_join_all(found.iter().map(|target| holds_our_objects(scope, target))).await?;
     Ok(found.iter().zip(in_use).filter(|(_, in_use)| !in_use).map(|(target, _)| owned(target)).collect())
 }
 
@@ -70,6 +66,6 @@ fn owned(Target { id, api }: &Target) -> Owned {
         claim: id.to_string(),
         declaration: json!({"manifest": {"apiVersion": api.api_version(), "kind": id.kind, "metadata": metadata}})
             .into(),
-        recorded: json!({"stray": ownership::tracked_name(id, Origin::Created)}).into(),
+        recorded: json!(Record::of_stray(ownership::tracked_name(id, Origin::Created))).into(),
     }
 }

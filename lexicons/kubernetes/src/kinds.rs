@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lectern_sdk::{Change, Json, Kind, Outcome, Plan, Problem, Result, Subject, json};
+use lectern_sdk::{Action, Change, Intent, Json, Kind, Outcome, Plan, Problem, Result, Subject, json, unknown};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -65,11 +65,17 @@ impl Settings {
     }
 
     /// A guess where only the server knows whether a kind has namespaces. A plan gives the real claims.
-    fn claims(&self, objects: &[Declared]) -> Vec<String> {
-        let claim = |object: &Declared| object.id(self, object.seems_namespaced(objects)).to_string();
+    fn claims(&self, subject: &Subject, objects: impl FnOnce() -> Result<Vec<Declared>>) -> Result<Vec<String>> {
+        let objects = match subject.intent() {
+            Intent::Converge => objects()?,
+            // With them the host uses today's settings, but a deletion must not depend on the files.
+            Intent::Destroy => objects().unwrap_or_default(),
+            Intent::Remove => Vec::new(),
+        };
+        let claim = |object: &Declared| object.id(self, object.seems_namespaced(&objects)).to_string();
         let mut claims: Vec<_> = objects.iter().map(claim).collect();
         claims.sort();
-        claims
+        Ok(claims)
     }
 }
 
@@ -91,10 +97,11 @@ pub struct Object {
 impl Object {
     /// None while it is not known which object it is.
     fn objects(&self, subject: &Subject) -> Result<Option<Vec<Declared>>> {
-        match subject.is_deleting() {
-            true => Ok(Some(Vec::new())),
-            false => Ok(Declared::inline(subject.desired())?.map(|object| vec![object])),
+        let Some(mut object) = Declared::inline(subject.desired())? else { return Ok(None) };
+        if object.is_secret() {
+            secret::show_plain_values(&mut object.body, subject.desired(), &self.plain_keys);
         }
+        Ok(Some(vec![object]))
     }
 }
 
@@ -119,22 +126,22 @@ impl Kind for Object {
     }
 
     fn claims(&self, subject: &Subject) -> Result<Vec<String>> {
-        Ok(self.settings.claims(&self.objects(subject)?.unwrap_or_default()))
+        self.settings.claims(subject, || Ok(self.objects(subject)?.unwrap_or_default()))
     }
 
     async fn plan(&self, subject: &Subject) -> Result<Plan> {
-        let Some(objects) = self.objects(subject)? else {
+        let Some(objects) = (if subject.is_deleting() { Some(Vec::new()) } else { self.objects(subject)? }) else {
             return Ok(Plan::Hole("its kind, name or namespace is not known until an upstream applies".into()));
         };
         let (change, observed) = plan::plan(subject, &self.settings, objects).await?;
         let Some(object) = observed.first() else { return Ok(change.into()) };
         let live = object.live.as_ref().unwrap_or(&Json::Null);
-        let is_same_object = !live.is_null() && change.action != lectern_sdk::Action::Replace;
+        let is_same_object = !live.is_null() && change.action != Action::Replace;
         let outputs = json!({
             "name": object.target.id.name,
             "namespace": object.target.id.namespace,
-            "uid": if is_same_object { live["metadata"]["uid"].clone() } else { lectern_sdk::unknown() },
-            "status": if change.is_keep() { live["status"].clone() } else { lectern_sdk::unknown() },
+            "uid": if is_same_object { live["metadata"]["uid"].clone() } else { unknown() },
+            "status": if change.is_keep() { live["status"].clone() } else { unknown() },
         });
         Ok(change.outputs(outputs).into())
     }
@@ -164,9 +171,6 @@ pub struct Manifests {
 
 impl Manifests {
     fn objects(&self, subject: &Subject) -> Result<Vec<Declared>> {
-        if subject.is_deleting() {
-            return Ok(Vec::new());
-        }
         files::read(subject, &self.path, self.recursive).map_err(|problem| problem.field("/path"))
     }
 }
@@ -187,12 +191,13 @@ impl Kind for Manifests {
     }
 
     fn claims(&self, subject: &Subject) -> Result<Vec<String>> {
-        Ok(self.settings.claims(&self.objects(subject)?))
+        self.settings.claims(subject, || self.objects(subject))
     }
 
     async fn plan(&self, subject: &Subject) -> Result<Plan> {
-        let objects = self.objects(subject)?;
+        let mut objects = Vec::new();
         if !subject.is_deleting() {
+            objects = self.objects(subject)?;
             self.settings.check(&objects)?;
         }
         let (change, _) = plan::plan(subject, &self.settings, objects).await?;

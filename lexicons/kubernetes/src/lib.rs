@@ -17,6 +17,7 @@ mod live;
 mod ownership;
 mod plan;
 mod readiness;
+mod record;
 mod secret;
 mod types;
 mod waiting;

@@ -96,3 +96,10 @@ pub fn refuse_plain_values(desired: &Value, plain_keys: &[String]) -> Result<()>
     }
     Ok(())
 }
+
+/// Takes the marks off the values that the user calls plain, unless they come from a secret all the same.
+pub fn show_plain_values(secret: &mut Value, desired: &Value, plain_keys: &[String]) {
+    let is_sensitive = |key: &str| SECTIONS.iter().any(|it| desired.has_sensitive(&child(&child(FIELD, it), key)));
+    let open: Vec<_> = plain_keys.iter().filter(|key| !is_sensitive(key)).map(|key| child("/data", key)).collect();
+    secret.sensitive.retain(|at| !open.contains(at));
+}

@@ -120,6 +120,17 @@ pub async fn served(subject: &Subject, group: &str, version: &str, kind: &str) -
     Ok(served_where(subject, group, version, |resource| resource["kind"] == kind).await?.pop())
 }
 
+/// Whether the server lists all that a definition serves, which it does a moment after it is established.
+pub async fn announces(subject: &Subject, definition: &Json) -> Result<bool> {
+    for api in Type::defined_by(definition) {
+        DOCUMENTS.with_borrow_mut(|all| all.remove(&root(&api.group, &api.version).join("/")));
+        if served(subject, &api.group, &api.version, &api.kind).await?.is_none() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// The kind in the best version that has it.
 pub async fn in_any_version(subject: &Subject, group: &str, kind: &str) -> Result<Option<Type>> {
     if group.is_empty() {

@@ -71,7 +71,14 @@ impl<'a> Waiter<'a> {
                 let id = &targets[at].id;
                 objects[at] =
                     live.ok_or_else(|| Problem::failed(format!("{id} was deleted before it was seen to be ready")))?;
-                match readiness::judge(id, &objects[at], conditions[at]) {
+                let mut verdict = readiness::judge(id, &objects[at], conditions[at]);
+                if verdict == Readiness::Ready
+                    && id.is_definition()
+                    && !types::announces(self.subject, &objects[at]).await?
+                {
+                    verdict = Readiness::Pending("the server does not list its kind yet".into());
+                }
+                match verdict {
                     Readiness::Ready => {}
                     Readiness::Pending(_) if self.awaits_a_pod(id, &objects[at]).await => {}
                     Readiness::Pending(reason) => {

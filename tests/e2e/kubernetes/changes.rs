@@ -7,10 +7,12 @@ use super::cluster::*;
 #[test]
 fn only_managed_fields_are_compared_and_a_dropped_one_goes() {
     let Some(stack) = Stack::new("fields") else { return };
-    stack.declare(&[&object("web", DEPLOYMENT, "wait: false", "")]).ok("plan");
+    let from_a_chart = DEPLOYMENT.replace("metadata: {", "metadata: {annotations: null, ");
+    stack.declare(&[&object("web", &from_a_chart, "wait: false", "")]).ok("plan");
     assert!(stack.get("deployment/web").is_null());
     stack.apply();
     stack.kubectl("annotate deployment/web team=ops");
+    stack.kubectl("rollout restart deployment/web");
     stack.kubectl("set env deployment/web INJECTED=1");
     stack.set_status("deployment/web", json!({"replicas": 1}));
     stack.assert_converged();
@@ -34,6 +36,7 @@ fn only_managed_fields_are_compared_and_a_dropped_one_goes() {
         r#"patch deployment/web --type json -p '[{"op":"remove","path":"/spec/template/spec/containers/0/ports"}]'"#,
     );
     stack.run("drift").exits(2).says("containerPort");
+    stack.ok("plan --destroy").never_says("unrelated").never_says("restartedAt");
 }
 
 #[test]

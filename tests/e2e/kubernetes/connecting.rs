@@ -63,6 +63,24 @@ fn a_terraform_output_gives_the_address() {
 }
 
 #[test]
+fn another_cluster_does_not_pass_for_an_emptied_one() {
+    let Some(stack) = Stack::new("switched") else { return };
+    stack.declare(&[&object("it", &config_map("it", ""), "", "")]).apply();
+    // To the lexicon, this state and an empty namespace are the same as another server.
+    let exported = stack.ok("state export").stdout;
+    let uid = stack.uid("namespace/kube-system");
+    assert!(exported.contains(&uid));
+    stack.write("../state.json", exported.replace(&uid, "elsewhere"));
+    std::fs::remove_dir_all(stack.path(".lectern")).unwrap();
+    stack.ok("state import ../state.json");
+    stack.kubectl("delete configmap it");
+    stack.run("destroy --yes").exits(1).says("another cluster");
+    stack.apply().says("another cluster");
+    stack.ok("destroy --yes");
+    assert_eq!(stack.names("configmaps"), [""; 0]);
+}
+
+#[test]
 fn a_refusal_is_never_read_as_absence() {
     let Some(stack) = Stack::new("refused") else { return };
     stack.declare(&[&object("it", &config_map("it", ""), "", "")]).apply();

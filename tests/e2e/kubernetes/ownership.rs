@@ -35,7 +35,8 @@ fn objects_pass_between_resources_untouched_and_dropped_ones_go() {
     let Some(stack) = Stack::new("moving") else { return };
     let [a, b, c] = ["a", "b", "c"].map(|name| config_map(name, ""));
     stack.file("one.yaml", &documents(&[&a, &b, &c])).declare(&[&manifests("one", "", "")]).apply();
-    let versions = || stack.kubectl("get configmaps -o 'jsonpath={..uid} {..resourceVersion}'");
+    let versions =
+        || stack.kubectl("get configmaps -o 'jsonpath={.items[*].metadata.uid} {.items[*].metadata.resourceVersion}'");
     let first = versions();
 
     stack.file("two.yaml", &documents(&[&a, &b, &c])).declare(&[&manifests("two", "", "")]);
@@ -94,11 +95,11 @@ fn a_container_stays_while_it_holds_what_others_need_or_made() {
     stack.declare(&[&manifests("app", "wait: false", "")]).ok("apply --yes --prune");
     assert_eq!(stack.names("widgets.NS.test,pvc"), ["one", "data"]);
 
-    stack.file("app.yaml", WIDGET).run("apply --yes").exits(3).says("--allow-data-loss");
-    assert_eq!(stack.names("pvc"), ["data"]);
     stack.kubectl_apply(&WIDGET.replace("one", "theirs"));
     stack.declare(&[&manifests("app", "wait: false, delete_contents: true", "")]);
     stack.ok("plan --destroy").says("this also deletes Widget.holding.test/holding/theirs");
+    stack.file("app.yaml", WIDGET).run("apply --yes").exits(3).says("--allow-data-loss");
+    assert_eq!(stack.names("pvc"), ["data"]);
     stack.declare(&[]).ok("apply --yes --allow-data-loss app").says("Namespace/holding stays");
     assert_eq!(stack.names("widgets.NS.test,pvc"), ["theirs"]);
 }

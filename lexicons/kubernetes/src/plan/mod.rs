@@ -20,6 +20,7 @@ use crate::id::Id;
 use crate::kinds::Settings;
 use crate::ownership::{Origin, tracked_name};
 use crate::readiness::{self, Readiness};
+use crate::record;
 
 /// What `apply` does about one object. The numbers are the positions of effects.
 #[derive(Serialize, Deserialize)]
@@ -85,6 +86,7 @@ pub async fn plan(subject: &Subject, settings: &Settings, objects: Vec<Declared>
         change.entries.push(remark.detail("note", "nothing is written; the apply waits until every object is ready"));
         change.action = Action::Update;
     }
+    record::note_cluster(subject, &mut change).await?;
     change.memo = json!({"objects": report, "steps": steps});
     Ok((change, observed))
 }

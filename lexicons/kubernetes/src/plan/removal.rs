@@ -9,7 +9,8 @@ use crate::api::Target;
 use crate::id::{Id, some_of};
 use crate::kinds::Settings;
 use crate::ownership::{self, Origin, Owner};
-use crate::{discover, fields, live, secret, types};
+use crate::record::Record;
+use crate::{fields, live, secret, types};
 
 pub struct Removal {
     pub target: Target,
@@ -65,7 +66,8 @@ pub async fn plan(subject: &Subject, settings: &Settings, declared: &[Observed])
 
 fn released(subject: &Subject) -> Result<Vec<(Id, Origin)>> {
     let released = subject.options().custody.release.iter().filter(|(_, release)| release.duty == Duty::Remove);
-    let names = released.map(|(name, _)| name.as_str()).chain(discover::stray(subject));
+    let stray = Record::of(subject)?.stray;
+    let names = released.map(|(name, _)| name.as_str()).chain(stray.as_deref());
     let parse = |name| {
         ownership::parse_tracked_name(name).ok_or_else(|| {
             Problem::failed(format!("this version cannot read the recorded object `{name}`")).hint("update the lexicon")

@@ -1,0 +1,69 @@
+//! What state keeps for a resource, besides the host's own list of its objects.
+
+use lectern_sdk::{Change, Problem, Result, Subject, json};
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Target, uid};
+use crate::id::Id;
+use crate::types::Type;
+
+const FORMAT: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record {
+    format: u32,
+    /// The uid of `kube-system` where it was applied, if the credential could read that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<String>,
+    /// For a resource that stands for an object which `--prune` found: its tracked name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stray: Option<String>,
+}
+
+impl Record {
+    pub fn of(subject: &Subject) -> Result<Self> {
+        match subject.recorded() {
+            None => Ok(Self::default()),
+            Some(record) if record.json["format"] == FORMAT => Ok(Self::deserialize(&record.json)?),
+            Some(_) => {
+                Err(Problem::failed("a newer version of the lexicon wrote its record").hint("update the lexicon"))
+            }
+        }
+    }
+
+    pub fn of_stray(tracked_name: String) -> Self {
+        Self { format: FORMAT, cluster: None, stray: Some(tracked_name) }
+    }
+}
+
+/// Notices an endpoint that leads to another cluster than before, where every object would seem to be missing.
+pub async fn note_cluster(subject: &Subject, change: &mut Change) -> Result<()> {
+    let earlier = Record::of(subject)?.cluster;
+    let current = match (earlier.is_some() && change.is_keep(), subject.is_deleting()) {
+        (true, false) => None,
+        // Its record is about to go, on the word of a server that has none of its objects.
+        (true, true) => cluster(subject).await?,
+        (false, _) => cluster(subject).await.unwrap_or_default(),
+    };
+    if earlier.is_some() && current.is_some() && earlier != current {
+        let message = "the endpoint leads to another cluster than the one that it was applied to";
+        if subject.is_deleting() && change.is_keep() {
+            return Err(
+                Problem::failed(message).hint("check the endpoint; if that cluster is gone, use `lectern state rm`")
+            );
+        }
+        subject.warn(&format!("{message}; its objects there stay"));
+    }
+    if !subject.is_deleting() {
+        change.expected.recorded =
+            Some(json!(Record { format: FORMAT, cluster: current.or(earlier), stray: None }).into());
+    }
+    Ok(())
+}
+
+async fn cluster(subject: &Subject) -> Result<Option<String>> {
+    let kind = String::from("Namespace");
+    let id = Id { group: String::new(), kind: kind.clone(), namespace: None, name: "kube-system".into() };
+    let api = Type { group: String::new(), version: "v1".into(), kind, plural: "namespaces".into(), namespaced: false };
+    Ok(Target { id, api }.get(subject).await?.map(|namespace| uid(&namespace).into()))
+}
