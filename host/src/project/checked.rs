@@ -165,6 +165,11 @@ impl Project {
         fingerprint::fingerprints(&self.definitions, &self.declarations)
     }
 
+    /// By path.
+    pub(crate) fn template_digests(&self, declaration: DeclarationIndex) -> BTreeMap<&str, String> {
+        fingerprint::template_digests(&self.definitions, self.definitions.declared(declaration))
+    }
+
     /// Secret-free notes from which `restore` can compute `desired`'s sensitive parts after the
     /// declaration is gone. `desired` is the latest result of `resolve`. Null when there are none.
     pub(crate) fn derivation(&self, instance: &ResourceInstance, desired: &Value) -> Json {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{effect_calls, entry_values};
+use crate::engine::invoke::observed::TEMPLATE_MARK;
 use crate::engine::invoke::value_difference::first_difference;
 use crate::model::{Action, Entry, Key, PlanChange, PlanEffect};
 
@@ -21,7 +22,9 @@ pub(crate) fn check(approved: &PlanChange, fresh: &PlanChange, key: &Key) -> Res
     if let Some(at) = first_difference(&approved.desired, &fresh.desired, key) {
         return Err(format!("its field {} is not as approved", leaf(&at)));
     }
-    if let Some((path, _)) = approved.files.iter().find(|(path, digest)| fresh.files.get(*path) != Some(digest)) {
+    // Templates are read once for a run, and listed only while their result is unknown.
+    let mut files = approved.files.iter().filter(|(path, _)| !path.starts_with(TEMPLATE_MARK));
+    if let Some((path, _)) = files.find(|(path, digest)| fresh.files.get(*path) != Some(digest)) {
         return Err(format!("{path} changed"));
     }
     if !approved.fingerprint.is_empty() && approved.fingerprint != fresh.fingerprint {

@@ -14,6 +14,9 @@ use crate::model::{
     Action, Change, Entry, Footprint, Intent, Json, ObjectReport, Outcome, PlanChange, PlanEffect, Redactor, Value,
 };
 
+/// Before the path of a template among a change's `files`.
+pub(crate) const TEMPLATE_MARK: &str = "template:";
+
 /// A resource with the change that its lexicon planned and the broker reviewed.
 pub(crate) struct Observed {
     pub prepared: PreparedQuestion,
@@ -133,6 +136,12 @@ impl Observed {
             loses_data: reviewed.effect.loses_data,
         });
         let (entries, effects): (Vec<_>, Vec<_>) = (entries.collect(), effects.collect());
+        let mut files = self.prepared.files.clone();
+        // The fields hold a template's result, and so say nothing about its text while that is unknown.
+        if let Some(instance) = self.question().resource.instance.as_ref().filter(|_| self.is_preview()) {
+            let templates = workspace.project.template_digests(instance.declaration).into_iter();
+            files.extend(templates.map(|(path, digest)| (format!("{TEMPLATE_MARK}{path}"), digest)));
+        }
         PlanChange {
             drift: self.is_drift(workspace),
             reason: self.reason(),
@@ -140,7 +149,7 @@ impl Observed {
             preview: self.is_preview(),
             loses_data: entries.iter().any(|entry| entry.loses_data) || effects.iter().any(|effect| effect.loses_data),
             desired: seal(&self.question().desired),
-            files: self.prepared.files.clone(),
+            files,
             outputs: seal(&self.change.expected.outputs),
             fingerprint: self.change.fingerprint.clone(),
             entries,

@@ -54,7 +54,21 @@ pub fn fingerprints<'a>(definitions: &Definitions, declarations: &'a [Declaratio
     all
 }
 
-/// The same for a setting that belongs to no resource.
+/// For each template that the resource may name, a digest of its text and of all that it includes.
+pub fn template_digests<'a>(definitions: &Definitions, resource: &'a ResourceDefinition) -> BTreeMap<&'a str, String> {
+    let written = |part: &TextPart| match part {
+        TextPart::Plain(plain) => json!(plain),
+        TextPart::Expression(expression) => json!([expression.spot.written()]),
+        TextPart::Broken => Json::Null,
+    };
+    let plain = resource.templates.iter().filter_map(|name| {
+        Some((name.as_str(), digest(&definitions.loaded_template(name)?.parts.iter().map(written).collect())))
+    });
+    let names = resource.jinja_fields.iter().map(|field| field.template.as_str());
+    plain.chain(names.filter_map(|name| Some((name, definitions.jinja_template(name)?.digest())))).collect()
+}
+
+/// A fingerprint for a setting that belongs to no resource.
 pub fn setting_fingerprint(definitions: &Definitions, node: Option<&YamlNode>) -> Option<String> {
     Some(digest(&Describer::new(definitions).node(node?, &EvalFrame::default())))
 }
