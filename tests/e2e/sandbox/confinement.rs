@@ -52,6 +52,11 @@ fn a_command_reads_only_what_is_allowed_and_is_not_left_to_take_the_rest_for_abs
     let run = rogue.plan().exits(6).says("read private/a").says("`lexicons.rogue.confine`").says("/elsewhere");
     assert!(!saw(&run).contains(CANARY));
     assert!(rogue.history().contains(&"false read private/a".into()));
+    // A relative path is from wherever the process has gone, by name or by descriptor.
+    for script in ["cd open; cat ../private/a; true", "find open -name a -execdir cat ../private/a ';'; true"] {
+        let in_system = format!("PATH=/usr/bin:/bin; {script}");
+        rogue.looks(json!({"read": ["open"]}), &in_system).exits(6).says("read private/a");
+    }
 
     let script =
         "cat open/a; echo more >/dev/stderr; echo own >$TMPDIR/t && cat $TMPDIR/t; cat ~/.ssh/id; test -e private";

@@ -1,6 +1,6 @@
 //! The file system as one command sees it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -44,16 +44,16 @@ pub enum Layer {
 }
 
 pub struct View {
-    layers: BTreeMap<PathBuf, Layer>,
+    layers: HashMap<PathBuf, Layer>,
     links: BTreeMap<PathBuf, PathBuf>,
     /// Those that lead to all of the above, and to where the command starts.
-    folders: BTreeSet<PathBuf>,
+    folders: HashSet<PathBuf>,
 }
 
 impl View {
     /// Blocks. `entered` are folders that must exist, though nothing in them is allowed.
     pub fn new(places: &[AllowedPlace], protected: &Protected, entered: &[PathBuf]) -> Result<Self, String> {
-        let mut view = Self { layers: BTreeMap::new(), links: BTreeMap::new(), folders: BTreeSet::new() };
+        let mut view = Self { layers: HashMap::new(), links: BTreeMap::new(), folders: HashSet::new() };
         let hidden = hidden_paths(places, &protected.hidden);
         let read_only: Vec<_> = protected.read_only.iter().map(|path| ResolvedPath::new(path)).collect();
         let entered: Vec<_> = entered.iter().map(|path| ResolvedPath::new(path)).filter(ResolvedPath::is_dir).collect();

@@ -25,6 +25,29 @@ pub struct ResolvedPath {
 impl ResolvedPath {
     /// `path` is absolute.
     pub fn new(path: &Path) -> Self {
+        Self::without_links(path).unwrap_or_else(|| Self::step_by_step(path))
+    }
+
+    /// Most paths have no link in them, which the kernel can tell at once.
+    #[cfg(target_os = "linux")]
+    fn without_links(path: &Path) -> Option<Self> {
+        use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+        let is_plain = path.is_absolute() && path.iter().all(|part| part != "..");
+        let real: PathBuf = is_plain.then(|| path.components().collect())?;
+        let kind = match openat2(CWD, &real, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+            Ok(file) => Some(std::fs::File::from(file).metadata().ok()?.file_type()),
+            Err(rustix::io::Errno::NOENT) => None,
+            Err(_) => return None,
+        };
+        Some(Self { real, links: Vec::new(), kind })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn without_links(_: &Path) -> Option<Self> {
+        None
+    }
+
+    fn step_by_step(path: &Path) -> Self {
         let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
         let (mut pending, mut real, mut links) = (parts(path), PathBuf::new(), Vec::new());
         while let Some(part) = pending.pop() {

@@ -32,6 +32,11 @@ pub fn run(order: &Order, connections: Connections, reporter: &Reporter) -> Resu
     }
     let network = network::enter(spare_network)?;
     mounts::enter(order)?;
+    if let Err(error) = std::env::set_current_dir(&order.invocation.cwd) {
+        let reason = format!("cannot run {} in its folder: {error}", order.invocation.program.display());
+        reporter.send(&[HelperReport::NotStarted(reason)]);
+        return Ok(NOT_RUN);
+    }
     let listeners = network::listen(&order.listeners)?;
     let (mut gate, mut opener) = io::pipe()?;
     let Some(program) = fork().context("cannot start a process")? else {
@@ -51,7 +56,7 @@ pub fn run(order: &Order, connections: Connections, reporter: &Reporter) -> Resu
 fn become_program(order: &Order, reporter: &Reporter) -> Result<u8> {
     let invocation = &order.invocation;
     let mut command = Command::new(&invocation.program);
-    command.args(&invocation.args).env_clear().envs(&invocation.env).current_dir(&invocation.cwd);
+    command.args(&invocation.args).env_clear().envs(&invocation.env);
     // The inherited /dev/null is on a mount that lets its owner change it.
     if !restrict::is_file(io::stdin()) {
         command.stdin(Stdio::null());

@@ -44,14 +44,14 @@ const X32: libc::c_long = 0x4000_0000;
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
-static FILTERS: LazyLock<Result<[BpfProgram; 2]>> = LazyLock::new(|| {
+static FILTER: LazyLock<Result<BpfProgram>> = LazyLock::new(|| {
     let refusing = filter(refused_calls()?, SeccompAction::Errno(libc::ENOSYS as u32))?;
-    Ok([refusing, filter(watched_calls()?, SeccompAction::Trace(0))?])
+    Ok(joined(refusing, filter(watched_calls()?, SeccompAction::Trace(0))?))
 });
 
 /// Does once what is the same for every command.
 pub fn prepare() {
-    LazyLock::force(&FILTERS);
+    LazyLock::force(&FILTER);
 }
 
 pub fn apply(order: &Order) -> Result<()> {
@@ -62,10 +62,9 @@ pub fn apply(order: &Order) -> Result<()> {
         limit_files(order)?;
     }
     drop_capabilities().context("cannot give up capabilities")?;
-    let filters = FILTERS.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+    let filter = FILTER.as_ref().map_err(|error| anyhow!("{error:#}"))?;
     // A filter also keeps the program from gaining privilege, and kills one that is built for another architecture.
-    let applied = filters.iter().try_for_each(|filter| seccompiler::apply_filter(filter));
-    applied.context("the kernel does not filter system calls (seccomp)")
+    seccompiler::apply_filter(filter).context("the kernel does not filter system calls (seccomp)")
 }
 
 pub fn is_file(stream: impl AsFd) -> bool {
@@ -144,4 +143,13 @@ fn watched_calls() -> Result<Rules> {
 
 fn filter(rules: Rules, action: SeccompAction) -> Result<BpfProgram> {
     Ok(SeccompFilter::new(rules, SeccompAction::Allow, action, std::env::consts::ARCH.try_into()?)?.try_into()?)
+}
+
+/// One program that asks `second` about the calls that `first` allows. The kernel compiles each one that it is given.
+fn joined(mut first: BpfProgram, second: BpfProgram) -> BpfProgram {
+    let (end, allow) = (first.len() as u32, ((libc::BPF_RET | libc::BPF_K) as u16, libc::SECCOMP_RET_ALLOW));
+    for (step, next) in first.iter_mut().zip(1..).filter(|(step, _)| (step.code, step.k) == allow) {
+        (step.code, step.k) = ((libc::BPF_JMP | libc::BPF_JA) as u16, end - next);
+    }
+    [first, second].concat()
 }

@@ -102,7 +102,8 @@ struct SystemCall {
 /// Each with the position of its flags, if it is a kind of `stat` that has them.
 pub fn watched_calls() -> impl Iterator<Item = (c_long, Option<usize>)> {
     let flags = |purpose| if let CallPurpose::Stat(position) = purpose { Some(position) } else { None };
-    CALLS.iter().chain(OLDER_CALLS).map(move |(number, _, purpose)| (*number, flags(*purpose)))
+    let naming = CALLS.iter().chain(OLDER_CALLS).map(move |(number, _, purpose)| (*number, flags(*purpose)));
+    naming.chain([(libc::SYS_fchdir, None)])
 }
 
 pub fn attach(program: pid_t) -> io::Result<()> {
@@ -113,7 +114,7 @@ pub fn attach(program: pid_t) -> io::Result<()> {
 /// Returns the program's status once it has ended.
 pub fn follow(program: pid_t, order: &Order, reporter: &Reporter) -> io::Result<c_int> {
     let (paths, unsent) = (HashSet::with_capacity(REPORTS_AT_ONCE), Vec::with_capacity(REPORTS_AT_ONCE));
-    let mut notes = Notes { order, paths, addresses: HashSet::new(), unsent };
+    let mut notes = Notes { order, shared_cwd: std::env::current_dir().ok(), paths, addresses: HashSet::new(), unsent };
     loop {
         let Waited { pid, status } = wait(-1)?;
         if libc::WIFSTOPPED(status) {
@@ -140,6 +141,8 @@ pub fn follow(program: pid_t, order: &Order, reporter: &Reporter) -> io::Result<
 
 struct Notes<'a> {
     order: &'a Order,
+    /// The working directory of every process, until one of them changes its own.
+    shared_cwd: Option<PathBuf>,
     paths: HashSet<NamedPath>,
     addresses: HashSet<SocketAddr>,
     unsent: Vec<HelperReport>,
@@ -152,6 +155,9 @@ impl Notes<'_> {
         // SAFETY: the kernel writes at most `size` bytes to `call`.
         if unsafe { libc::syscall(libc::SYS_ptrace, request, c_long::from(thread), size, &raw mut call) } < 0 {
             return;
+        }
+        if [libc::SYS_chdir, libc::SYS_fchdir].contains(&(call.number as c_long)) {
+            self.shared_cwd = None;
         }
         let arguments = call.arguments;
         for (_, argument, purpose) in
@@ -188,6 +194,7 @@ impl Notes<'_> {
         }
         let base = match folder {
             _ if path.is_absolute() => Ok(PathBuf::new()),
+            libc::AT_FDCWD if let Some(cwd) = &self.shared_cwd => Ok(cwd.clone()),
             libc::AT_FDCWD => std::fs::read_link(format!("/proc/{thread}/cwd")),
             _ => std::fs::read_link(format!("/proc/{thread}/fd/{folder}")),
         };
