@@ -4,18 +4,31 @@ is_staged() { [ -n "$places" ] && is_direct ready "$entry" && exists "ready/$ent
 if [ -n "$places" ]; then enter_staging; else discard || exit; fi
 # Each line is d, a file's inode, or - for any, and an escaped path; children come first. What the new archive has too is
 # replaced instead. A file with another inode was put there after the plan, and stays.
+# remove INODES PATH... removes many files with two processes, unless one has been replaced.
+remove() {
+  inodes=$1
+  shift
+  [ $# != 0 ] || return 0
+  if [ -n "$places" ] || [ "$(stat -c %i -- "$@" | tr '\n' ' ')" = "$inodes" ]; then rm -f -- "$@"; return; fi
+  for file do
+    [ "$(stat -c %i -- "$file")" != "${inodes%% *}" ] || rm -f -- "$file" || return
+    inodes=${inodes#* }
+  done
+}
+set --
+inodes=
 while IFS= read -r line; do
-  entry=${line#* }
+  entry=${line#* } inode=${line%% *}
   case $entry in *\\*) unescape "$entry" && entry=$unescaped ;; esac
   is_direct "$top" "$entry" && exists "$top/$entry" || continue
-  case ${line%% *} in
-    d) { is_staged && is_folder "ready/$entry"; } || rmdir -- "$top/$entry" 2>/dev/null ;;
-    *)
-      is_folder "$top/$entry" || { is_staged && ! is_folder "ready/$entry"; } ||
-        case $line in '- '* | "$(stat -c %i -- "$top/$entry") "*) rm -f -- "$top/$entry" || exit ;; esac
-      ;;
-  esac
+  if [ "$inode" = d ] || [ $# -ge 200 ]; then remove "$inodes" "$@" && inodes= && set -- || exit; fi
+  if [ "$inode" = d ]; then
+    { is_staged && is_folder "ready/$entry"; } || rmdir -- "$top/$entry" 2>/dev/null
+  elif ! is_folder "$top/$entry" && { ! is_staged || is_folder "ready/$entry"; }; then
+    set -- "$@" "$top/$entry" && inodes="$inodes$inode "
+  fi
 done
+remove "$inodes" "$@" || exit
 merge() (
   folder=$1
   set --

@@ -1,6 +1,6 @@
 # In $edits, "-" starts a line of the file, and each "+" after it one that takes its place. It lists every line with
 # such a text, in order, so a file that has gained or lost one is refused. If it starts with "+", those lines are added.
-# $section limits this to an INI section: "[" and its name. With $tidy, a section that ends up empty goes.
+# $section limits this to an INI section: its name in brackets, which are empty for the top. With $tidy, a section that ends up empty goes.
 owner='' group='' mode='' cr=$(printf '\r') bom=$(printf '\357\273\277')
 listed=$nl$(cat -- "$edits")$nl
 exec 3<"$edits"
@@ -19,7 +19,7 @@ flush() { put "$header$held"; header='' held=''; }
 put_new() { while [ "${next#+}" != "$next" ]; do put "$header"; header=''; put "${next#+}$1"; advance; done; }
 leave() {
   if [ -n "$adds" ]; then
-    [ "$section$filled" != '[' ] || flush
+    [ "$section$filled" != '[]' ] || flush
     put_new "$eol"
     adds=
   fi
@@ -32,7 +32,7 @@ filter() {
   advance
   gap='' eol='' header='' held='' filled='' adds='' inside='' ending=$nl
   case $next in +*) adds=yes ;; esac
-  case $section in '' | '[') inside=yes ;; esac
+  case $section in '' | '[]') inside=yes ;; esac
   while IFS= read -r line || { ending= && [ -n "$line" ]; }; do
     end=$ending
     case $line in *"$cr") line=${line%?} end=$cr$ending ;; esac
@@ -46,7 +46,7 @@ filter() {
       [ -z "$inside" ] || leave
       bare=${bare#?}
       trim "${bare%%]*}"
-      if [ -n "$bare" ] && [ "[$bare" = "$section" ]; then inside=yes header=$line$end; else inside= && put "$line$end"; fi
+      if [ -n "$bare" ] && [ "[$bare]" = "$section" ]; then inside=yes header=$line$end; else inside= && put "$line$end"; fi
       continue
     esac
     if [ -z "$inside" ]; then
@@ -62,7 +62,7 @@ filter() {
     case $bare in '' | [#\;]*) held=$held$line$end ;; *) flush && put "$line$end" && filled=yes ;; esac
   done
   : "${eol:=$nl}"
-  [ -n "$inside" ] || [ -z "$adds" ] || header="$section]$eol"
+  [ -n "$inside" ] || [ -z "$adds" ] || header=$section$eol
   leave
   [ -z "$next" ] || stale
 }

@@ -4,11 +4,15 @@ case $from in '' | /*) ;; *) from=$start/$from ;; esac
 if [ -n "$LECTERN_URL" ]; then check_fetcher && fetch; else cat -- "${from:--}"; fi >archive || refuse 'cannot get the archive'
 found=$(sha256sum <archive) && found=${found%% *} || exit
 [ "$found" = "${sha256:-$found}" ] || refuse "the archive has the SHA-256 $found, not $sha256; $path is left as it was"
-if [ "$(head -c 4 archive | tr '\0' -)" = "$(printf 'PK\3\4')" ]; then tool=unzip; else tool=tar; fi
+# Not every tar tells the compression by itself.
+tool=tar packed=
+case $(od -An -tx1 -N4 archive) in
+  *'50 4b 03 04') tool=unzip ;; *'1f 8b 08 '*) packed=z ;; *'42 5a 68 3'?) packed=j ;; *'fd 37 7a 58') packed=J ;;
+esac
 has $tool || refuse "the machine has no $tool" 'install it with a `package`, and depend on that'
-if [ $tool = tar ]; then tar -tf archive; else unzip -Z1 archive; fi >names || refuse 'it is not a tar or zip archive that the machine can read'
+if [ $tool = tar ]; then tar "-t${packed}f" archive; else unzip -Z1 archive; fi >names || refuse 'it is not a tar or zip archive that the machine can read'
 ! outside=$(grep -m 1 -E '^/|(^|/)\.\.(/|$)' names) || refuse "the archive's member $outside would lie outside $path"
-mkdir files && if [ $tool = tar ]; then tar -xof archive -C files; else unzip -qo -P '' archive -d files; fi >&2 </dev/null &&
+mkdir files && if [ $tool = tar ]; then tar "-xo${packed}f" archive -C files; else unzip -qo -P '' archive -d files; fi >&2 </dev/null &&
   find files -type d ! -perm -700 -exec chmod u+rwx {} \; || refuse 'cannot unpack the archive'
 for pattern do
   (cd files && find . ! -path . -path "*/${pattern%/}" -prune -exec rm -rf -- {} +) || exit

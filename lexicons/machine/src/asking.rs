@@ -7,12 +7,12 @@ use crate::output::{Accept, Output};
 use crate::script::Parameter::{Declared, Kind, Surroundings};
 use crate::script::{Access, Script, shell};
 
-// Each names `sensitive`, so that an untrusted change cannot drop it to see what is printed.
+// Each names `sensitive` and `match`, so that an untrusted change cannot alter those to learn what is printed.
 pub const ASK_COMMAND: Script = Script {
     name: "ask-command",
     description: "run the `command` of a probe or a wait",
     access: Access::Read,
-    parameters: &[Kind, Declared("command"), Declared("user"), Declared("sensitive"), Surroundings],
+    parameters: &[Kind, Declared("command"), Declared("user"), Declared("sensitive"), Declared("match"), Surroundings],
     text: shell!("lib/only-asking", "lib/as-user", "lib/task", "ask-command"),
 };
 
@@ -20,7 +20,14 @@ pub const ASK_URL: Script = Script {
     name: "ask-url",
     description: "get the `url` of a probe or a wait",
     access: Access::Read,
-    parameters: &[Kind, Declared("url"), Declared("headers"), Declared("insecure"), Declared("sensitive")],
+    parameters: &[
+        Kind,
+        Declared("url"),
+        Declared("headers"),
+        Declared("insecure"),
+        Declared("sensitive"),
+        Declared("match"),
+    ],
     text: shell!("lib/only-asking", "lib/curl", "ask-url"),
 };
 
@@ -38,7 +45,7 @@ pub enum Asked {
 impl Asked {
     pub async fn ask(self, subject: &Subject) -> Result<Output> {
         let (script, field) = if self == Self::Command { (&ASK_COMMAND, "/command") } else { (&ASK_URL, "/url") };
-        Output::of(&subject.query(script.command()).await?).map_err(|problem| problem.field(field))
+        Output::of(subject, &subject.query(script.command()).await?).map_err(|problem| problem.field(field))
     }
 
     pub fn accepts(self, accept: &Option<Accept>, output: &Output) -> bool {

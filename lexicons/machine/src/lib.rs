@@ -67,6 +67,7 @@ const SCRIPTS: &[Script] = &[
     databases::CHANGE_MYSQL,
     databases::SET_MYSQL_PASSWORD,
     databases::DROP_MYSQL_DATABASE,
+    copy::FIND_ORIGINAL,
     directory::FIND_FOREIGN,
     directory::OWN_CONTENTS,
     disk_budget::SHOW_DISK,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use lectern_sdk::{Input, Json, Problem, Reply, Result, json, unknown};
+use lectern_sdk::{Input, Json, Problem, Reply, Result, Subject, json, unknown};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
@@ -14,6 +14,7 @@ use crate::fields::{Text, invalid};
 /// Outputs are kept in state, so they are bounded.
 pub const LARGEST_OUTPUT: usize = 4 << 20;
 
+const PLACEHOLDER: &str = "(sensitive)";
 const NAMES: [&str; 5] = ["stdout", "lines", "json", "stderr", "status"];
 
 /// The statuses that count as success.
@@ -77,6 +78,8 @@ pub struct Output {
     pub status: u16,
     pub stdout: String,
     pub stderr: String,
+    /// The declaration holds a secret, which the host hides wherever it is printed.
+    may_be_scrubbed: bool,
 }
 
 impl Output {
@@ -92,22 +95,29 @@ impl Output {
     }
 
     /// A script prints the status on a last line of its own, so that a failure of sudo is not taken for one.
-    pub fn of(reply: &Reply) -> Result<Self> {
+    pub fn of(subject: &Subject, reply: &Reply) -> Result<Self> {
         if reply.body.len().max(reply.stderr.len()) > LARGEST_OUTPUT {
             return Err(Problem::failed("its output is over 4 MiB").hint("have it print only what is needed"));
         }
         let (text, stderr) = (reply.text(), trimmed(&String::from_utf8_lossy(&reply.stderr)).to_owned());
         let ending = text.rsplit_once('\n').filter(|_| reply.status == 0);
+        let may_be_scrubbed = subject.desired().has_sensitive("");
         match ending.and_then(|(stdout, status)| Some((stdout, status.parse().ok()?))) {
-            Some((stdout, status)) => Ok(Self { status, stdout: trimmed(stdout).into(), stderr }),
+            Some((stdout, status)) => Ok(Self { status, stdout: trimmed(stdout).into(), stderr, may_be_scrubbed }),
             None => Err(Problem::failed(format!("it could not be run: {stderr}"))),
         }
     }
 
-    pub fn publish(&self, draft: &mut Draft, secret: bool) {
+    pub fn publish(&self, subject: &Subject, draft: &mut Draft, secret: bool) {
         publish_text(draft, "stdout", &self.stdout, secret);
         draft.output("stderr", hidden_unless_empty(secret, json!(self.stderr)));
         draft.output("status", self.status);
+        for (text, names) in [(&self.stdout, &NAMES[..3]), (&self.stderr, &NAMES[3..4])] {
+            if self.may_be_scrubbed && text.contains(PLACEHOLDER) {
+                subject.warn(&format!("`{}` repeats one of its own secrets, so it cannot be read", names[0]));
+                names.iter().for_each(|name| draft.output(name, unknown()));
+            }
+        }
     }
 
     /// Gives each output this value.

@@ -156,7 +156,7 @@ impl<R: Resource> JsonSchema for Managed<R> {
         let fields = schema.ensure_object().entry("properties").or_insert(json!({}));
         fields["state"] = json!({
             "description": "Whether it should exist.",
-            "enum": if R::HAS_LATEST || R::NAME == "package" { json!(["present", "latest", "absent"]) } else { json!(["present", "absent"]) },
+            "enum": if R::HAS_LATEST { json!(["present", "latest", "absent"]) } else { json!(["present", "absent"]) },
             "default": "present",
         });
         fields["sudo"] = json!({

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::debian::{debian, output};
 use super::{converge, local, mode, with_stand_in};
-use crate::support::Project;
+use crate::support::{Project, program};
 
 /// Runs a script in the project's folder.
 fn sh(project: &Project, script: &str) -> String {
@@ -137,6 +137,33 @@ fn an_archive_that_was_unpacked_before_is_left_alone() {
     converge(&project);
     project.ok("destroy --yes");
     assert_eq!(project.read("app/run"), "theirs");
+}
+
+#[test]
+fn a_secret_address_stays_hidden_and_busybox_can_unpack() {
+    let Some((curl, busybox)) = program("curl").zip(program("busybox")) else { return };
+    let project = Project::new(
+        "stack: s\nsecrets: { url: { env: URL } }\nresources:
+  it: { kind: machine.archive, with: { path: app, url: '${{ secrets.url }}', strip: 1, exclude: ['*.md'] } }
+  option: { kind: machine.ini, depends_on: [it], with: { path: app/d/conf, section: s, option: a, value: 2 } }",
+    );
+    let (root, bin) = (project.root(), project.path("../bin"));
+    sh(&project, &format!("mkdir ../bin; {} --install -s ../bin; ln -s {} ../bin", busybox.display(), curl.display()));
+    let mut project = project.env("PATH", bin);
+    for version in ["one", "two"] {
+        let name = format!("hunter2-{version}.tgz");
+        pack(&project, &name, &format!("mkdir -p v/d; touch v/{version} v/a.md; printf '[s]\\na=1\\n' >v/d/conf"));
+        project = project.env("URL", format!("file://{}/{name}", root.display()));
+        project.ok("apply --yes -v --effects").never_says("hunter2");
+        project.assert_converged();
+        assert_eq!(
+            (listing(&project), project.read("app/d/conf")),
+            (format!("d d/conf {version}"), "[s]\na = 2\n".into())
+        );
+    }
+    project.ok("state show it").never_says("hunter2");
+    project.ok("destroy --yes");
+    assert!(!project.exists("app"));
 }
 
 #[test]

@@ -148,6 +148,21 @@ fn sensitive_output_reaches_its_readers_and_nothing_else() {
 }
 
 #[test]
+fn output_that_repeats_its_own_secret_is_unknown_and_the_rest_is_usable() {
+    for (kind, more) in [("probe", ""), ("task", ", capture: true")] {
+        let project = Project::new(&format!(
+            "stack: s\nsecrets: {{ token: {{ env: TOKEN }} }}\nresources:
+  p: {{ kind: machine.{kind}, with: {{ command: 'echo fine; echo $T >&2', env: {{ T: '${{{{ secrets.token }}}}' }}{more} }} }}\n{}",
+            reader("p.stdout")
+        ));
+        let project = project.env("TOKEN", SECRET);
+        project.apply().says("`stderr` repeats one of its own secrets").never_says(SECRET);
+        assert_eq!(project.edit("lectern.yaml", "p.stdout", "p.stderr").actions(), ["deferred reader"]);
+        assert_eq!(seen(&project), "fine");
+    }
+}
+
+#[test]
 fn a_tasks_output_feeds_later_resources_and_is_remembered() {
     let task =
         "  t: { kind: machine.task, with: { command: 'echo >>runs; wc -l <runs; echo aside >&2', capture: true } }\n";

@@ -206,7 +206,8 @@ resources:
             "  new: {{ kind: machine.wait, with: {{ command: touch {ran} }} }}
   url: {{ kind: machine.probe, with: {{ url: '{url}' }} }}
   port: {{ kind: machine.wait, with: {{ port: {port} }} }}
-  file: {{ kind: machine.probe, with: {{ path: .env, read: true }} }}"
+  file: {{ kind: machine.probe, with: {{ path: .env, read: true }} }}
+  copy: {{ kind: machine.copy, with: {{ from: .env, path: out/copy }} }}"
         ),
     );
     let run = plan(&project);
@@ -218,7 +219,8 @@ resources:
         ("port", "`port`"),
     ];
     deferred.into_iter().for_each(|(address, field)| assert_deferred(&run.json(), address, field));
+    assert_deferred(&run.json(), "copy", "`from`");
     assert_deferred(&run.json(), "file", "does not manage");
-    assert!(run.actions().contains(&"replace reader".into()), "{:?}", run.actions());
+    assert!(run.actions().contains(&"create reader".into()), "{:?}", run.actions());
     assert!(!project.exists("../ran") && server.connections() == 0);
 }

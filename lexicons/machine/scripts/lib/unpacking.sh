@@ -5,8 +5,8 @@ start=$PWD
 cd -P -- "$path" || refuse "cannot enter $path"
 top=${PWD%/}
 discard() {
-  [ ! -e "$top/$staging" ] || rm -rf -- "$top/$staging" 2>/dev/null ||
-    { find "$top/$staging" -type d -exec chmod u+rwx {} \; && rm -rf -- "$top/$staging"; }
+  [ ! -e "$top/$staging" ] || rm -rf -- "$top/${staging:?}" 2>/dev/null ||
+    { find "$top/$staging" -type d -exec chmod u+rwx {} \; && rm -rf -- "$top/${staging:?}"; }
 }
 # Whoever may write to $path can swap the folder for another.
 enter_staging() {

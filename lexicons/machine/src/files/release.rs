@@ -110,6 +110,9 @@ impl Node {
         for (part, _) in &self.parts {
             document.lines_of(cx, part)?.iter().for_each(|line| _ = left.remove(line));
         }
+        // The resource's own edit removes these.
+        let file = cx.objects.key(&names::node(&self.path, self.form));
+        left.retain(|line| !cx.objects.is_handled(&names::part(&file, &Part::Line(document.line(*line)))));
         let marks = if self.written.is_empty() { Vec::new() } else { document.marks(cx) };
         let is_own = |line: &usize| marks.get(*line).is_some_and(|mark| self.written.contains(mark));
         Ok(left.iter().all(is_own).then(|| left.into_iter().collect()))

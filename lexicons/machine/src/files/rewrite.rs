@@ -114,7 +114,7 @@ impl IniSection<'_> {
     }
 
     fn step(&self, cx: &Context, edits: Vec<u8>) -> Step {
-        self.document.rewriting(cx, edits).text("section", format!("[{}", self.name))
+        self.document.rewriting(cx, edits).text("section", format!("[{}]", self.name))
     }
 
     /// Puts `new` where the first of the `old` lines is, or else at the end of the section, and removes those.

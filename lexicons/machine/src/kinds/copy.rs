@@ -2,11 +2,29 @@ use lectern_sdk::{Input, Json, Problem, Result, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::context::Context;
+use crate::bytes::spell;
+use crate::context::{Context, garbled};
 use crate::draft::Draft;
 use crate::fields::{Account, Mode, Path};
-use crate::files::{self, Attributes, Content, Detail, Node, Removal, WholeFile};
+use crate::files::{self, Attributes, Content, Detail, Node, Removal, Stat, WholeFile};
 use crate::resource::Resource;
+use crate::script::Parameter::Declared;
+use crate::script::{Access, Script, shell};
+
+pub const FIND_ORIGINAL: Script = Script {
+    name: "find-original",
+    description: "find where the declared `from` leads",
+    access: Access::Read,
+    parameters: &[Declared("from")],
+    text: shell!("find-original"),
+};
+
+/// The file that `from` leads to. The host supplies that field, so an untrusted change cannot have any file's checksum.
+pub async fn original(cx: &Context<'_>) -> Result<Stat> {
+    let answer = cx.read(FIND_ORIGINAL.command()).await?;
+    let path = spell(answer.strip_suffix(b"\n").ok_or_else(garbled)?);
+    files::stat(cx, &path, Detail { sha256: true, ..Detail::default() }).await
+}
 
 /// A copy of another file on the same machine, replaced atomically.
 #[derive(Deserialize, JsonSchema)]
@@ -36,8 +54,7 @@ impl Copy {
         if cx.uncertain {
             return Ok(Content::Copy { from, original: None });
         }
-        let detail = Detail { sha256: true, ..Detail::default() };
-        match files::resolve(cx, files::stat(cx, &from, detail).await?, detail).await? {
+        match original(cx).await? {
             found if found.node == Node::File => Ok(Content::Copy { from, original: Some(found.into()) }),
             found => {
                 let flaw = if found.exists() { "is not a regular file" } else { "does not exist" };

@@ -119,7 +119,9 @@ impl Ini {
         let mut draft = Draft { turns: 1, ..Draft::default() };
         if draft.compare(cx, &self.title(), shown(cx, document, &all), None) {
             let step = section.replace(cx, &lines, Vec::new());
-            draft.effect(step.flag("tidy", self.option.is_none()).flag("backup", self.backup));
+            let header = cx.objects.key(&names::part(file, &Part::Section(self.section().into())));
+            let tidy = self.option.is_none() || cx.objects.released().contains_key(&header);
+            draft.effect(step.flag("tidy", tidy).flag("backup", self.backup));
         }
         Ok(draft)
     }

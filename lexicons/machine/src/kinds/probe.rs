@@ -238,7 +238,7 @@ impl Resource for Probe {
                 if !asked.accepts(&self.accept, &output) {
                     return Err(refused_status(asked, &output, self.sensitive));
                 }
-                output.publish(&mut draft, self.sensitive);
+                output.publish(cx.subject, &mut draft, self.sensitive);
             }
         }
         self.path.iter().for_each(|path| draft.output("path", json!(path)));

@@ -49,7 +49,7 @@ const LINES_SHOWN: usize = 200;
 const USUAL_INTERVAL: &str = "5";
 
 /// A shell command. With no guard it runs once, and again when its declaration changes or it is triggered.
-/// With `state: absent` it never runs.
+/// With `state: absent` it never runs. It has outputs only with `capture`.
 #[derive(Deserialize, JsonSchema)]
 #[allow(dead_code)] // The host hands the command and its surroundings to the scripts.
 pub struct Task {
@@ -217,11 +217,11 @@ impl Resource for Task {
             show(subject, &reply.text());
             return Ok(None);
         }
-        let (output, mut draft) = (Output::of(&reply)?, Draft::default());
+        let (output, mut draft) = (Output::of(subject, &reply)?, Draft::default());
         if !self.sensitive {
             [&output.stdout, &output.stderr].into_iter().for_each(|text| show(subject, text));
         }
-        output.publish(&mut draft, self.sensitive);
+        output.publish(subject, &mut draft, self.sensitive);
         let record = Value::from(json!({"outputs": draft.outputs}));
         // The command may not run again, and the outcome of `lectern run` is not recorded.
         subject.checkpoint(record.clone())?;

@@ -115,9 +115,9 @@ impl Wait {
         Ok(Attempt { is_ready, account, output: None })
     }
 
-    fn passed(&self, attempt: &Attempt) -> Option<Draft> {
+    fn passed(&self, subject: &Subject, attempt: &Attempt) -> Option<Draft> {
         let mut draft = Draft::default();
-        attempt.output.iter().for_each(|output| output.publish(&mut draft, self.sensitive));
+        attempt.output.iter().for_each(|output| output.publish(subject, &mut draft, self.sensitive));
         (attempt.is_ready != self.gone).then_some(draft)
     }
 }
@@ -172,7 +172,7 @@ impl Resource for Wait {
         let shown = fields(shown.map(|field| (field, declared[field].clone())));
         if cx.uncertain {
             draft.look("wait", shown);
-        } else if let Some(passed) = self.passed(&self.attempt(cx).await?) {
+        } else if let Some(passed) = self.passed(cx.subject, &self.attempt(cx).await?) {
             return Ok(passed);
         } else {
             draft.run("wait", shown);
@@ -189,7 +189,7 @@ impl Resource for Wait {
         let mut attempts = 1_u64;
         loop {
             let attempt = self.attempt(&cx).await?;
-            if let Some(draft) = self.passed(&attempt) {
+            if let Some(draft) = self.passed(subject, &attempt) {
                 let mut outcome = draft.into_change(&cx).expected;
                 if self.sensitive {
                     // It can be asked again, so the host need not seal it.

@@ -5,8 +5,8 @@ use lectern_sdk::{Json, json};
 const MARK: &[u8] = b"ROOM FOR ANOTHER ACCESS";
 
 /// A test overwrites this in the component with JSON, to have it ask for another lexicon's access.
-static BORROWED: [u8; 256 << 10] = {
-    let mut room = [b' '; 256 << 10];
+static BORROWED: [u8; 512 << 10] = {
+    let mut room = [b' '; 512 << 10];
     room.split_at_mut(MARK.len()).0.copy_from_slice(MARK);
     room
 };

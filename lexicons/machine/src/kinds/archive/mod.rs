@@ -116,10 +116,9 @@ impl Archive {
         Ok(match (&self.source, &self.from) {
             (Some(source), _) => Content::source(cx.subject, "/source", source)?.sha256().map(Input::Known),
             (_, Some(Input::Known(from))) if !cx.uncertain => {
-                let detail = Detail { sha256: true, ..Detail::default() };
-                let found = files::resolve(cx, files::stat(cx, from, detail).await?, detail).await?;
+                let found = super::copy::original(cx).await?;
                 // Once it is unpacked, the archive itself is often cleared away.
-                let is_same = cx.recorded("from") == &**from;
+                let is_same = cx.recorded("origin")["from"] == from.0;
                 let recorded = cx.recorded("settings")["sha256"].as_str().filter(|_| is_same);
                 found.sha256.or(recorded.map(String::from)).map(Input::Known)
             }
@@ -181,7 +180,9 @@ impl Archive {
         };
         cx.objects.hold(object_name(cx, top), named(members.is_none() && !is_done));
         draft.remember("folder", top);
-        draft.remember("from", json!(self.from));
+        let declared = cx.subject.desired().marked();
+        let origin = fields(["source", "url", "from"].map(|field| (field, declared[field].clone())));
+        draft.remember("origin", origin.clone());
         draft.remember("settings", if is_done && members.is_some() { recorded } else { &settings }.clone());
         if is_done && !cx.uncertain {
             let known = Some(&cx.recorded("outputs")["sha256"]).filter(|sha256| !sha256.is_null());
@@ -196,24 +197,23 @@ impl Archive {
                 .hint("if another resource makes it, name that in `depends_on`"));
         }
 
-        let declared = cx.subject.desired().marked();
-        let shown = |mut settings: Json| {
-            settings.as_object_mut().map(|fields| fields.remove("url"));
-            settings
+        let shown = |settings: &Json, origin: &Json| -> Json {
+            let settings = settings.as_object().into_iter().flatten().filter(|(field, _)| *field != "url");
+            settings.chain(origin.as_object().into_iter().flatten()).map(|(field, it)| (field, it.clone())).collect()
         };
-        let (mut before, mut after) = (shown(recorded.clone()), shown(settings));
-        for field in ["source", "url", "from"].into_iter().filter(|field| !declared[field].is_null()) {
-            after[field] = declared[field].clone();
-            if is_done || !altered.is_empty() {
-                before[field] = declared[field].clone();
-            }
-        }
+        // State has only the digest of a secret address.
+        let earlier = if cx.secret(&["/url"]) { origin.clone() } else { cx.recorded_with_marks("origin") };
+        let (mut before, after) = (shown(recorded, &earlier), shown(&settings, &origin));
         if !altered.is_empty() {
             before["altered"] = abridged(&altered);
         }
-        let before = members.map(|_| if before.is_null() { json!({}) } else { before });
+        let before = members.map(|_| before);
         draft.is_new = members.is_none();
-        draft.compare(cx, &format!("the archive in {}", self.path), before, Some(after));
+        let title = format!("the archive in {}", self.path);
+        // A trigger, an interruption and a new secret address show as no difference.
+        if !draft.compare(cx, &title, before, Some(after.clone())) {
+            draft.run(&title, after);
+        }
         let old = members.map(|members| superseded(cx, top, members)).unwrap_or_default();
         draft.pause = Some(draft.effects.len());
         self.steps(cx, &checksum, old).into_iter().for_each(|step| draft.effect(step));
@@ -317,7 +317,7 @@ impl Resource for Archive {
             }
         };
         perform_some(subject, [place].into_iter().chain(discard + 1..change.effects.len() as u32)).await?;
-        let mut record = with_members(planned.json.clone(), top, &members);
+        let mut record = with_members(planned.marked(), top, &members);
         record["outputs"]["sha256"] = json!(replies.last().map(|reply| reply.text().trim().to_owned()));
         Ok(Some(record.into()))
     }

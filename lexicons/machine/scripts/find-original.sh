@@ -1,0 +1,1 @@
+readlink -f -- "$LECTERN_FROM" || printf "%s\n" "$LECTERN_FROM"
