@@ -199,7 +199,23 @@ pub fn remove(value: &mut Value, pointer: &str) {
     }
 }
 
-pub fn forget_marks(value: &mut Value, pointer: &str) {
+/// Sets a field whose parent exists. It is sensitive if `is_secret`, or if what it replaces was.
+pub fn put(value: &mut Value, pointer: &str, part: Json, is_secret: bool) {
+    let is_sensitive = is_secret || value.has_sensitive(pointer);
+    if let Some(place) = value.json.pointer_mut(pointer) {
+        *place = part;
+    } else if let Some((parent, key)) = pointer.rsplit_once('/')
+        && let Some(Json::Object(map)) = value.json.pointer_mut(parent)
+    {
+        map.insert(unescape(key), part);
+    } else {
+        return;
+    }
+    forget_marks(value, pointer);
+    value.sensitive.extend(is_sensitive.then(|| pointer.into()));
+}
+
+fn forget_marks(value: &mut Value, pointer: &str) {
     let is_elsewhere = |mark: &String| mark != pointer && !mark.starts_with(&format!("{pointer}/"));
     value.unknown.retain(is_elsewhere);
     value.sensitive.retain(is_elsewhere);

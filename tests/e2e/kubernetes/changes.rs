@@ -56,6 +56,7 @@ fn a_conflict_is_explained_and_forced_only_on_request() {
     let edited = DEPLOYMENT.replace("replicas: 2", "replicas: 9").replace("web:1", "web:2");
     stack.declare(&[&object("web", &edited, "wait: false", "lifecycle: {ignore: [manifest.spec.replicas]}")]).apply();
     assert_eq!(replicas(), 2);
+    stack.edit("lectern.yaml", "replicas: 9, ", "").assert_converged();
     scale();
     stack.assert_converged();
 }

@@ -117,14 +117,9 @@ impl Observed {
                 None => at.into(),
             };
             let (body, managed) = (&mut self.declared.body, fields::managed(live, &[live]));
-            match (managed.pointer(&at), body.json.pointer_mut(&at)) {
-                (Some(value), Some(place)) => {
-                    value.clone_into(place);
-                    let is_sensitive = body.has_sensitive(&at);
-                    declared::forget_marks(body, &at);
-                    body.sensitive.extend(is_sensitive.then_some(at));
-                }
-                _ => declared::remove(body, &at),
+            match managed.pointer(&at) {
+                Some(value) => declared::put(body, &at, value.clone(), self.target.id.is("", "Secret")),
+                None => declared::remove(body, &at),
             }
         }
     }
