@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use crate::sandbox::mock::{self, Answer, Mock};
 use crate::support::Project;
@@ -98,23 +98,13 @@ fn effects_are_shown_and_sent(project: &Project, api: &Mock) {
 }
 
 fn an_older_record_is_upgraded_once_and_a_newer_one_refused(project: &Project) {
-    let export = || project.ok("state export").stdout;
-    let current = export();
+    let current = project.ok("state export").stdout;
     let written = regex::Regex::new(r#""state_version": ?3"#).unwrap();
     let as_of = |version: u32| {
         let edited = written.replace(&current, format!("\"state_version\": {version}"));
         project.write("old.json", &*edited).ok("state import old.json --force");
     };
-    let steps = || {
-        let mut found = Json::Null;
-        lectern_host::model::walk_json(&export().parse().unwrap(), "", &mut |at, part| {
-            if at.ends_with("/recorded/value/steps") && at.contains("/records/") {
-                found = part.clone();
-            }
-            true
-        });
-        found
-    };
+    let steps = || project.ok("state show relay --json").json()["record"]["recorded"]["value"]["steps"].take();
     as_of(1);
     for _ in 0..2 {
         project.apply();
