@@ -140,7 +140,8 @@ fn what_is_pruned_goes_before_its_server() {
     let Some(site) = Site::on_cluster() else { return };
     site.apply();
     site.edit("lectern.yaml", GROUP, "").ok("state rm app");
-    let steps = course(&site.ok("destroy --prune --yes --json --allow-data-loss '*'"));
+    site.ok("plan --destroy --prune --out plan.json");
+    let steps = course(&site.ok("apply plan.json --json --allow-data-loss '*'"));
     assert!(steps[1].starts_with("applied render.env_group[") && steps[2] == "started cluster", "{steps:?}");
     assert_eq!(site.groups(), 0);
 }
@@ -254,6 +255,20 @@ fn a_credential_that_was_written_out_is_not_recorded() {
     assert_eq!(site.groups(), 1);
 }
 
+#[test]
+fn an_output_that_was_a_token_cannot_come_back_as_a_command() {
+    let site = Site::probed();
+    let probe = "  token: { kind: machine.probe, with: { command: cat token, sensitive: true } }\n";
+    site.edit("lectern.yaml", "secrets.key", "token.json.it").edit("lectern.yaml", GROUP, &format!("{probe}{GROUP}"));
+    site.write("token", format!(r#"{{"it": "{API_KEY}"}}"#)).apply();
+    site.write("token", r#"{"it": {"command": "touch ran"}}"#)
+        .write("lectern.yaml", format!("stack: test\nresources:\n{probe}"));
+    site.run("plan").exits(1).says("can no longer be found");
+    assert!(!site.exists("ran"));
+    site.write("token", format!(r#"{{"it": "{API_KEY}"}}"#)).apply();
+    assert_eq!(site.groups(), 0);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn an_unreviewed_change_cannot_lead_the_credential_elsewhere() {
@@ -287,6 +302,11 @@ fn mistakes_are_named() {
         ("where.stdout", "app.id", "dependency cycle: app -> lexicons.render.endpoints.api -> app"),
         ("'${{ secrets.key }}'", "{ command: '${{ where.stdout }}' }", "an output cannot choose a command"),
         ("'${{ secrets.key }}'", "{ token_file: '${{ where.stdout }}' }", "an output cannot choose a command"),
+        (
+            "credential: '${{ secrets.key }}'",
+            "kubeconfig: { context: '${{ where.stdout }}' }",
+            "an output cannot choose",
+        ),
         ("{ endpoints:", "{ env: { A: '${{ where.stdout }}' }, endpoints:", "cannot depend on `where`"),
     ] {
         Site::probed().edit("lectern.yaml", from, to).run("validate").exits(1).says(message);

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::machine::debian::{Debian, debian, login, output};
-use crate::support::{Project, wait_until};
+use crate::support::{Project, Run, wait_until};
 
 const PASSWORD: &str = r#"c0rrect 'horse" $HOME\n %s"#;
 const SECRET: &str = "sudo: true, sudo_password: '${{ secrets.sudo }}'";
@@ -99,6 +99,27 @@ fn an_interrupt_reaches_a_command_that_runs_as_root() {
     output(Command::new("kill").args(["-INT", &run.id().to_string()]));
     assert_eq!(run.wait_with_output().unwrap().status.code(), Some(1));
     assert!(!debian.holds("grep -a -l '^sleep.4321' /proc/[0-9]*/cmdline | grep ."));
+}
+
+#[test]
+#[ignore = "compiles the lexicon again inside the machine"]
+fn the_password_serves_on_the_machine_that_lectern_runs_on() {
+    let Some(debian) = debian() else { return };
+    add_asked_user(&debian, "resident");
+    let yaml = format!(
+        "stack: test\nsecrets: {{ sudo: {{ file: password }} }}\nmachines: {{ local: {{ {SECRET} }} }}
+resources: {{ f: {{ kind: machine.file, with: {{ path: /root/resident, content: text }} }} }}"
+    );
+    let [yaml, password] = [&yaml, PASSWORD].map(shell_words::quote);
+    debian.sh(&format!("cd /home/resident; printf %s {yaml} >lectern.yaml; printf %s {password} >password"));
+    // The binary comes in as standard input, so that it need not be copied.
+    let script = "cd; exec 9<&0 </dev/null; exec /proc/self/fd/9 apply --yes";
+    let mut command = Command::new("nsenter");
+    command.args(&debian.prefix()[1..]).args(["setpriv", "--reuid=resident", "--regid=resident", "--init-groups"]);
+    command.args(["sh", "-c", script]).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", "/home/resident");
+    let binary = std::fs::File::open(env!("CARGO_BIN_EXE_lectern")).unwrap();
+    Run::from(command.stdin(binary).output().unwrap()).exits(0);
+    assert_eq!(debian.sh("stat -c %U /root/resident; cat /root/resident"), "root\ntext");
 }
 
 /// The real sudo of this machine is left alone. The stand-in accepts the password that is in the file `accepted`.

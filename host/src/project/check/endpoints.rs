@@ -9,7 +9,7 @@ use crate::project::definitions::scope::TOP;
 use crate::project::syntax::node::YamlNode;
 
 /// An output is a lexicon's word, which must not choose what the host runs, sends or connects to on this machine.
-const USERS_OWN: [&str; 3] = ["command", "token_file", "key_file"];
+const USERS_OWN: [&str; 4] = ["command", "token_file", "key_file", "profile"];
 
 /// By lexicon. `positions` holds each resource's place among the declarations.
 pub fn late_endpoints(graph: &DependencyGraph, positions: &[usize]) -> BTreeMap<String, LateEndpoints> {
@@ -34,7 +34,8 @@ pub fn refuse_local_choices(graph: &mut DependencyGraph) {
         let reads = graph.reads(node, TOP, EachUse::Refused);
         graph.problems.truncate(reported);
         if !graph.fold(reads).is_empty() {
-            let problem = node.spot.problem("an output cannot choose a command, a socket or a file of credentials");
+            let problem =
+                node.spot.problem("an output cannot choose a command, a socket, or among your own credentials");
             graph.problems.push(problem.hint("use `vars` here, or have the output give the credential itself"));
         }
     }
@@ -43,6 +44,10 @@ pub fn refuse_local_choices(graph: &mut DependencyGraph) {
 fn local_choices(endpoint: &YamlNode) -> Vec<&YamlNode> {
     let credentials = ["credential", "read_credential"].into_iter().filter_map(|key| endpoint.get(key));
     let sources = credentials.flat_map(|credential| USERS_OWN.into_iter().filter_map(|key| credential.get(key)));
-    let kubeconfig = endpoint.get("kubeconfig").and_then(|it| if it.is_map() { it.get("path") } else { Some(it) });
+    let kubeconfig = endpoint.get("kubeconfig").and_then(|it| match it.get("text") {
+        Some(_) => it.get("path"),
+        // Its context, too, chooses among the user's credentials.
+        None => Some(it),
+    });
     sources.chain(kubeconfig).chain(endpoint.get("socket")).collect()
 }

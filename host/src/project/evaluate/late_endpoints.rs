@@ -9,7 +9,7 @@ use super::formula::DerivationLog;
 use super::lexicons::{LinkedLexicons, endpoint_setups};
 use super::outputs::Outputs;
 use crate::model::{
-    Access, CredentialSetting, EndpointSetup, FileOrText, Problems, RecordedEndpoints, Value, child_pointer,
+    Access, CredentialSetting, EndpointSetup, FileOrText, Json, Problems, RecordedEndpoints, Value, child_pointer,
 };
 use crate::project::definitions::Definitions;
 use crate::project::definitions::frame::EvalFrame;
@@ -77,7 +77,17 @@ pub fn restore(
     let mut setups = BTreeMap::new();
     for (name, json) in settings.json.as_object().filter(|_| settings.is_known())? {
         let node = YamlNode::from_json(json, &spot);
-        setups.insert(name.clone(), endpoint_setup(&mut eval, &node, asked.endpoints.get(name)));
+        let setup = endpoint_setup(&mut eval, &node, asked.endpoints.get(name));
+        // What was text must not have become a path or a command since, for it may be a lexicon's word.
+        let is_recomputed = |key: &str| settings.is_sensitive_at(&child_pointer(&child_pointer("", name), key));
+        let is_map = |(key, part): (&String, &Json)| is_recomputed(key) && part.is_object();
+        let pems = [("ca", &setup.ca), ("client_cert", &setup.client_cert), ("client_key", &setup.client_key)];
+        if json.as_object().into_iter().flatten().any(is_map)
+            || pems.into_iter().any(|(key, pem)| is_recomputed(key) && matches!(pem, Some(FileOrText::File(_))))
+        {
+            return None;
+        }
+        setups.insert(name.clone(), setup);
     }
     let recorded = RecordedEndpoints { urls: BTreeMap::new(), ..recorded.clone() };
     eval.finish(KnownEndpoints { setups, settings, recorded }).ok()

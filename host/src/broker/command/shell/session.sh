@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2030,SC2031
 # The machine's half of a session. The host sets _lmark, then sends jobs that call these functions.
 # Names start with _l to stay clear of the environment. Only builtins run for each command, apart
 # from `cat` when there is output.
