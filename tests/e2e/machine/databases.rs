@@ -240,6 +240,7 @@ fn mysql_databases_users_and_grants_live_on_debian() {
 "
         ),
     );
+    project.ok("plan --effects").says("password of old").never_says("renewed");
     converge(project.edit("lectern.yaml", "shop.*:ALL,GRANT/*.*:REPLICATION CLIENT", "shop.*:SELECT"));
     assert_eq!(grants("app@localhost"), "SELECT ON `shop`.*; USAGE ON *.*");
     assert!(grants("old@localhost").contains("SELECT, INSERT ON `found`.*; UPDATE (`") && logs_in("old", "renewed"));
@@ -268,6 +269,16 @@ fn mysql_databases_users_and_grants_live_on_debian() {
         ("found\tutf8mb4".into(), "SELECT ON `found`.*; USAGE ON *.*".into())
     );
     assert_eq!(ask("SELECT user FROM mysql.user ORDER BY 1"), "mariadb.sys\nmysql\nold\nroot");
+
+    // Nobody has approved the loss of a database that an upstream goes on to make.
+    let project = debian.project(
+        "  make: { kind: machine.task, machine: box, with: { command: mariadb-admin create late } }
+  it: { kind: machine.mysql_db, machine: box, depends_on: [make], with: { name: late, state: absent } }",
+    );
+    project.run("apply --yes").says("--allow-data-loss it@box");
+    assert!(databases().contains("late\t"));
+    project.ok("apply --yes --allow-data-loss it@box");
+    assert!(!databases().contains("late\t"));
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod postgresql_db;
 mod postgresql_privs;
 mod postgresql_user;
 
-use lectern_sdk::{Command, Input, Json, Problem, Result, json, sensitive};
+use lectern_sdk::{Command, Effect, Input, Json, Problem, Result, json, sensitive};
 pub use mysql::{CHANGE_MYSQL, SHOW_MYSQL};
 pub use mysql_db::{DROP_MYSQL_DATABASE, MysqlDb};
 pub use mysql_user::{MysqlUser, SET_MYSQL_PASSWORD};
@@ -67,6 +67,11 @@ fn compare_password(cx: &Context, draft: &mut Draft, user: &str, wanted: &Input<
     let after = json!({"password": sensitive(wanted)});
     let before = fits.map(|fits| if fits { after.clone() } else { json!({"password": sensitive(Json::Null)}) });
     draft.compare(cx, &format!("password of {user}"), before, Some(after))
+}
+
+/// Hides the password even if the project file spells it out.
+fn with_password(step: Step) -> Effect {
+    Effect::from(step).sensitive("/slots/password")
 }
 
 /// Refuses a name that the server would cut short or could not be given.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::mysql::{Listing, MysqlServer, change, identifier, listing};
 use super::mysql_grants::{ALL, Grants};
-use super::{check_name, compare_password, passwords};
+use super::{check_name, compare_password, passwords, with_password};
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{OneLine, Text, invalid};
@@ -131,7 +131,7 @@ impl MysqlUser {
             let fits = found.map(|found| password.known().is_some_and(|it| self.password_fits(cx, found, it, draft)));
             if compare_password(cx, draft, &login.name(), &password, fits) {
                 let step = SET_MYSQL_PASSWORD.step().text("name", &login.0).text("host", &login.1);
-                draft.effect(step.flag("encrypted", self.encrypted));
+                draft.effect(with_password(step.flag("encrypted", self.encrypted)));
             }
         } else if may_be_new {
             draft.effect(change(format!("CREATE USER IF NOT EXISTS {};\n", login.sql())));

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::postgresql::{Catalog, Server, catalog, change, check_name, identifier, parse_key, unless_listed};
-use super::{compare_password, passwords};
+use super::{compare_password, passwords, with_password};
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::fields::{OneLine, Several, Text, invalid};
@@ -123,7 +123,8 @@ impl PostgresqlUser {
                     .is_some_and(|it| passwords::fits_postgresql(role["rolpassword"].as_str(), &self.name, it))
             };
             if compare_password(cx, draft, &self.name, &password, found.map(fits)) {
-                draft.effect(SET_POSTGRESQL_PASSWORD.step().text("port", port.to_string()).text("name", &*self.name));
+                let step = SET_POSTGRESQL_PASSWORD.step().text("port", port.to_string()).text("name", &*self.name);
+                draft.effect(with_password(step));
             }
         }
         Ok(())

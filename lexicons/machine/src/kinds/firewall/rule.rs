@@ -247,6 +247,7 @@ impl Resource for UfwRule {
         for traffic in cx.objects.released_members(CLASS).iter().filter_map(|name| serde_json::from_str(name).ok()) {
             draft.supersede(remove(cx, &traffic, &stored(&firewall, std::slice::from_ref(&traffic)), self.verdict()).0);
         }
-        Ok(draft)
+        // After a firewall of the same batch is turned off.
+        Ok(Draft { turns: cx.absent.into(), ..draft })
     }
 }
