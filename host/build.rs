@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, String>;
 
-const BUILT_IN: [&str; 3] = ["machine", "render", "terraform"];
+const BUILT_IN: [&str; 4] = ["ansible", "machine", "render", "terraform"];
 
 fn main() -> ExitCode {
     let outcome = match env::args().nth(1) {

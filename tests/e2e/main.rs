@@ -2,6 +2,7 @@
 
 mod support;
 
+mod ansible;
 mod approval;
 mod authoring;
 mod compat;

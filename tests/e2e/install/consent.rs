@@ -13,7 +13,7 @@ fn an_installed_lexicon_is_listed_applied_and_removed() {
     assert_eq!(pin(&project, "notes")["sha256"], sha256(&original()));
     let listed = project.ok("lexicon list --json").json();
     let names: Vec<_> = listed["lexicons"].as_array().unwrap().iter().map(|row| row["name"].clone()).collect();
-    assert_eq!(names, ["machine", "notes", "render", "terraform"]);
+    assert_eq!(names, ["ansible", "machine", "notes", "render", "terraform"]);
     project.ok("lexicon list").says("builtin:render").says("notes.wasm");
     project.ok("lexicon show notes").says("notes.note").says("It is granted").says("NOTES_TOKEN");
 

@@ -103,7 +103,8 @@ fn a_lock_file_of_format_1_still_opens() {
     let fixture = fs::read_to_string(repository().join("tests/fixtures/v1/lectern.lock")).unwrap();
     project.write("lectern.lock", fixture.replace(&"0".repeat(64), &sha256(&original())));
     let listed = project.ok("lexicon list --json").json();
-    assert!(listed["lexicons"][0]["signer"].as_str().unwrap().starts_with("RW"));
+    let signers = listed["lexicons"].as_array().unwrap().iter().filter_map(|lexicon| lexicon["signer"].as_str());
+    assert_eq!(signers.filter(|signer| signer.starts_with("RW")).count(), 1);
     project.apply();
     project.run("destroy --yes").exits(6);
     assert_eq!(server.text("/notes/motd").as_deref(), Some("hello"));

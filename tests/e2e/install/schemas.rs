@@ -28,7 +28,7 @@ fn the_published_schemas_are_current() {
 fn the_built_in_manifests_follow_the_published_schema() {
     let schema: Json =
         serde_json::from_slice(&fs::read(repository().join("wit/manifest.schema.json")).unwrap()).unwrap();
-    for name in ["machine", "render", "terraform"] {
+    for name in ["ansible", "machine", "render", "terraform"] {
         let mut manifest = Project::empty().ok(&format!("lexicon show {name} --json")).json()["manifest"].take();
         jsonschema::validate(&schema, &manifest).unwrap();
         manifest["access"]["everything"] = true.into();

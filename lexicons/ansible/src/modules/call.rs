@@ -258,6 +258,10 @@ impl<'a> Call<'a> {
             return Err(format!("`{name}` must be known before the run"));
         }
         let is_open = possible.len() > 1 || value.uses_item();
+        if value.uses_item() {
+            let words = possible.iter().map(as_text).collect::<Vec<_>>().join("` or `");
+            self.note(format!("an item that is added later is skipped unless its `{name}` is `{words}`"));
+        }
         let case =
             |word: &Json| (as_text(word), if is_open { value.clone().binary("==", word.clone()) } else { true.into() });
         Ok(possible.iter().map(case).collect())

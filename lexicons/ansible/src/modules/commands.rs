@@ -18,6 +18,13 @@ pub fn command(call: &mut Call) -> Carried<()> {
         line = Expr::fill("printf '%s\\n' @ | {\n@\n}", [input.quoted(), line]);
     }
     call.ignore("warn");
+    let uses_index = |text: &str| text.contains("apt") && ["install", "upgrade"].iter().any(|verb| text.contains(verb));
+    if call.converter.wants_index && !call.is_always(&line, |text| !uses_index(text)) {
+        match call.is_triggered || call.task.get("register").is_some() {
+            true => call.note("add a `machine.package_index` before this command if it needs a fresh index"),
+            false => call.add(Step::new("package_index"))?,
+        }
+    }
     let (creates, removes, cwd) = (call.take("creates"), call.take("removes"), call.take("chdir"));
     let is_unguarded = creates.is_none() && removes.is_none();
     let surroundings = [("cwd", cwd), ("env", environment(call)?), ("user", call.user.take())];
@@ -58,6 +65,15 @@ pub fn command(call: &mut Call) -> Carried<()> {
     call.result.push(("stderr_lines".into(), call.output("stderr").filter("method", ["splitlines".into()])));
     let step = step.fields(surroundings).field("capture", (is_registered && !is_look).then(|| true.into()));
     with_outcome(call, step, 0.into())
+}
+
+pub fn pause(call: &mut Call) -> Carried<()> {
+    let minutes = call.number("minutes").map(|it| it.binary("*", 60));
+    let seconds = call.number("seconds").or(minutes).ok_or("`pause` has a counterpart only with a time")?;
+    call.ignore("prompt");
+    call.user = None;
+    call.note("this became a `sleep` on every apply; a `machine.wait` for what it waits for would be quicker");
+    call.add(Step::always(Expr::fill("sleep @", [seconds])))
 }
 
 fn command_line(call: &mut Call) -> Carried<Expr> {

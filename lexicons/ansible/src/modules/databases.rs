@@ -47,8 +47,8 @@ pub fn postgresql(call: &mut Call) -> Carried<()> {
                 .field("type", sort)
         }
     };
-    let step =
-        login(call, step, "postgres")?.fields([("port", call.number("port login_port")), ("run_as", call.user.take())]);
+    let port = call.number("port login_port").map(|it| call.or_else(it, 5432.into()));
+    let step = login(call, step, "postgres")?.fields([("port", port), ("run_as", call.user.take())]);
     let step = step.field("state", call.state("present absent")?);
     call.add(Step { sudo: Some(true.into()), ..step })
 }

@@ -19,6 +19,7 @@ pub fn package(call: &mut Call) -> Carried<()> {
     let recommends = call.flag("install_recommends install-recommends").map(|it| call.or_else(it, true.into()));
     if let Some(deb) = call.take("deb") {
         call.state("present")?;
+
         let mut path = deb.clone();
         if call.is_always(&deb, |it| it.contains("://")) {
             path = Expr::fill(
@@ -39,6 +40,8 @@ pub fn package(call: &mut Call) -> Carried<()> {
             None => Err("`upgrade` must be known before the run"),
         });
     let upgrade = upgrade.transpose()?.filter(|it| *it != "none");
+    call.converter.wants_index |= (updates || age.is_some()) && !call.is_triggered;
+    let updates = updates || (call.converter.wants_index && names.is_some());
     match names.filter(|_| !is_everything) {
         Some(names) => install(call, names, recommends, age, updates)?,
         None if call.module != "apt" && call.module != "package" => {
@@ -47,14 +50,12 @@ pub fn package(call: &mut Call) -> Carried<()> {
         None if call.is_triggered && updates => call.add(Step::always("apt-get update".into()))?,
         None if updates || age.is_some() => {
             call.ignore("state");
-            if age.is_none() {
-                call.note("the index is refreshed once it is an hour old, not on every apply");
-            }
-            call.add(Step::new("package_index").field("cache_age", age))?;
+            call.note("this needs no resource: what uses the index refreshes it first, once it is an hour old");
         }
         None => {}
     }
     if upgrade.is_some() || autoremove {
+        call.steps.extend((upgrade.is_some() && call.converter.wants_index).then(|| Step::new("package_index")));
         let step = Step::new("upgrade").field("packages", Some(upgrade.unwrap_or("none").into()));
         let step = call.pass_flags(step.field("autoremove", autoremove.then(|| true.into())), "purge");
         call.add(step)?;
@@ -158,14 +159,17 @@ pub fn apt_repository(call: &mut Call) -> Carried<()> {
 pub fn deb822_repository(call: &mut Call) -> Carried<()> {
     let step = Step::about("apt_repository", "name", call.needed("name")?);
     let mut step = call.pass(step, "uris suites components architectures types");
-    if let Some(key) = call.take("signed_by") {
+    if let Some(mut key) = call.take("signed_by") {
+        if call.is_always(&key, |it| it.starts_with("http")) {
+            let keyring = Expr::fill("/etc/apt/keyrings/@.asc", [step.with[0].1.clone()]);
+            call.add(Step::about("apt_key", "keyring", keyring.clone()).field("url", Some(key)))?;
+            key = keyring;
+        }
         let field = match () {
             () if call.is_always(&key, |it| it.starts_with('/')) => "signed_by",
             () if call.is_always(&key, |it| it.contains("BEGIN PGP")) => "key",
             () => {
-                return Err(
-                    "`signed_by` has a counterpart only for a path or a key; fetch a URL with `machine.apt_key`".into(),
-                );
+                return Err("`signed_by` has a counterpart only for a path, a URL or a key".into());
             }
         };
         step = step.field(field, Some(key));

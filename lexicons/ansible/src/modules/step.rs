@@ -16,11 +16,22 @@ pub struct Step {
     pub seeded: Option<&'static str>,
     /// Whether it is done for each item even if it does not use the item.
     pub is_repeated: bool,
+    /// Whether its instances are known by their positions.
+    pub is_numbered: bool,
 }
 
 impl Step {
     pub fn new(kind: &'static str) -> Self {
-        Self { kind, with: Vec::new(), when: true.into(), identity: None, sudo: None, seeded: None, is_repeated: false }
+        Self {
+            kind,
+            with: Vec::new(),
+            when: true.into(),
+            identity: None,
+            sudo: None,
+            seeded: None,
+            is_repeated: false,
+            is_numbered: false,
+        }
     }
 
     /// With the field that says what it is about.

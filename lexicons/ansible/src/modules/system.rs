@@ -188,6 +188,32 @@ pub fn ufw(call: &mut Call) -> Carried<()> {
     Ok(())
 }
 
+pub fn firewalld(call: &mut Call) -> Carried<()> {
+    let found = ["port", "service", "source", "rich_rule"].into_iter().find_map(|name| Some((name, call.take(name)?)));
+    let (sort, value) =
+        found.ok_or("`firewalld` has a counterpart only for a port, a service, a source or a rich rule")?;
+    let zone = call.take("zone").map_or("".into(), |zone| Expr::fill(" --zone=@", [zone.quoted()]));
+    let is_permanent = call.switch("permanent", false)?;
+    let is_immediate = call.switch("immediate", false)? || !is_permanent;
+    for (state, when) in call.cases("state", "enabled")? {
+        let is_on = is_among(&state, "enabled present");
+        for (_, scope) in
+            [(is_permanent, " --permanent"), (is_immediate, "")].into_iter().filter(|(is_wanted, _)| *is_wanted)
+        {
+            let command = |verb: &str| {
+                let option = format!("{verb}-{}", sort.replace('_', "-"));
+                Expr::fill("firewall-cmd@@ --@=@", [scope.into(), zone.clone(), option.into(), value.clone().quoted()])
+            };
+            let is_done = if is_on { command("query") } else { Expr::fill("! @", [command("query")]) };
+            call.add(
+                Step::guarded(value.clone(), command(if is_on { "add" } else { "remove" }), is_done)
+                    .only_if(when.clone()),
+            )?;
+        }
+    }
+    Ok(())
+}
+
 pub fn reboot(call: &mut Call) -> Carried<()> {
     call.leave("msg reboot_timeout connect_timeout pre_reboot_delay post_reboot_delay test_command");
     let needed = Expr::all(std::mem::take(&mut call.conditions));

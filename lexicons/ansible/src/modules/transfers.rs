@@ -137,7 +137,7 @@ pub fn get_url(call: &mut Call) -> Carried<()> {
 
 pub fn unarchive(call: &mut Call) -> Carried<()> {
     let (source, dest, attributes) = (call.needed("src")?, path(call, "dest")?, Attributes::take_for_new(call));
-    let is_remote = call.switch("remote_src", false)? || !call.switch("copy", true)?;
+    let is_remote = call.switch("remote_src", false)? | !call.switch("copy", true)?;
     let mut step = Step { identity: Some(source.clone()), ..Step::new("archive") }.field("path", Some(dest));
     step = match source {
         _ if call.is_always(&source, |it| it.contains("://")) => step.field("url", Some(source)),

@@ -44,12 +44,15 @@ pub fn glob(pattern: &str) -> Carried<Regex> {
         .map_err(|_| format!("`{pattern}` is not a valid pattern"))
 }
 
-/// The parts of a pattern, which `,` or `:` separate outside brackets.
+/// The parts of a pattern, which commas separate, or else colons outside brackets.
 pub fn terms(pattern: &str) -> Vec<&str> {
+    if pattern.contains(',') {
+        return pattern.split(',').map(str::trim).filter(|term| !term.is_empty()).collect();
+    }
     let mut is_inside = false;
     let separates = |c: char| {
         is_inside = c == '[' || (is_inside && c != ']');
-        !is_inside && matches!(c, ',' | ':' | ' ')
+        !is_inside && matches!(c, ':' | ' ')
     };
     pattern.split(separates).filter(|term| !term.is_empty()).collect()
 }

@@ -140,6 +140,19 @@ impl Bindings {
         }
     }
 
+    /// Without the names of what differs between machines, for a value that only some machines have. Lectern computes
+    /// every name in an expression, also in a branch that is not taken.
+    pub fn inlined(&self, value: Expr) -> Expr {
+        match value {
+            Expr::Bound(index) if self.all[index].sources.machine && self.all[index].choices.is_none() => {
+                self.inlined(self.all[index].value.clone())
+            }
+            Expr::Map(entries) => Expr::map(entries.into_iter().map(|(key, part)| (key, self.inlined(part)))),
+            Expr::Op(op, operands) => Expr::Op(op, operands.into_iter().map(|it| self.inlined(it)).collect()),
+            other => other,
+        }
+    }
+
     /// The value that a name stands for.
     pub fn behind<'a>(&'a self, value: &'a Expr) -> &'a Expr {
         if let Expr::Bound(index) = value { self.behind(&self.all[*index].value) } else { value }

@@ -8,6 +8,8 @@ pub const NULL: Expr = Expr::Const(Json::Null);
 pub const ITEM: Expr = Expr::Name("each.value");
 /// `each.value` in a loop over a map, whose items are analysed as pairs of a key and a value.
 pub const ENTRY_VALUE: Expr = Expr::Name("each.entry");
+/// The field of a result that says whether its task was reached.
+pub const IS_REGISTERED: &str = "(registered)";
 pub const MACHINE_NAME: Expr = Expr::Name("machine.name");
 
 /// A resource, by the file that declares it.
@@ -35,6 +37,8 @@ pub enum Expr {
     Undefined(String),
     /// A registered result or a fact, of which only these parts are known.
     Record(String, Vec<(String, Expr)>),
+    /// The results of a loop: its list, and the fields of one result, with outputs that name no instance yet.
+    Results(Box<Expr>, Vec<(String, Expr)>),
     /// Whether any of these resources changed.
     Changed(Vec<Address>),
     /// `ansible_facts`, or those of the host with this name.
@@ -192,7 +196,31 @@ impl Expr {
     }
 
     pub fn uses_item(&self) -> bool {
-        self.any(&mut |it| matches!(it, Self::Name(name) if name.starts_with("each.")))
+        self.any(&mut |it| match it {
+            Self::Name(name) => name.starts_with("each."),
+            Self::Output(address, _) => address.id.contains("[each."),
+            _ => false,
+        })
+    }
+
+    /// One of [`Expr::Results`].
+    pub fn result_of_item(fields: Vec<(String, Expr)>, key: &str, item: Expr) -> Self {
+        let fields = fields.into_iter().map(|(name, it)| (name, it.of_instance(key)));
+        Self::Record("results".into(), fields.chain([("item".into(), item)]).collect())
+    }
+
+    /// With each output read from the instance that `key` names.
+    fn of_instance(self, key: &str) -> Self {
+        let each =
+            |entries: Vec<(String, Expr)>| entries.into_iter().map(|(name, it)| (name, it.of_instance(key))).collect();
+        match self {
+            Self::Output(Address { scope, id }, output) => {
+                Self::Output(Address { scope, id: format!("{id}[{key}]") }, output)
+            }
+            Self::Op(op, operands) => Self::Op(op, operands.into_iter().map(|it| it.of_instance(key)).collect()),
+            Self::Record(name, fields) => Self::Record(name, each(fields)),
+            other => other,
+        }
     }
 
     /// The conditions that must all hold for this one to.
@@ -210,6 +238,7 @@ impl Expr {
             reason = match it {
                 Self::Undefined(name) => Some(format!("`{name}` is not defined")),
                 Self::Record(name, _) => Some(format!("only some parts of `{name}` can be read")),
+                Self::Results(..) => Some("the results of a loop can only be looped over, or read by position".into()),
                 Self::Changed(_) => {
                     Some("whether a task changed something can only decide whether a command runs".into())
                 }

@@ -1,6 +1,6 @@
 //! Facts in Ansible's spelling, and the variables that Ansible itself supplies.
 
-use lectern_sdk::Json;
+use lectern_sdk::{Json, json};
 
 use super::bindings::{ROOT, Sort};
 use super::expr::{Address, Expr, MACHINE_NAME, NULL, entry};
@@ -22,12 +22,12 @@ pub struct Gatherer {
 }
 
 const FAMILIES: &str = "{'debian': 'Debian', 'ubuntu': 'Debian', 'rhel': 'RedHat', 'centos': 'RedHat', \
-    'fedora': 'RedHat', 'suse': 'Suse', 'opensuse': 'Suse', 'arch': 'Archlinux'}[it] | default(it | capitalize)";
+    'fedora': 'RedHat', 'suse': 'Suse', 'opensuse': 'Suse', 'arch': 'Archlinux'}";
 const DISTRIBUTIONS: &str = "{'rhel': 'RedHat', 'centos': 'CentOS', 'almalinux': 'AlmaLinux', 'amzn': 'Amazon', \
     'ol': 'OracleLinux', 'arch': 'Archlinux', 'sles': 'SLES', 'opensuse-leap': 'openSUSE Leap', \
-    'linuxmint': 'Linux Mint', 'raspbian': 'Debian'}[it] | default(it | capitalize)";
+    'linuxmint': 'Linux Mint', 'raspbian': 'Debian'}";
 
-/// Each with an output of `machine.facts`, and a formula over that.
+/// Each with an output of `machine.facts`, and a formula over that or a map of its spellings.
 const FACTS: [(&str, (&str, &str)); 21] = [
     ("os_family", ("os_family", FAMILIES)),
     ("distribution", ("os", DISTRIBUTIONS)),
@@ -99,7 +99,9 @@ impl Converter {
                 _ => Expr::Undefined(name.into()),
             });
         }
-        if short == "managed" {
+        if short == "version" {
+            return Ok(json!({"full": "2.19.0", "string": "2.19.0", "major": 2, "minor": 19, "revision": 0}).into());
+        } else if short == "managed" {
             return match self.settings.get(name).and_then(|node| node.text()) {
                 Some(text) if text.contains(['{', '%']) => Err("`ansible_managed` has fields such as a date".into()),
                 text => Ok(text.unwrap_or("Ansible managed".into()).into()),
@@ -122,7 +124,15 @@ impl Converter {
             }
             _ => return Err(format!("the fact `{name}` has no counterpart")),
         };
-        let value = self.formula(&cx.with(Layer::one(Rank::Loop, "it", Ok(output))), formula)?;
+        let inner = cx.with(Layer::one(Rank::Loop, "it", Ok(output)));
+        let mut value = self.formula(&inner, formula)?;
+        if let Expr::Map(_) = value {
+            let names = self.bindings.bind(ROOT, &format!("{short}_names"), Sort::Computed, "", value);
+            value = self.formula(
+                &inner.with(Layer::one(Rank::Loop, "names", Ok(names))),
+                "names[it] | default(it | capitalize)",
+            )?;
+        }
         let choices: &[&str] = match short {
             "os_family" => &["Debian", "RedHat", "Suse", "Archlinux", "Alpine", "Gentoo"],
             "distribution" => &[

@@ -5,7 +5,7 @@ use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Stmt, U
 use minijinja::machinery::{parse, parse_expr};
 use minijinja::syntax::SyntaxConfig;
 
-use super::expr::{Expr, NULL, Op, entry};
+use super::expr::{Expr, IS_REGISTERED, NULL, Op, entry};
 use super::possible::{is_boolean, is_text};
 use super::templates::check_filter;
 use crate::read::yaml::{Content, Node};
@@ -63,6 +63,15 @@ impl Converter {
                 Expr::list(items.iter().map(|it| self.value(cx, it, name)).collect::<Carried<Vec<_>>>()?)
             }
             Content::Map(entries) => {
+                if entries
+                    .iter()
+                    .any(|(key, _)| key.parse::<i64>().is_ok() || is_among(key, "yes no on off true false"))
+                {
+                    self.report.note(
+                        &node.place(),
+                        "the keys of this map become text, also those that are numbers or booleans to Ansible",
+                    );
+                }
                 let entry = |(key, part): &(String, Node)| {
                     let key =
                         if has_jinja(key) { Err(format!("the key `{key}` holds Jinja")) } else { Ok(key.clone()) }?;
@@ -254,6 +263,13 @@ impl Converter {
                 let key = self.constant_text(cx, &key, "a key of a result")?;
                 entry(&fields, &key).cloned().ok_or_else(|| format!("`{name}.{key}` has no counterpart"))
             }
+            Expr::Results(over, fields) => {
+                let position = key
+                    .literal()
+                    .and_then(|it| it.parse::<u32>().ok())
+                    .ok_or("a result of a loop is chosen by a computed position")?;
+                Ok(Expr::result_of_item(fields, &position.to_string(), over.part(key)))
+            }
             Expr::HostVars(None) => Ok(Expr::HostVars(Some(key.into()))),
             Expr::HostVars(Some(host)) => {
                 self.host_variable(cx, *host, &self.constant_text(cx, &key, "a key of `hostvars`")?)
@@ -310,6 +326,7 @@ impl Converter {
     fn defined(&self, cx: &Context, value: &Expr) -> Carried<Expr> {
         Ok(match value {
             Expr::Undefined(_) | Expr::Missing => false.into(),
+            Expr::Record(_, fields) => entry(fields, IS_REGISTERED).cloned().unwrap_or(true.into()),
             _ if self.bindings.may_be_missing(value) => {
                 if self.possible(cx, value).contains(&Json::Null) {
                     return Err("a variable is null in some cases and undefined in others".into());

@@ -15,7 +15,7 @@ impl Converter {
     pub fn candidates(&self, cx: &Context, name: &Expr, folder: &str) -> Carried<Vec<(String, String)>> {
         name.check_writable()?;
         let mut found: Vec<(String, String)> = Vec::new();
-        for name in self.possible(cx, name).iter().map(as_text) {
+        for name in self.possible(cx, name).iter().map(as_text).filter(|name| !name.is_empty()) {
             let (written_dir, file) =
                 name.rsplit_once('/').map_or(("", &*name), |(dir, file)| (&name[..=dir.len()], file));
             if written_dir.contains(TEXT) || file == TEXT {
@@ -45,7 +45,8 @@ impl Converter {
     pub fn sources(&self, cx: &Context, name: &Expr, folder: &str) -> Carried<Vec<(String, String)>> {
         let found = self.candidates(cx, name, folder)?;
         let depends_on_facts = self.bindings.sources(name).output;
-        let is_missing = |name: &String| !depends_on_facts && !found.iter().any(|(known, _)| known == name);
+        let is_missing =
+            |name: &String| !depends_on_facts && !name.is_empty() && !found.iter().any(|(known, _)| known == name);
         match self.possible(cx, name).iter().map(as_text).find(is_missing) {
             Some(name) => Err(format!("the project has no file `{}`", name.replace(PROJECT, ".").replace(TEXT, "*"))),
             None if found.is_empty() => Err("no file of the project has the name that it gives".into()),

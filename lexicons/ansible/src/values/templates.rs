@@ -69,6 +69,11 @@ impl Reads {
                         _ => return Err("the name of an included file is not written out".into()),
                     }
                 }
+                // What a template sets, it may do only in some cases, or from the value that it was given.
+                (Some(Token::Ident("set")), Token::Ident(name), _) if !free.contains(*name) => {
+                    self.optional.insert((*name).into());
+                    self.variables.entry((*name).into()).or_default().push(Vec::new());
+                }
                 (_, Token::Ident(name), after) if free.contains(*name) => {
                     if let [Token::Pipe, Token::Ident("default" | "d"), ..] | [Token::Ident("is"), ..] = after {
                         self.optional.insert((*name).into());

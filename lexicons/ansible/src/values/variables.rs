@@ -28,6 +28,7 @@ pub enum Rank {
     IncludeVars,
     SetFact,
     Parameters,
+    IncludeParameters,
     Extra,
     Loop,
 }
@@ -112,7 +113,10 @@ impl Converter {
                 Some((_, condition, hosts)) => self.only_on(cx, hosts).binary("and", condition.clone()),
                 None => true.into(),
             };
-            let found = self.cases(cx, layer, name, &mut vaults)?;
+            let mut found = self.cases(cx, layer, name, &mut vaults)?;
+            if layer.set_by.as_ref().is_some_and(|(.., hosts)| !cx.hosts.is_subset(hosts)) {
+                found = found.into_iter().map(|(when, value)| (when, self.bindings.inlined(value))).collect();
+            }
             let origin = layer.set_by.as_ref().map(|(place, ..)| place.clone());
             owner = owner.or((!found.is_empty()).then(|| (layer.scope, origin.unwrap_or_default())));
             cases.extend(found.into_iter().map(|(when, value)| {
@@ -197,7 +201,7 @@ impl Converter {
             Values::File(VariableFile::Plain(node)) => {
                 let sort = match layer.rank {
                     Rank::Parameters if layer.scope != ROOT => Sort::Parameter,
-                    Rank::RoleVars | Rank::Task | Rank::IncludeVars => Sort::Computed,
+                    Rank::RoleVars | Rank::Task | Rank::IncludeVars | Rank::IncludeParameters => Sort::Computed,
                     _ => Sort::Setting,
                 };
                 node.get(name).map(|node| self.bound(cx, layer.scope, name, sort, node)).transpose()?
@@ -300,7 +304,9 @@ impl Converter {
         let mut cases = Vec::new();
         for (node, hosts) in by_place.values() {
             let narrowed = Context { hosts: hosts.clone(), ..cx.clone() };
-            cases.push((self.only_on(cx, hosts), self.bound(&narrowed, ROOT, name, Sort::Setting, node)?));
+            let value = self.bound(&narrowed, ROOT, name, Sort::Setting, node)?;
+            cases
+                .push((self.only_on(cx, hosts), if *hosts == cx.hosts { value } else { self.bindings.inlined(value) }));
         }
         cases.last_mut().filter(|_| is_everywhere).into_iter().for_each(|(when, _)| *when = true.into());
         Ok(cases)

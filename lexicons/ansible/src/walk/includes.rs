@@ -10,7 +10,6 @@ use crate::read::files::VariableFile;
 use crate::read::yaml::{Content, Node};
 use crate::values::bindings::Sort;
 use crate::values::expr::Expr;
-use crate::values::possible::as_flag;
 use crate::values::variables::{Layer, Rank, Values};
 use crate::{Carried, is_among};
 
@@ -23,7 +22,7 @@ impl Action {
 impl Converter {
     pub(super) fn include(&mut self, outer: &Context, task: &Node, action: &Action) -> Carried<()> {
         let is_static = !action.module.starts_with("include_");
-        let rank = if action.module == "import_tasks" { Rank::Task } else { Rank::Parameters };
+        let rank = if action.module == "import_tasks" { Rank::Task } else { Rank::IncludeParameters };
         let folder = Context { file_folder: "tasks", ..self.entered(outer, task, rank) };
         let rounds = self.rounds(&folder, task).unwrap_or_else(|reason| {
             vec![folder.with(Layer::one(Rank::Loop, "item", Err(reason.clone()))).only_if(Err(reason))]
@@ -53,7 +52,7 @@ impl Converter {
             }
             let parameters = action.arguments.entries().iter().filter(|(key, _)| !is_among(key, "file apply"));
             cx.layers.push(Layer::written(
-                Rank::Parameters,
+                Rank::IncludeParameters,
                 cx.scope,
                 &task.with(Content::Map(parameters.cloned().collect())),
             ));
@@ -161,11 +160,6 @@ impl Converter {
         for (name, node) in action.arguments.entries().iter().filter(|(name, _)| name != "cacheable") {
             let name = self.rendered(cx, name).and_then(|it| self.constant_text(cx, &it, "a variable's name"))?;
             let mut value = self.value(cx, node, &name)?;
-            if let Expr::Const(text @ Json::String(word)) = &value
-                && is_among(&word.to_lowercase(), "yes no true false")
-            {
-                value = as_flag(text).into();
-            }
             if condition == true.into() {
                 value = self.bindings.bind(cx.scope, &name, Sort::Computed, &cx.place, value);
             }

@@ -11,13 +11,13 @@ use crate::values::possible::{as_text, is_known};
 use crate::values::variables::{Layer, Rank};
 
 const MOST_ROUNDS: usize = 200;
-const INDEX: Expr = Expr::Name("each.index");
+pub const INDEX: Expr = Expr::Name("each.index");
 
 #[derive(Clone, PartialEq)]
 pub struct Loop {
     /// A list, or a map whose entries are the items.
     pub over: Expr,
-    is_map: bool,
+    pub is_map: bool,
 }
 
 fn with_item(cx: &Context, task: &Node, item: Expr, index: Expr) -> Context {
@@ -38,6 +38,17 @@ impl Converter {
                 Ok(mut rounds) => (rounds.pop().unwrap_or_else(|| cx.only_if(Ok(false.into()))), Ok(None)),
                 Err(reason) => (cx.clone(), Err(reason)),
             };
+        }
+        let written = written_loop(task).filter(|(key, _)| key == "loop" || key == "with_items");
+        if let Some(Ok(Expr::Results(over, fields))) = written.map(|(_, node)| self.value(cx, node, "item")) {
+            if fields
+                .iter()
+                .any(|(_, it)| it.any(&mut |it| matches!(it, Expr::Output(from, _) if from.scope != cx.scope)))
+            {
+                return (cx.clone(), Err("it loops over the results of a task in another role".into()));
+            }
+            let inner = with_item(cx, task, Expr::result_of_item(fields, "each.index", ITEM), INDEX);
+            return (Context { items: Some((*over).clone()), ..inner }, Ok(Some(Loop { over: *over, is_map: false })));
         }
         match self.loop_of(cx, task) {
             Ok(None) => (cx.clone(), Ok(None)),

@@ -51,6 +51,8 @@ pub struct Converter {
     pub known_values: RefCell<HashMap<(usize, usize), Vec<Json>>>,
     /// Whether the hosts are made up, for want of an inventory.
     pub has_stand_ins: bool,
+    /// Whether a task has asked for a fresh package index.
+    pub wants_index: bool,
     /// The rest belongs to the current play.
     handlers: Vec<handlers::Handler>,
     /// What roles have made visible to the whole play.
@@ -144,6 +146,7 @@ impl Converter {
             resolving: Vec::new(),
             known_values: RefCell::default(),
             has_stand_ins: false,
+            wants_index: false,
             handlers: Vec::new(),
             shared: Vec::new(),
             used_roles: Vec::new(),

@@ -193,7 +193,7 @@ impl Converter {
         for (name, node) in cx.layers.iter().flat_map(|layer| layer.entries()) {
             if is_among(
                 name.trim_start_matches("ansible_").trim_start_matches("ssh_"),
-                "host user port private_key_file common_args",
+                "host user port private_key_file common_args password become_pass become_password",
             ) && name.starts_with("ansible_")
             {
                 self.report.note(

@@ -2,16 +2,16 @@
 
 use lectern_sdk::Json;
 
-use super::loops::Loop;
+use super::loops::{INDEX, Loop};
 use super::tasks::{Action, Gate};
-use super::{Context, Converter};
+use super::{Condition, Context, Converter};
 use crate::modules::{self, Call, Step};
 use crate::read::patterns::is_localhost;
 use crate::read::yaml::Node;
 use crate::values::bindings::ROOT;
-use crate::values::expr::{Address, Expr, NULL, entry};
+use crate::values::expr::{Address, Expr, IS_REGISTERED, NULL, entry};
 use crate::values::facts::PROJECT;
-use crate::values::possible::{as_flag, as_text};
+use crate::values::possible::{as_flag, as_text, is_known};
 use crate::values::variables::{Rank, Values};
 use crate::write::project::{Presence, Resource};
 use crate::{Carried, is_among};
@@ -65,8 +65,15 @@ impl Converter {
         let handlers = if reports_changes { self.notified(cx)? } else { Vec::new() };
         let is_hidden = cx.keyword("no_log").is_some() && self.switch(cx, cx.keyword("no_log")).unwrap_or(true);
         let triggers = gate.triggers.as_ref().map(|sources| self.triggers(cx, sources)).transpose()?;
+        // The results of a loop are read by position, so none may be skipped.
+        let has_results = task.get("register").is_some()
+            && !result.is_empty()
+            && repeat.as_ref().is_some_and(|it| !it.is_map)
+            && !conditions.iter().any(Expr::uses_item);
         let mut resources = Vec::new();
         for mut step in steps {
+            step.is_numbered = has_results;
+            step.is_repeated |= sudo.uses_item() || keys.iter().any(|(_, value)| value.uses_item());
             if triggers.is_some() {
                 step.run_only_when_triggered()?;
             }
@@ -95,8 +102,9 @@ impl Converter {
             });
         }
         self.notify(&handlers, &addresses);
-        if repeat.is_some() {
-            result.clear();
+        if let Some(repeat) = repeat {
+            let results = Expr::Results(repeat.over.into(), std::mem::take(&mut result));
+            result.extend(has_results.then(|| ("results".into(), results)));
         } else {
             result.push(("skipped".into(), Expr::all(gate.conditions.clone()).negated()));
         }
@@ -127,14 +135,19 @@ impl Converter {
         let uses_item = conditions.iter().chain(step.with.iter().map(|(_, value)| value)).any(Expr::uses_item);
         let mut keys = Vec::new();
         match repeat {
-            Some(repeat) if uses_item || step.is_repeated => {
+            Some(repeat) if uses_item || step.is_repeated || step.is_numbered => {
                 let (mut over, when) = (repeat.over.clone(), Expr::all(conditions.clone()));
                 let guards = Expr::all(conditions.iter().filter(|it| !it.uses_item()).cloned());
                 if when.uses_item() && (self.bindings.may_be_missing(&over) || self.bindings.sources(&over).output) {
                     over = Expr::choose(guards, over, Expr::list([]));
                 }
                 keys.push(("for_each", over));
-                keys.extend(self.loop_key(cx, repeat, &when, step.identity.as_ref()).map(|key| ("key", key)));
+                let key = if step.is_numbered {
+                    Some(INDEX)
+                } else {
+                    self.loop_key(cx, repeat, &when, step.identity.as_ref())
+                };
+                keys.extend(key.map(|key| ("key", key)));
             }
             Some(repeat) if !matches!(&repeat.over, Expr::Op(crate::values::expr::Op::List, items) if !items.is_empty()) =>
             {
@@ -259,6 +272,11 @@ impl Converter {
                 let target = self.value(cx, node, "")?;
                 target.check_writable()?;
                 let is_local = self.possible(cx, &target).iter().all(|it| is_localhost(&as_text(it)));
+                let is_listed =
+                    |name: &Json| !is_known(name) || self.inventory.hosts.iter().any(|host| *name == *host.name);
+                if let Some(name) = self.possible(cx, &target).iter().find(|name| !is_local && !is_listed(name)) {
+                    return Err(format!("`delegate_to` names {name}, which is not in the inventory"));
+                }
                 keys.push(("run_on", if is_local { "local".into() } else { target }));
             }
             (_, Some("local")) if !cx.hosts.iter().all(is_local) => keys.push(("run_on", "local".into())),
@@ -285,8 +303,30 @@ impl Converter {
         Ok(keys)
     }
 
-    fn register(&mut self, cx: &Context, task: &Node, fields: Vec<(String, Expr)>) {
+    fn register(&mut self, cx: &Context, task: &Node, mut fields: Vec<(String, Expr)>) {
         let Some(name) = task.get("register").and_then(Node::text) else { return };
+        // A task that is skipped still registers, but one in a file that is not included does not.
+        let included =
+            cx.conditions.iter().filter_map(|it| if let Condition::Translated(Ok(it)) = it { Some(it) } else { None });
+        let reached =
+            Expr::all(included.flat_map(|it| it.clone().conjuncts()).filter(|it| it.check_writable().is_ok()));
+        if reached == false.into() {
+            return;
+        }
+        fields.push((IS_REGISTERED.into(), true.into()));
+        match self.variable(cx, &name, true) {
+            _ if reached == true.into() => {}
+            Ok(Expr::Record(_, earlier)) => {
+                for (key, value) in &mut fields {
+                    *value = match (value.clone(), entry(&earlier, key).cloned()) {
+                        (later @ Expr::Changed(_), Some(earlier @ Expr::Changed(_))) => earlier.binary("or", later),
+                        (later, Some(earlier)) => Expr::choose(reached.clone(), later, earlier),
+                        (later, None) => later,
+                    };
+                }
+            }
+            _ => fields.push((IS_REGISTERED.into(), reached)),
+        }
         let result = Ok(Expr::Record(name.clone(), fields));
         self.remember(cx, Rank::SetFact, true.into(), Values::Computed(vec![(name, result)]));
     }

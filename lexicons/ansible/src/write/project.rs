@@ -14,7 +14,7 @@ use crate::walk::Context;
 const RESERVED_IDS: &str = "vars locals secrets each machine stack env inputs groups machines instances";
 const LONGEST_ID: usize = 48;
 /// Kinds of which a second declaration only adds fields to the first.
-const MERGED_KINDS: &str = "postgresql_user postgresql_db mysql_db";
+const MERGED_KINDS: &str = "postgresql_user postgresql_db mysql_db mysql_user";
 
 /// The machines on which a resource has instances.
 #[derive(Clone, Default, PartialEq)]
@@ -156,7 +156,8 @@ impl Project {
     ) -> Option<&Resource> {
         self.scopes.iter().flat_map(|scope| &scope.resources).find(|earlier| {
             let is_same = |value: &Json| {
-                earlier.held.contains(value) && (is_known(value) || earlier.identity.as_ref() == Some(identity))
+                earlier.held.iter().any(|held| bare(held) == bare(value))
+                    && (is_known(value) || earlier.identity.as_ref() == Some(identity))
             };
             crate::is_among(earlier.kind, kinds)
                 && held.iter().any(is_same)
@@ -172,6 +173,9 @@ impl Project {
                 && entry(&earlier.keys, "for_each") == entry(&later.keys, "for_each")
                 && earlier.presence == later.presence
                 && crate::is_among(later.kind, MERGED_KINDS)
+                && ["priv", "state"]
+                    .iter()
+                    .all(|field| entry(&earlier.with, field).is_none_or(|it| entry(&later.with, field) == Some(it)))
         };
         self.scopes.iter_mut().enumerate().find_map(|(scope, inner)| {
             let earlier = inner.resources.iter_mut().find(is_same)?;
@@ -180,6 +184,11 @@ impl Project {
             Some((Address { scope, id: earlier.id.clone() }, earlier.origin.clone()))
         })
     }
+}
+
+/// A path may be written with a final slash.
+fn bare(value: &Json) -> Json {
+    value.as_str().map_or_else(|| value.clone(), |text| text.trim_end_matches('/').into())
 }
 
 fn exclude_each_other(one: &Expr, other: &Expr) -> bool {

@@ -1,0 +1,31 @@
+//! `lectern import ansible`.
+
+mod faults;
+mod same_machine;
+mod same_values;
+
+use std::path::Path;
+
+use crate::support::{Project, Run};
+
+fn project(files: &[(&str, &str)]) -> Project {
+    let project = Project::empty();
+    let root = project.root().display().to_string();
+    files.iter().for_each(|(path, text)| _ = project.write(path, text.replace("ROOT", &root)));
+    project
+}
+
+/// Runs the real `ansible-playbook`, which must succeed.
+#[track_caller]
+fn play(ansible: &Path, project: &Project, args: &str) {
+    let mut command = project.command_of(ansible, args);
+    command.env("LC_ALL", "C.UTF-8").env("ANSIBLE_PIPELINING", "1");
+    command.env("ANSIBLE_PYTHON_INTERPRETER", "/usr/bin/python3");
+    Run::from(command.output().unwrap()).exits(0);
+}
+
+#[track_caller]
+fn assert_same(theirs: &str, ours: &str) {
+    let diff = similar::TextDiff::from_lines(theirs, ours);
+    assert!(theirs == ours, "{}", diff.unified_diff().context_radius(1).header("ansible", "lectern"));
+}

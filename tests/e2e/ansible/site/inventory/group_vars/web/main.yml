@@ -1,0 +1,2 @@
+app_release: "2.1"
+app_port: 9999

@@ -1,0 +1,2 @@
+- name: reload nginx
+  service: name=nginx state=reloaded

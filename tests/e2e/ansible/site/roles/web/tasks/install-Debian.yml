@@ -1,0 +1,2 @@
+- name: Install nginx
+  apt: name={{ web_package }} install_recommends=no

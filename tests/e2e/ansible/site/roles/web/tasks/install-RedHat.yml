@@ -1,0 +1,2 @@
+- name: Install nginx
+  dnf: name={{ web_package }}

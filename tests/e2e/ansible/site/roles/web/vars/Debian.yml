@@ -1,0 +1,2 @@
+web_package: nginx
+web_sites: /etc/nginx/sites-enabled
