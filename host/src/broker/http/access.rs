@@ -10,6 +10,8 @@ use crate::broker::scrub::KnownCredentials;
 use crate::broker::{Broker, ResourceSession};
 use crate::model::{Access, Body, EndpointSetup, Json, LexiconSetting, Mode, Problem, Request, Result, did_you_mean};
 
+type QueryPairs = Vec<(String, String)>;
+
 pub struct HttpAccess {
     endpoints: BTreeMap<String, BoundEndpoint>,
 }
@@ -59,7 +61,7 @@ impl HttpAccess {
     }
 
     /// The path and query of a URL from a reply, which may leave out the origin. None unless it lies under the base.
-    pub fn locate(&self, endpoint: &str, url: &str) -> Option<(Vec<String>, Vec<(String, String)>)> {
+    pub fn locate(&self, endpoint: &str, url: &str) -> Option<(Vec<String>, QueryPairs)> {
         let base = self.endpoint(endpoint)?.base.as_ref()?;
         let url = if url.starts_with('/') { base.join(url) } else { Url::parse(url) };
         let url = url.ok().filter(|url| url.username().is_empty() && url.password().is_none())?;

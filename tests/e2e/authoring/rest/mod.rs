@@ -131,7 +131,7 @@ fn a_description_that_does_not_fit_its_fields_is_refused_in_python_and_javascrip
     let Some(_) = program("node") else { return };
     let project = with_compilers(Project::empty());
     let loads = [
-        ("python", "py", "PYTHONPATH=sdk python3 -c 'import lexicon; lexicon.lexicon.manifest()'"),
+        ("python", "py", "PYTHONPATH=sdk python3 -B -c 'import lexicon; lexicon.lexicon.manifest()'"),
         ("js", "js", "node -e 'import(\"./lexicon.js\").then((it) => it.default.manifest())'"),
     ];
     for (language, extension, load) in loads {
