@@ -117,6 +117,20 @@ fn a_proxy_tunnels_tls_without_seeing_the_credential_and_its_password_is_hidden(
 }
 
 #[test]
+fn an_output_cannot_name_a_key_file() {
+    let project = caller();
+    let Some(()) = make_certificates(&project) else { return };
+    let server = Server::tls(&project, "server", true);
+    let mut setting = mutual(&server);
+    setting["client_key"] = json!("${{ chooser.path }}");
+    let chooser =
+        r#""resources": {"chooser": {"kind": "machine.file", "with": {"path": "chosen.key", "content": "x"}},"#;
+    declare(&project, "open", setting, json!({"reads": [1]})).edit("lectern.yaml", r#""resources": {"#, chooser);
+    project.run("apply --yes").exits(1).says("an output cannot be a path");
+    assert!(server.take().is_empty());
+}
+
+#[test]
 fn a_socket_takes_the_place_of_the_address() {
     let (project, unused) = (caller().env("CALLER_TOKEN", "token-51aa"), Server::echo());
     read(&project, "open", json!({"socket": "api.sock"})).exits(1).says("through the socket");

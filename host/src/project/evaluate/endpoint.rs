@@ -115,9 +115,15 @@ fn pem(eval: &mut Evaluator, node: &YamlNode, key: &str) -> Option<FileOrText> {
     if let Some(pem) = [text.clone()].into_iter().chain(decoded).find(|text| text.contains(PEM_START)) {
         return Some(FileOrText::Text(pem));
     }
-    if is_sensitive || text.contains('\n') {
+    // An output is a lexicon's word, which must not choose among the user's keys.
+    let uses_outputs =
+        !Evaluator::new(eval.definitions, EvalMode::Checking).value(node, &EvalFrame::default()).is_known();
+    if is_sensitive || uses_outputs || text.contains('\n') {
         let problem = node.spot.problem(format!("`{key}` is neither PEM text nor a path"));
-        eval.fail(problem.hint("PEM text has a line that starts with `-----BEGIN`, and a path cannot be sensitive"));
+        eval.fail(
+            problem
+                .hint("PEM text has a line that starts with `-----BEGIN`, and a secret or an output cannot be a path"),
+        );
         return None;
     }
     path(eval, node).map(FileOrText::File)
