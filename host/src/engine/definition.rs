@@ -7,7 +7,7 @@ use futures::future::join_all;
 
 use crate::catalog::{Catalog, Lexicon};
 use crate::model::{Events, Json, LexiconSource, Problem, Problems};
-use crate::project::{self, Draft, LoadOptions, Project};
+use crate::project::{self, Draft, LoadOptions, MaybeKnown, ONE_OFF_ID, Outputs, Project};
 
 pub struct Definition {
     pub project: Project,
@@ -45,7 +45,15 @@ impl Definition {
             let mut kinds = lexicon.manifest.kinds.iter();
             if let Some((kind, _)) = kinds.find(|(_, kind)| kind.on_machine && kind.schema["x-one-off"] == true) {
                 draft.add_one_off(&format!("{}.{kind}", source.name), machines, fields);
-                return Self::link(draft, events).await;
+                let definition = Self::link(draft, events).await?;
+                let project = &definition.project;
+                let index = project.declarations.iter().position(|it| it.id == ONE_OFF_ID).expect("it was just added");
+                return match project.expand(index, &Outputs::default())? {
+                    MaybeKnown::Known(instances) if instances.is_empty() => {
+                        Err(Problem::invalid(format!("`-m {}` has no machine now", machines.join(" -m "))).into())
+                    }
+                    _ => Ok(definition),
+                };
             }
         }
         Err(Problem::invalid("no lexicon has a kind for one-off commands").into())

@@ -67,6 +67,8 @@ fn arguments_stay_text_and_a_glob_leaves_this_machine_out() {
     assert!(!project.exists("lb/c") && !project.exists("a b; $(touch c) ${{ env }}"));
     project.ok(r#"exec -m local --yes -- printf 'a\033[2Jb'"#).never_says("\u{1b}");
     project.run("exec -m wbe --yes -- true").exits(1).says("did you mean `web`");
+    add_first(&project, "web0", "when: false");
+    project.run("exec -m web0 --yes -- true").exits(1).says("`-m web0` has no machine");
     project.run("exec --yes -- true").exits(1).says("--machine");
 }
 
