@@ -18,6 +18,7 @@ SELECT json_build_object('version', current_setting('server_version_num')::int, 
     'encoding', pg_encoding_to_char(encoding), 'lc_collate', datcollate, 'conn_limit', datconnlimit)) FROM pg_database),
   'role', (SELECT to_jsonb(r) || jsonb_build_object('in_use', EXISTS(SELECT FROM pg_shdepend
     WHERE refclassid = 'pg_authid'::regclass AND refobjid = r.oid)) FROM pg_authid r WHERE rolname = :'name'),
+  'has_schema', EXISTS(SELECT FROM pg_namespace WHERE nspname = :'schema'),
   'grants', ARRAY(SELECT json_build_array(name, CASE role WHEN 0 THEN 'public' ELSE pg_get_userbyid(role) END,
     privilege, grantable) FROM g WHERE type = :'type'))
 END

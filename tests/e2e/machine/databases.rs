@@ -166,6 +166,8 @@ fn postgresql_databases_roles_and_grants_live_on_debian() {
 
     let declared = project.read("lectern.yaml");
     project.edit("lectern.yaml", "encoding: utf-8", "encoding: latin1").run("plan").exits(1).says("cannot change");
+    project.write("lectern.yaml", &declared).edit("lectern.yaml", "objs: ALL_IN", "schema: typo, objs: ALL_IN");
+    project.run("apply --yes").exits(1).says("schema \"typo\" does not exist");
     project.write("lectern.yaml", &declared).edit("lectern.yaml", "name: shop,", "name: shop2,");
     project.run("apply --yes").says("--allow-data-loss");
     project.write("lectern.yaml", &declared).edit("lectern.yaml", "name: found }", "name: found, state: absent }");

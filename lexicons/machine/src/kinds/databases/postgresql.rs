@@ -54,6 +54,9 @@ fn usual_port() -> u16 {
     5432
 }
 
+/// The object, the role, the privilege and whether it may be passed on. An object without any has a row of nulls.
+type Grant = (String, Option<String>, Option<String>, Option<bool>);
+
 #[derive(Deserialize)]
 pub struct Catalog {
     pub version: u32,
@@ -64,8 +67,8 @@ pub struct Catalog {
     pub databases: BTreeMap<String, Json>,
     /// The row of `pg_authid` that was asked about, and `in_use` if it owns or was granted anything.
     pub role: Option<Json>,
-    /// The object, the role, the privilege and whether it may be passed on. An object without any has a row of nulls.
-    pub grants: Vec<(String, Option<String>, Option<String>, Option<bool>)>,
+    pub has_schema: bool,
+    pub grants: Vec<Grant>,
 }
 
 impl Server {

@@ -221,8 +221,8 @@ impl Resource for PostgresqlPrivs {
             false => keywords.iter().copied().collect(),
         };
         let clause = place.clause(&Vec::from_iter(keywords.iter().copied()).join(", "), named);
-        // With no table to show it, a database that is missing would pass for one in which all is granted.
-        let is_there = catalog.as_ref().is_some_and(|it| place.2.is_empty() || it.databases.contains_key(&place.2));
+        // With no table to show it, a missing schema would pass for one in which all is granted.
+        let is_there = catalog.as_ref().is_some_and(|catalog| place.3.is_empty() || catalog.has_schema);
         for role in self.roles(cx) {
             let (mut lacking, mut has, mut option_fits) = (BTreeSet::new(), BTreeSet::new(), true);
             for (object, privilege) in objects.iter().flat_map(|object| privileges.iter().map(move |it| (*object, *it)))
