@@ -28,7 +28,8 @@ pub(crate) fn realign_moved(planner: &mut Planner, instances: &[ResourceInstance
         let (address, machine) = (&instance.address, &instance.machine);
         let Some(record) = planner.state.records.get(address) else { continue };
         let is_elsewhere = record.machine != machine.name;
-        if !is_elsewhere && !(instance.runs_once() && record.machine_identity != machine.identity) {
+        let is_rebuilt = instance.runs_once() && record.machine_identity != machine.identity;
+        if !is_elsewhere && !is_rebuilt {
             continue;
         }
         let declaration = &workspace.project.declarations[instance.declaration];
