@@ -137,7 +137,8 @@ impl Debian {
                 // There is none while it reboots.
                 let Some(init) = systemd_below(boot) else { continue };
                 let mut relay = Command::new("nsenter");
-                relay.args(["--all", "--target", &init.to_string()]);
+                // Among the machine's processes it would be stopped by a shutdown, and then hold that up.
+                relay.args(["--mount", "--net", "--target", &init.to_string()]);
                 relay.args(command.split(' ')).stderr(Stdio::null());
                 relay.stdin(OwnedFd::from(stream.try_clone().unwrap())).stdout(OwnedFd::from(stream));
                 std::thread::spawn(move || relay.status());
