@@ -84,6 +84,7 @@ const SITE: &str = r#"
           {{ 'a.b' | regex_replace('(\w)\.(\w)', '\2\1') }} {{ '%03d' % 7 }} {{ level.startswith('t') }}
           {% if weight is defined and weight > 2 %}heavy{% else %}light{% endif %} ${{ by_play }} {{ '${{' }}
           {{ hostvars[groups.db[0]].level }} {{ group_names }} {{ inventory_hostname_short }}
+          {{ ran.results | map(attribute='stdout') | join('+') }}
 - hosts: w0*:db[1]:!w02:&prod
   gather_facts: no
   tasks:

@@ -4,6 +4,16 @@ use super::{Call, Step};
 use crate::Carried;
 use crate::values::expr::{Expr, entry};
 
+const HAS_KEYS: &str =
+    r#"printf '%s\n' "$KEYS" | while read -r _ data _; do grep -sqF -e "$data" ~/.ssh/authorized_keys || exit 1; done"#;
+const ADD_KEYS: &str = r#"umask 077
+mkdir -p ~/.ssh && cd ~/.ssh && touch authorized_keys
+test -z "$(tail -c1 authorized_keys)" || echo >>authorized_keys
+printf '%s\n' "$KEYS" | while read -r type data rest; do
+  grep -qF -e "$data" authorized_keys || printf '%s\n' "$type $data${rest:+ $rest}" >>authorized_keys
+done
+"#;
+
 pub fn user(call: &mut Call) -> Carried<()> {
     let name = call.needed("name user")?;
     let (groups, append) =
@@ -57,6 +67,14 @@ pub fn authorized_key(call: &mut Call) -> Carried<()> {
         call.note("the argument `manage_dir` is not carried over");
     }
     call.user = None;
+    if call.converter.bindings.sources(&key).secret {
+        if call.state("present")?.is_some() || call.switch("exclusive", false)? {
+            return Err("a key that is read as a secret can only be added; write it into the project".into());
+        }
+        call.note("the key is read as a secret, so a command adds it; `machine.authorized_key` needs it written out");
+        let step = Step::guarded(user.clone(), ADD_KEYS.into(), HAS_KEYS.into());
+        return call.add(step.fields([("env", Some(Expr::map([("KEYS", key)]))), ("user", Some(user))]));
+    }
     let step = call.pass(Step::about("authorized_key", "user", user).field("key", Some(key)), "options/key_options");
     let step = call.pass_flags(step, "exclusive").field("state", call.state("present absent")?);
     call.add(step)

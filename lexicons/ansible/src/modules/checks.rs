@@ -61,16 +61,12 @@ pub fn find(call: &mut Call) -> Carried<()> {
     ]);
     let options = call.pass_flags(options, "recurse hidden").with;
     let paths = call.output("paths");
-    let pair = |name: &str| Expr::list([name.into()]);
     // Each file is a map with only its `path`.
-    let files = pair("path").filter("product", [paths.clone()]).filter("batch", [1.into()]);
-    let files = files.filter("map", ["items2dict".into(), named("key_name", 0), named("value_name", 1)]);
+    let as_map = ["regex_replace".into(), "^(.+)$".into(), r#"{"path": \1}"#.into()];
+    let files =
+        paths.clone().filter("map", ["to_json".into()]).filter("map", as_map).filter("map", ["from_json".into()]);
     call.result = fields([("matched", paths.filter("length", [])), ("files", files)]);
     call.add(Step::about("probe", "path", dir).field("find", Some(Expr::Map(options))))
-}
-
-fn named(name: &str, value: u32) -> Expr {
-    Expr::op(crate::values::expr::Op::Named(name.into()), vec![value.into()])
 }
 
 pub fn uri(call: &mut Call) -> Carried<()> {

@@ -51,7 +51,7 @@ pub fn command(call: &mut Call) -> Carried<()> {
         }
     };
     if is_look {
-        call.note("this became a probe, which also runs while planning, because of `changed_when: false`; check that it only reads");
+        call.note("`changed_when: false` made this a probe, which also runs while planning; check that it only reads");
     } else if is_unguarded
         && !call.is_triggered
         && !call.conditions.iter().any(|it| call.converter.bindings.sources(it).result)

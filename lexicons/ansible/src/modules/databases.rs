@@ -66,6 +66,9 @@ pub fn mysql(call: &mut Call) -> Carried<()> {
                 call.note("`host_all` is not carried over: only the account at localhost is managed");
                 host = None;
             }
+            if call.possible(&name).contains(&"root".into()) {
+                call.note("on MariaDB, root can still log in through the socket without its password");
+            }
             let identity = Expr::text([name.clone(), "@".into(), host.clone().unwrap_or("localhost".into())]);
             let step = Step { identity: Some(identity), ..Step::new("mysql_user") }
                 .fields([("name", Some(name)), ("host", host)]);

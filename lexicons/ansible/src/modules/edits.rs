@@ -3,7 +3,7 @@
 use super::files::{Attributes, path};
 use super::{Call, Step};
 use crate::Carried;
-use crate::values::expr::{Expr, entry};
+use crate::values::expr::{Expr, Op, entry};
 
 /// Adds an edit, and then the file's owner and mode. `part` tells it from other edits of the file.
 fn edit(call: &mut Call, kind: &'static str, part: Expr, fields: Vec<(&'static str, Option<Expr>)>) -> Carried<()> {
@@ -61,7 +61,7 @@ pub fn lineinfile(call: &mut Call) -> Carried<()> {
 
 pub fn blockinfile(call: &mut Call) -> Carried<()> {
     let marker = call.take("marker").unwrap_or("# {mark} ANSIBLE MANAGED BLOCK".into());
-    let mut parts = if let Expr::Op(crate::values::expr::Op::Text, parts) = marker { parts } else { vec![marker] };
+    let mut parts = if let Expr::Op(Op::Text, parts) = marker { parts } else { vec![marker] };
     let start = parts.remove(0).literal().unwrap_or_default();
     let (comment, rest) =
         start.split_once(" {mark} ").ok_or("only a `marker` such as `# {mark} NAME` has a counterpart")?;

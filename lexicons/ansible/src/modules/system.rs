@@ -1,9 +1,14 @@
 //! Services, schedules, the kernel and the firewall.
 
 use super::{Call, Step};
-use crate::values::expr::Expr;
+use crate::values::expr::{Expr, NULL};
 use crate::values::possible::as_text;
 use crate::{Carried, is_among};
+
+/// An awk program that puts the job under its mark.
+const SET_JOB: &str = r#"$0 == ENVIRON["MARK"] { print; print ENVIRON["JOB"]; getline; found = 1; next }
+{ print }
+END { if (!found) print ENVIRON["MARK"] "\n" ENVIRON["JOB"] }"#;
 
 pub fn service(call: &mut Call) -> Carried<()> {
     call.ignore("use");
@@ -40,7 +45,7 @@ pub fn service(call: &mut Call) -> Carried<()> {
             "" => continue,
             "started" | "running" | "stopped" if !is_command => {
                 let wanted = Expr::from(state != "stopped");
-                running = Some(Expr::choose(when, wanted, running.unwrap_or(crate::values::expr::NULL)));
+                running = Some(Expr::choose(when, wanted, running.unwrap_or(NULL)));
                 continue;
             }
             "started" | "running" => Step::guarded(name.clone(), systemctl("start"), is_active),
@@ -95,10 +100,7 @@ pub fn cron(call: &mut Call) -> Carried<()> {
     };
     for (state, when) in call.cases("state", "present")? {
         let (program, is_done) = match state.as_str() {
-            "present" => (
-                r#"$0 == ENVIRON["MARK"] { print; print ENVIRON["JOB"]; getline; found = 1; next } { print } END { if (!found) print ENVIRON["MARK"] "\n" ENVIRON["JOB"] }"#,
-                r#"@ 2>/dev/null | grep -xF -A1 -e "$MARK" | grep -qxF -e "$JOB""#,
-            ),
+            "present" => (SET_JOB, r#"@ 2>/dev/null | grep -xF -A1 -e "$MARK" | grep -qxF -e "$JOB""#),
             _ => (r#"$0 == ENVIRON["MARK"] { getline; next } { print }"#, r#"! @ 2>/dev/null | grep -qxF -e "$MARK""#),
         };
         let command = Expr::fill(
@@ -248,7 +250,8 @@ pub fn setting(call: &mut Call) -> Carried<()> {
         ("seboolean", true) => (r#"setsebool -P "$NAME" on"#, r#"getsebool "$NAME" | grep -q 'on$'"#),
         ("seboolean", false) => (r#"setsebool -P "$NAME" off"#, r#"getsebool "$NAME" | grep -q 'off$'"#),
         ("locale_gen", true) => (
-            "lines=$(awk '$1 == \"#\" && $2 == ENVIRON[\"NAME\"] && NF == 3 { $0 = $2 \" \" $3 } { print }' /etc/locale.gen)\n\
+            "lines=$(awk '$1 == \"#\" && $2 == ENVIRON[\"NAME\"] && NF == 3 { $0 = $2 \" \" $3 } { print }' \
+             /etc/locale.gen)\n\
              printf '%s\\n' \"$lines\" >/etc/locale.gen\nlocale-gen",
             r#"locale -a | grep -qixF "$(printf %s "$NAME" | sed 's/UTF-8/utf8/')""#,
         ),

@@ -347,6 +347,7 @@ impl Converter {
                 return self.result_test(cx, value, name);
             }
             check_filter(name)?;
+            let value = self.with_results_listed(cx, value)?;
             if is_among(name, "to_json to_nice_json tojson") {
                 self.note(cx, "JSON is written with its keys sorted, where Ansible keeps their order");
             }

@@ -230,8 +230,8 @@ fn compute(op: &Op, operands: &[Json]) -> Option<Json> {
 }
 
 fn filter(name: &str, value: &Json, arguments: &[Json]) -> Option<Json> {
-    const MAKE_TEXT: &str = "b64decode b64encode basename capitalize command_line comment dirname file_mode format hash \
-        indent int join length lower quote regex_escape regex_replace replace string title to_json to_nice_json \
+    const MAKE_TEXT: &str = "b64decode b64encode basename capitalize command_line comment dirname file_mode format \
+        hash indent int join length lower quote regex_escape regex_replace replace string title to_json to_nice_json \
         to_nice_yaml to_yaml trim upper urlencode";
     let text = as_text(value);
     Some(match (name, value, arguments) {
@@ -246,6 +246,9 @@ fn filter(name: &str, value: &Json, arguments: &[Json]) -> Option<Json> {
         ("split", _, [Json::String(separator)]) => text.split(separator.as_str()).collect(),
         ("bool", ..) if is_known(value) => (as_flag(value) == Some(true)).into(),
         ("ternary", _, [then, otherwise]) => if is_true(value)? { then } else { otherwise }.clone(),
+        ("map", Json::Array(items), [Json::String(name), rest @ ..]) if name != ANYTHING => {
+            items.iter().map(|item| filter(name, item, rest)).collect::<Option<_>>()?
+        }
         ("list", Json::Array(_), _) => value.clone(),
         ("length", Json::Array(items), _) => items.len().into(),
         ("first", Json::Array(items), _) => items.first()?.clone(),

@@ -159,6 +159,7 @@ impl Converter {
 
     /// Of a value that cannot be passed whole, the parts that `chains` lead to.
     fn parts_read(&mut self, cx: &Context, value: Expr, chains: Vec<&[String]>) -> Carried<Expr> {
+        let value = self.with_results_listed(cx, value)?;
         if !matches!(value, Expr::Record(..) | Expr::Facts(_)) || chains.iter().any(|chain| chain.is_empty()) {
             return value.check_writable().map(|()| value);
         }

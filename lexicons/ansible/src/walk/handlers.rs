@@ -5,7 +5,7 @@ use super::{Context, Converter};
 use crate::Carried;
 use crate::read::yaml::Node;
 use crate::values::bindings::ROOT;
-use crate::values::expr::{Address, Expr};
+use crate::values::expr::{Address, Expr, Op};
 use crate::values::variables::Rank;
 
 /// Handlers may notify one another in a circle.
@@ -56,7 +56,7 @@ impl Converter {
         let mut found = Vec::new();
         for node in cx.keyword("notify").map_or(&[][..], Node::items) {
             let wanted = self.handler_name(cx, node).ok_or("the name of a handler cannot be worked out")?;
-            for wanted in if let Expr::Op(crate::values::expr::Op::List, all) = wanted { all } else { vec![wanted] } {
+            for wanted in if let Expr::Op(Op::List, all) = wanted { all } else { vec![wanted] } {
                 let (mut named, mut listening) = (None, Vec::new());
                 for index in 0..self.handlers.len() {
                     let (task, own) = (self.handlers[index].task.clone(), self.handlers[index].cx.clone());
@@ -105,7 +105,7 @@ impl Converter {
                 handler.has_run |= !due.is_empty();
                 let (task, cx) = (handler.task.clone(), Context { scope: at.scope, ..handler.cx.clone() });
                 if !handler.pending.is_empty() {
-                    self.note(at, "handlers that were notified from outside this role run later, at the end of the play's section");
+                    self.note(at, "handlers that were notified from outside this role run only after it");
                 }
                 if !due.is_empty() {
                     self.task(&cx.only_if(Ok(Expr::Changed(due))), &task)?;

@@ -2,10 +2,13 @@
 
 mod handlers;
 mod includes;
+mod keywords;
 mod loops;
 mod playbook;
 mod resources;
+mod results;
 mod roles;
+mod stops;
 mod tasks;
 
 use std::cell::RefCell;

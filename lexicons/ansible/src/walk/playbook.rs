@@ -7,7 +7,7 @@ use crate::read::inventory::ALL;
 use crate::read::yaml::Node;
 use crate::read::{paths, patterns};
 use crate::values::bindings::ROOT;
-use crate::values::expr::Expr;
+use crate::values::expr::{Expr, Op};
 use crate::values::possible::as_text;
 use crate::values::variables::{Layer, Rank, Values};
 use crate::{Carried, is_among};
@@ -148,9 +148,7 @@ impl Converter {
         }
         for names in play.items_at("vars_files") {
             let choice = self.value(&cx, names, "").and_then(|names| match names {
-                Expr::Op(crate::values::expr::Op::List, _) => {
-                    Ok(self.first_found(&Context { file_folder: "vars", ..cx.clone() }, names)?.0)
-                }
+                Expr::Op(Op::List, _) => Ok(self.first_found(&Context { file_folder: "vars", ..cx.clone() }, names)?.0),
                 name => Ok(name),
             });
             let values = choice

@@ -1,24 +1,21 @@
-//! Makes a task into resources, or into one that stops the apply where it cannot be converted.
+//! Makes a task into resources.
 
 use lectern_sdk::Json;
 
 use super::loops::{INDEX, Loop};
 use super::tasks::{Action, Gate};
-use super::{Condition, Context, Converter};
+use super::{Context, Converter};
 use crate::modules::{self, Call, Step};
-use crate::read::patterns::is_localhost;
 use crate::read::yaml::Node;
 use crate::values::bindings::ROOT;
-use crate::values::expr::{Address, Expr, IS_REGISTERED, NULL, entry};
+use crate::values::expr::{Address, Expr, Op, entry};
 use crate::values::facts::PROJECT;
-use crate::values::possible::{as_flag, as_text, is_known};
-use crate::values::variables::{Rank, Values};
 use crate::write::project::{Presence, Resource};
 use crate::{Carried, is_among};
 
 const SENSITIVE_KINDS: &str = "file line block tree replace ini probe wait";
 
-fn title(task: &Node, module: &str) -> String {
+pub(super) fn title(task: &Node, module: &str) -> String {
     task.get("name").and_then(Node::text).unwrap_or_else(|| module.into())
 }
 
@@ -117,7 +114,7 @@ impl Converter {
         Ok(())
     }
 
-    fn resource(
+    pub(super) fn resource(
         &mut self,
         cx: &Context,
         step: Step,
@@ -149,8 +146,7 @@ impl Converter {
                 };
                 keys.extend(key.map(|key| ("key", key)));
             }
-            Some(repeat) if !matches!(&repeat.over, Expr::Op(crate::values::expr::Op::List, items) if !items.is_empty()) =>
-            {
+            Some(repeat) if !matches!(&repeat.over, Expr::Op(Op::List, items) if !items.is_empty()) => {
                 conditions.push(repeat.over.clone().filter("length", []).binary(">", 0));
             }
             _ => {}
@@ -184,7 +180,7 @@ impl Converter {
     }
 
     /// The names of `sources` in this scope, and a condition for the machines that have any of them.
-    fn triggers(&mut self, cx: &Context, sources: &[Address]) -> Carried<(Vec<String>, Option<Expr>)> {
+    pub(super) fn triggers(&mut self, cx: &Context, sources: &[Address]) -> Carried<(Vec<String>, Option<Expr>)> {
         let name = |source: &Address| match source.scope {
             scope if scope == cx.scope => Ok(source.id.clone()),
             scope if cx.scope == ROOT => Ok(format!("{}.{}", self.project.scopes[scope].id, source.id)),
@@ -202,186 +198,14 @@ impl Converter {
             present.extend((!present.contains(&condition)).then_some(condition));
         }
         if is_uneven || present.len() > 1 {
-            self.note(cx, "on a machine that skips one of the tasks that set this off, it also runs when that task changes another machine");
+            self.note(
+                cx,
+                "on a machine that skips one of the tasks that set this off, it also runs when that task \
+                 changes another machine",
+            );
         }
         let any =
             (!present.contains(&true.into())).then(|| present.into_iter().reduce(|any, next| any.binary("or", next)));
         Ok((names, any.flatten()))
-    }
-
-    fn check_keywords(&mut self, cx: &Context, task: &Node) -> Carried<()> {
-        if let Some(key) =
-            ["module_defaults", "become_flags", "become_exe"].iter().find(|key| cx.keyword(key).is_some())
-        {
-            return Err(format!("`{key}` has no counterpart"));
-        } else if self.switch(cx, cx.keyword("check_mode"))? {
-            return Err("`check_mode: true` has no counterpart".into());
-        } else if task.get("async").is_some() && task.get("poll").and_then(Node::text).is_some_and(|poll| poll == "0") {
-            return Err("a task cannot be left running in the background".into());
-        }
-        if let Some(node) = cx.keyword("throttle").or(task.get("async")).or(task.get("remote_user")) {
-            self.report.note(&node.place(), "this keyword is not carried over");
-        }
-        Ok(())
-    }
-
-    /// Whether the task uses sudo, and the user that it becomes if that is not root.
-    pub fn privilege(&mut self, cx: &Context) -> Carried<(Expr, Option<Expr>)> {
-        let mut setting = |name: &str, older: &str, default: Expr| -> Carried<Expr> {
-            let node = cx.keyword(name).or(cx.keyword(older)).or(self.settings.get(name)).cloned();
-            let keyword = node.map_or(Ok(default), |node| self.value(cx, &node, name))?;
-            // A variable wins over the keyword.
-            let value = match self.variable(cx, &format!("ansible_{name}"), true)? {
-                Expr::Undefined(_) => keyword,
-                set if self.bindings.may_be_missing(&set) => Expr::choose(set.clone().test("none"), keyword, set),
-                set => set,
-            };
-            value.check_writable().map(|()| value)
-        };
-        let (sudo, user) =
-            (setting("become", "sudo", false.into())?, setting("become_user", "sudo_user", "root".into())?);
-        let method = setting("become_method", "", "sudo".into())?;
-        let sudo = match self.possible(cx, &sudo).iter().map(as_flag).collect::<Vec<_>>()[..] {
-            [Some(flag)] if !sudo.uses_item() => flag.into(),
-            _ => sudo.filter("bool", []),
-        };
-        if sudo == false.into() {
-            return Ok((sudo, None));
-        } else if self.possible(cx, &method) != ["sudo"] {
-            self.note(cx, "`become_method` is not carried over; Lectern uses sudo");
-        }
-        let is_root = self.possible(cx, &user) == ["root"] && !user.uses_item();
-        Ok((sudo.clone(), (!is_root).then(|| Expr::choose(sudo, user, NULL))))
-    }
-
-    /// The keys that say where and how a task runs.
-    fn placement(&mut self, cx: &Context) -> Carried<Vec<(&'static str, Expr)>> {
-        let mut keys = Vec::new();
-        let constant = |this: &mut Self, key: &str| -> Carried<Option<Json>> {
-            let Some(node) = cx.keyword(key) else { return Ok(None) };
-            let value = this.value(cx, node, key)?;
-            this.constant(cx, &value).map(Some).ok_or_else(|| format!("`{key}` must be known before the run"))
-        };
-        let connection = match cx.layers.iter().rev().find_map(|layer| entry(layer.entries(), "ansible_connection")) {
-            Some(node) => node.text(),
-            None => constant(self, "connection")?.as_ref().map(as_text),
-        };
-        let is_local = |host: &usize| is_localhost(&self.inventory.hosts[*host].name);
-        match (cx.keyword("delegate_to"), connection.as_deref()) {
-            (Some(node), _) => {
-                let target = self.value(cx, node, "")?;
-                target.check_writable()?;
-                let is_local = self.possible(cx, &target).iter().all(|it| is_localhost(&as_text(it)));
-                let is_listed =
-                    |name: &Json| !is_known(name) || self.inventory.hosts.iter().any(|host| *name == *host.name);
-                if let Some(name) = self.possible(cx, &target).iter().find(|name| !is_local && !is_listed(name)) {
-                    return Err(format!("`delegate_to` names {name}, which is not in the inventory"));
-                }
-                keys.push(("run_on", if is_local { "local".into() } else { target }));
-            }
-            (_, Some("local")) if !cx.hosts.iter().all(is_local) => keys.push(("run_on", "local".into())),
-            (_, None | Some("local" | "ssh" | "smart" | "paramiko")) => {}
-            (_, Some(other)) => return Err(format!("the connection `{other}` has no counterpart")),
-        }
-        if self.switch(cx, cx.keyword("run_once"))? {
-            keys.push(("once", true.into()));
-        } else if let Some(serial) = constant(self, "serial")?.filter(|serial| *serial != 0 && cx.hosts.len() > 1) {
-            let batch = serial.get(0).unwrap_or(&serial).clone();
-            if let Some(node) = cx.keyword("serial") {
-                self.report.note(
-                    &node.place(),
-                    "a rollout has one size of batch, and counts `max_fail_percentage` over all machines",
-                );
-            }
-            let failures = constant(self, "max_fail_percentage")?
-                .map(|share| ("max_failures", format!("{}%", as_text(&share)).into()));
-            keys.push(("rollout", Expr::map([("serial", batch.into())].into_iter().chain(failures))));
-        }
-        keys.extend(
-            constant(self, "timeout")?.filter(|it| *it != 0).map(|it| ("timeout", format!("{}s", as_text(&it)).into())),
-        );
-        Ok(keys)
-    }
-
-    fn register(&mut self, cx: &Context, task: &Node, mut fields: Vec<(String, Expr)>) {
-        let Some(name) = task.get("register").and_then(Node::text) else { return };
-        // A task that is skipped still registers, but one in a file that is not included does not.
-        let included =
-            cx.conditions.iter().filter_map(|it| if let Condition::Translated(Ok(it)) = it { Some(it) } else { None });
-        let reached =
-            Expr::all(included.flat_map(|it| it.clone().conjuncts()).filter(|it| it.check_writable().is_ok()));
-        if reached == false.into() {
-            return;
-        }
-        fields.push((IS_REGISTERED.into(), true.into()));
-        match self.variable(cx, &name, true) {
-            _ if reached == true.into() => {}
-            Ok(Expr::Record(_, earlier)) => {
-                for (key, value) in &mut fields {
-                    *value = match (value.clone(), entry(&earlier, key).cloned()) {
-                        (later @ Expr::Changed(_), Some(earlier @ Expr::Changed(_))) => earlier.binary("or", later),
-                        (later, Some(earlier)) => Expr::choose(reached.clone(), later, earlier),
-                        (later, None) => later,
-                    };
-                }
-            }
-            _ => fields.push((IS_REGISTERED.into(), reached)),
-        }
-        let result = Ok(Expr::Record(name.clone(), fields));
-        self.remember(cx, Rank::SetFact, true.into(), Values::Computed(vec![(name, result)]));
-    }
-
-    pub(super) fn register_unknown(&mut self, cx: &Context, task: &Node) {
-        let Some(name) = task.get("register").and_then(Node::text) else { return };
-        let unknown = Err(format!("`{name}` comes from the task at {}, which is not converted", cx.place));
-        self.remember(cx, Rank::SetFact, true.into(), Values::Computed(vec![(name, unknown)]));
-    }
-
-    pub(super) fn leave_out(&mut self, cx: &Context, task: &Node, module: &str, reason: &str) {
-        let address = self.stop(cx, &title(task, module), reason);
-        let handlers = self.notified(cx).unwrap_or_default();
-        self.notify(&handlers, address.as_slice());
-        self.register_unknown(cx, task);
-    }
-
-    /// Takes the place of what is not converted, so that nothing after it runs as though it had.
-    pub(super) fn stop(&mut self, cx: &Context, name: &str, reason: &str) -> Option<Address> {
-        let address = self.add_failure(cx, name, &format!("not converted: {}: {reason}", cx.place));
-        match address {
-            Some(_) => self.report.left_out(&cx.place, reason),
-            None => self.report.never_runs(&cx.place),
-        }
-        address
-    }
-
-    pub(super) fn fail_if_reached(&mut self, cx: &Context, message: &str) {
-        self.add_failure(cx, "no tasks for this machine", &format!("{}: {message}", cx.place));
-    }
-
-    fn add_failure(&mut self, cx: &Context, name: &str, message: &str) -> Option<Address> {
-        let mut gate = self.gate(cx);
-        if gate.is_shut() {
-            return None;
-        }
-        // The host refuses this resource too if the fault is in the condition.
-        let origin = format!("{}, not converted", cx.place);
-        let is_accepted = self.check_accepted(&origin).is_ok();
-        gate.conditions.retain(|it| is_accepted && !it.uses_item());
-        let has_items = cx
-            .items
-            .iter()
-            .filter(|items| is_accepted && **items != Expr::Missing && !self.bindings.sources(items).secret);
-        let has_items =
-            has_items.filter(|items| self.possible(cx, items).iter().any(|it| it.as_array().is_none_or(Vec::is_empty)));
-        gate.conditions.extend(has_items.map(|items| items.clone().filter("length", []).binary(">", 0)));
-        let command = Expr::fill("echo @ >&2; exit 1", [Expr::from(message).quoted()]);
-        let mut step = Step::command(command).field("onlyif", Some("true".into()));
-        let triggers = gate.triggers.and_then(|sources| self.triggers(cx, &sources).ok()).map(|(names, _)| names);
-        if triggers.is_some() {
-            step.run_only_when_triggered().ok()?;
-        }
-        let resource = self.resource(cx, step, gate.conditions, None).ok()?;
-        let (id, triggers) = (self.project.take_id(cx.scope, name), triggers.unwrap_or_default());
-        Some(self.project.add(cx.scope, Resource { id, triggers, origin, ..resource }))
     }
 }

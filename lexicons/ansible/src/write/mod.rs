@@ -109,6 +109,6 @@ fn declaration(
         || resource.presence.hosts.iter().any(|it| inventory.hosts[*it].is_implicit);
     let sudo = resource.sudo.clone().filter(|sudo| *sudo != usual_sudo.into() || (is_unusual && usual_sudo));
     let with: Vec<_> = resource.with.iter().cloned().chain(sudo.map(|sudo| ("sudo".into(), sudo))).collect();
-    keys.extend((!with.is_empty()).then(|| ("with", Expr::Map(with))));
+    keys.extend((!with.is_empty()).then_some(("with", Expr::Map(with))));
     writer.tree(scope, &Expr::map(keys))
 }

@@ -1,0 +1,106 @@
+//! The keywords that say as whom, where and how a task runs.
+
+use lectern_sdk::Json;
+
+use super::{Context, Converter};
+use crate::Carried;
+use crate::read::patterns::is_localhost;
+use crate::read::yaml::Node;
+use crate::values::expr::{Expr, NULL, entry};
+use crate::values::possible::{as_flag, as_text, is_known};
+
+impl Converter {
+    pub(super) fn check_keywords(&mut self, cx: &Context, task: &Node) -> Carried<()> {
+        if let Some(key) =
+            ["module_defaults", "become_flags", "become_exe"].iter().find(|key| cx.keyword(key).is_some())
+        {
+            return Err(format!("`{key}` has no counterpart"));
+        } else if self.switch(cx, cx.keyword("check_mode"))? {
+            return Err("`check_mode: true` has no counterpart".into());
+        } else if task.get("async").is_some() && task.get("poll").and_then(Node::text).is_some_and(|poll| poll == "0") {
+            return Err("a task cannot be left running in the background".into());
+        }
+        if let Some(node) = cx.keyword("throttle").or(task.get("async")).or(task.get("remote_user")) {
+            self.report.note(&node.place(), "this keyword is not carried over");
+        }
+        Ok(())
+    }
+
+    /// Whether the task uses sudo, and the user that it becomes if that is not root.
+    pub fn privilege(&mut self, cx: &Context) -> Carried<(Expr, Option<Expr>)> {
+        let mut setting = |name: &str, older: &str, default: Expr| -> Carried<Expr> {
+            let node = cx.keyword(name).or(cx.keyword(older)).or(self.settings.get(name)).cloned();
+            let keyword = node.map_or(Ok(default), |node| self.value(cx, &node, name))?;
+            // A variable wins over the keyword.
+            let value = match self.variable(cx, &format!("ansible_{name}"), true)? {
+                Expr::Undefined(_) => keyword,
+                set if self.bindings.may_be_missing(&set) => Expr::choose(set.clone().test("none"), keyword, set),
+                set => set,
+            };
+            value.check_writable().map(|()| value)
+        };
+        let (sudo, user) =
+            (setting("become", "sudo", false.into())?, setting("become_user", "sudo_user", "root".into())?);
+        let method = setting("become_method", "", "sudo".into())?;
+        let sudo = match self.possible(cx, &sudo).iter().map(as_flag).collect::<Vec<_>>()[..] {
+            [Some(flag)] if !sudo.uses_item() => flag.into(),
+            _ => sudo.filter("bool", []),
+        };
+        if sudo == false.into() {
+            return Ok((sudo, None));
+        } else if self.possible(cx, &method) != ["sudo"] {
+            self.note(cx, "`become_method` is not carried over; Lectern uses sudo");
+        }
+        let is_root = self.possible(cx, &user) == ["root"] && !user.uses_item();
+        Ok((sudo.clone(), (!is_root).then(|| Expr::choose(sudo, user, NULL))))
+    }
+
+    /// The keys that say where and how a task runs.
+    pub(super) fn placement(&mut self, cx: &Context) -> Carried<Vec<(&'static str, Expr)>> {
+        let mut keys = Vec::new();
+        let constant = |this: &mut Self, key: &str| -> Carried<Option<Json>> {
+            let Some(node) = cx.keyword(key) else { return Ok(None) };
+            let value = this.value(cx, node, key)?;
+            this.constant(cx, &value).map(Some).ok_or_else(|| format!("`{key}` must be known before the run"))
+        };
+        let connection = match cx.layers.iter().rev().find_map(|layer| entry(layer.entries(), "ansible_connection")) {
+            Some(node) => node.text(),
+            None => constant(self, "connection")?.as_ref().map(as_text),
+        };
+        let is_local = |host: &usize| is_localhost(&self.inventory.hosts[*host].name);
+        match (cx.keyword("delegate_to"), connection.as_deref()) {
+            (Some(node), _) => {
+                let target = self.value(cx, node, "")?;
+                target.check_writable()?;
+                let is_local = self.possible(cx, &target).iter().all(|it| is_localhost(&as_text(it)));
+                let is_listed =
+                    |name: &Json| !is_known(name) || self.inventory.hosts.iter().any(|host| *name == *host.name);
+                if let Some(name) = self.possible(cx, &target).iter().find(|name| !is_local && !is_listed(name)) {
+                    return Err(format!("`delegate_to` names {name}, which is not in the inventory"));
+                }
+                keys.push(("run_on", if is_local { "local".into() } else { target }));
+            }
+            (_, Some("local")) if !cx.hosts.iter().all(is_local) => keys.push(("run_on", "local".into())),
+            (_, None | Some("local" | "ssh" | "smart" | "paramiko")) => {}
+            (_, Some(other)) => return Err(format!("the connection `{other}` has no counterpart")),
+        }
+        if self.switch(cx, cx.keyword("run_once"))? {
+            keys.push(("once", true.into()));
+        } else if let Some(serial) = constant(self, "serial")?.filter(|serial| *serial != 0 && cx.hosts.len() > 1) {
+            let batch = serial.get(0).unwrap_or(&serial).clone();
+            if let Some(node) = cx.keyword("serial") {
+                self.report.note(
+                    &node.place(),
+                    "a rollout has one size of batch, and counts `max_fail_percentage` over all machines",
+                );
+            }
+            let failures = constant(self, "max_fail_percentage")?
+                .map(|share| ("max_failures", format!("{}%", as_text(&share)).into()));
+            keys.push(("rollout", Expr::map([("serial", batch.into())].into_iter().chain(failures))));
+        }
+        keys.extend(
+            constant(self, "timeout")?.filter(|it| *it != 0).map(|it| ("timeout", format!("{}s", as_text(&it)).into())),
+        );
+        Ok(keys)
+    }
+}

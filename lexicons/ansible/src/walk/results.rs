@@ -1,0 +1,70 @@
+//! `register`.
+
+use std::collections::BTreeMap;
+
+use lectern_sdk::Json;
+
+use super::{Condition, Context, Converter};
+use crate::Carried;
+use crate::read::yaml::Node;
+use crate::values::expr::{Expr, IS_REGISTERED, entry};
+use crate::values::variables::{Rank, Values};
+
+/// The parts of a result that can be written.
+fn as_data(value: Expr) -> Option<Expr> {
+    match value {
+        Expr::Record(_, fields) => {
+            let fields: BTreeMap<_, _> =
+                fields.into_iter().filter_map(|(name, it)| Some((name, as_data(it)?))).collect();
+            Some(Expr::map(fields))
+        }
+        other => other.check_writable().is_ok().then_some(other),
+    }
+}
+
+impl Converter {
+    /// Makes the results of a loop into a list that can be passed whole. Any other value stays as it is.
+    pub fn with_results_listed(&mut self, cx: &Context, value: Expr) -> Carried<Expr> {
+        let Expr::Results(over, fields) = value else { return Ok(value) };
+        let [Json::Array(items)] = &self.possible(cx, &over)[..] else {
+            return Err("the results of a loop can be passed whole only if its items are known before the run".into());
+        };
+        self.note(cx, "this lists the results for the items that the loop has now, with only their common fields");
+        let result = |at: usize| Expr::result_of_item(fields.clone(), &at.to_string(), over.clone().part(at));
+        Ok(Expr::list((0..items.len()).map(result).filter_map(as_data)))
+    }
+
+    pub(super) fn register(&mut self, cx: &Context, task: &Node, mut fields: Vec<(String, Expr)>) {
+        let Some(name) = task.get("register").and_then(Node::text) else { return };
+        // A task that is skipped still registers, but one in a file that is not included does not.
+        let included =
+            cx.conditions.iter().filter_map(|it| if let Condition::Translated(Ok(it)) = it { Some(it) } else { None });
+        let reached =
+            Expr::all(included.flat_map(|it| it.clone().conjuncts()).filter(|it| it.check_writable().is_ok()));
+        if reached == false.into() {
+            return;
+        }
+        fields.push((IS_REGISTERED.into(), true.into()));
+        match self.variable(cx, &name, true) {
+            _ if reached == true.into() => {}
+            Ok(Expr::Record(_, earlier)) => {
+                for (key, value) in &mut fields {
+                    *value = match (value.clone(), entry(&earlier, key).cloned()) {
+                        (later @ Expr::Changed(_), Some(earlier @ Expr::Changed(_))) => earlier.binary("or", later),
+                        (later, Some(earlier)) => Expr::choose(reached.clone(), later, earlier),
+                        (later, None) => later,
+                    };
+                }
+            }
+            _ => fields.push((IS_REGISTERED.into(), reached)),
+        }
+        let result = Ok(Expr::Record(name.clone(), fields));
+        self.remember(cx, Rank::SetFact, true.into(), Values::Computed(vec![(name, result)]));
+    }
+
+    pub(super) fn register_unknown(&mut self, cx: &Context, task: &Node) {
+        let Some(name) = task.get("register").and_then(Node::text) else { return };
+        let unknown = Err(format!("`{name}` comes from the task at {}, which is not converted", cx.place));
+        self.remember(cx, Rank::SetFact, true.into(), Values::Computed(vec![(name, unknown)]));
+    }
+}

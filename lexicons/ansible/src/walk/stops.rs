@@ -1,0 +1,58 @@
+//! The failing tasks that stand in for what is not converted.
+
+use super::resources::title;
+use super::{Context, Converter};
+use crate::modules::Step;
+use crate::read::yaml::Node;
+use crate::values::expr::{Address, Expr};
+use crate::write::project::Resource;
+
+impl Converter {
+    pub(super) fn leave_out(&mut self, cx: &Context, task: &Node, module: &str, reason: &str) {
+        let address = self.stop(cx, &title(task, module), reason);
+        let handlers = self.notified(cx).unwrap_or_default();
+        self.notify(&handlers, address.as_slice());
+        self.register_unknown(cx, task);
+    }
+
+    /// Takes the place of what is not converted, so that nothing after it runs as though it had.
+    pub(super) fn stop(&mut self, cx: &Context, name: &str, reason: &str) -> Option<Address> {
+        let address = self.add_failure(cx, name, &format!("not converted: {}: {reason}", cx.place));
+        match address {
+            Some(_) => self.report.left_out(&cx.place, reason),
+            None => self.report.never_runs(&cx.place),
+        }
+        address
+    }
+
+    pub(super) fn fail_if_reached(&mut self, cx: &Context, message: &str) {
+        self.add_failure(cx, "no tasks for this machine", &format!("{}: {message}", cx.place));
+    }
+
+    fn add_failure(&mut self, cx: &Context, name: &str, message: &str) -> Option<Address> {
+        let mut gate = self.gate(cx);
+        if gate.is_shut() {
+            return None;
+        }
+        // The host refuses this resource too if the fault is in the condition.
+        let origin = format!("{}, not converted", cx.place);
+        let is_accepted = self.check_accepted(&origin).is_ok();
+        gate.conditions.retain(|it| is_accepted && !it.uses_item());
+        let has_items = cx
+            .items
+            .iter()
+            .filter(|items| is_accepted && **items != Expr::Missing && !self.bindings.sources(items).secret);
+        let has_items =
+            has_items.filter(|items| self.possible(cx, items).iter().any(|it| it.as_array().is_none_or(Vec::is_empty)));
+        gate.conditions.extend(has_items.map(|items| items.clone().filter("length", []).binary(">", 0)));
+        let command = Expr::fill("echo @ >&2; exit 1", [Expr::from(message).quoted()]);
+        let mut step = Step::command(command).field("onlyif", Some("true".into()));
+        let triggers = gate.triggers.and_then(|sources| self.triggers(cx, &sources).ok()).map(|(names, _)| names);
+        if triggers.is_some() {
+            step.run_only_when_triggered().ok()?;
+        }
+        let resource = self.resource(cx, step, gate.conditions, None).ok()?;
+        let (id, triggers) = (self.project.take_id(cx.scope, name), triggers.unwrap_or_default());
+        Some(self.project.add(cx.scope, Resource { id, triggers, origin, ..resource }))
+    }
+}
