@@ -1,6 +1,6 @@
 //! Where commands run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
@@ -51,17 +51,21 @@ impl Machine {
 }
 
 /// What `sudo` is given on each machine that has been evaluated. It is kept apart from [`Machine`], which plans show.
-/// Clones share it.
+/// Clones share the passwords.
 #[derive(Clone, Default)]
-pub(crate) struct SudoPasswords(Arc<Mutex<HashMap<String, String>>>);
+pub(crate) struct SudoPasswords {
+    by_machine: Arc<Mutex<HashMap<String, String>>>,
+    /// The environment variables that any machine's password may come from.
+    pub variables: BTreeSet<String>,
+}
 
 impl SudoPasswords {
     pub fn set(&self, machine: &Machine, password: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(Self::key(machine), password.into());
+        self.by_machine.lock().unwrap_or_else(PoisonError::into_inner).insert(Self::key(machine), password.into());
     }
 
     pub fn of(&self, machine: &Machine) -> Option<String> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&Self::key(machine)).cloned()
+        self.by_machine.lock().unwrap_or_else(PoisonError::into_inner).get(&Self::key(machine)).cloned()
     }
 
     /// Another machine of the same name must not get it.

@@ -160,3 +160,31 @@ fn a_password_has_to_be_a_secret_of_one_line() {
     with("${{ secrets.sudo }}").run("plan").exits(1).says("cannot read the secret `sudo`");
     with("${{ secrets.sudo }}").env("SUDO", "one\ntwo").run("plan").exits(1).says("must be one line");
 }
+
+/// The stand-in for `ssh` notes its environment and runs the shell here.
+#[test]
+fn no_connection_inherits_the_variable_behind_a_password() {
+    let project = Project::new(
+        "stack: test
+secrets: { sudo: { env: CONTAINER_SUDO }, listed: { env: LISTED }, proxy: { env: PROXY_TOKEN } }
+locals: { password: '${{ secrets.sudo }}' }
+machines:
+  asked: { ssh: asked.invalid, sudo_password: '${{ locals.password }}', vars: { token: '${{ secrets.proxy }}' } }
+  node:
+    for_each: { a: { password: '${{ secrets.listed }}' } }
+    ssh: node.invalid
+    sudo_password: '${{ each.value.password }}'
+  plain: { ssh: plain.invalid }
+  box: { container: { command: [bin/ssh] } }\n",
+    );
+    project.write("script", "#!/bin/sh\nenv >>inherited\nexec sh\n");
+    output(Command::new("install").arg("-D").args(["script", "bin/ssh"].map(|it| project.path(it))));
+    let path = format!("{}:/usr/bin:/bin", project.path("bin").display());
+    let project = project.env("CONTAINER_SUDO", "c0rrect").env("LISTED", "c0rrect too").env("PATH", path);
+    let project = project.env("PROXY_TOKEN", "for-the-proxy").env("CONTAINER_OTHER", "kept");
+    project.ok("exec -m plain -m box --yes -- true");
+    let inherited = project.read("inherited");
+    let counts =
+        ["c0rrect", "PROXY_TOKEN=for-the-proxy", "CONTAINER_OTHER=kept"].map(|it| inherited.matches(it).count());
+    assert_eq!(counts, [0, 1, 2]);
+}

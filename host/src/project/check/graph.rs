@@ -10,6 +10,7 @@ use crate::project::definitions::frame::EachUse;
 use crate::project::definitions::machine::MachineSelection;
 use crate::project::definitions::resource::{NamedDependency, ResourceDefinition};
 use crate::project::definitions::scope::{BindingRole, BindingTable, Member, ReferenceRoot, TOP};
+use crate::project::definitions::secret::{Secret, SecretSource};
 use crate::project::evaluate::lookup::{check_machine_part, check_part};
 use crate::project::evaluate::setting::WrittenName;
 use crate::project::limits;
@@ -127,6 +128,31 @@ impl<'a> DependencyGraph<'a> {
     pub fn binding_order(&self) -> Vec<usize> {
         let bindings = self.order.iter().filter_map(|node| node.checked_sub(self.definitions.resources.len()));
         bindings.filter(|index| *index < self.definitions.bindings.len()).collect()
+    }
+
+    /// The environment variables behind the secrets that any `sudo_password` may read.
+    pub fn sudo_password_variables(&mut self) -> BTreeSet<String> {
+        let (definitions, reported, mut pending) = (self.definitions, self.problems.len(), Vec::new());
+        for group in &definitions.machines.groups {
+            let Some(password) = group.body.get("sudo_password") else { continue };
+            for node in
+                group.expansion.repeated_over().filter(|_| password.mentions("each")).into_iter().chain([password])
+            {
+                pending.extend(self.reads(node, TOP, EachUse::Allowed));
+            }
+        }
+        // They were found when the machines' edges were.
+        self.problems.truncate(reported);
+        let (mut visited, mut variables) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(node) = pending.pop() {
+            let binding = node.checked_sub(self.binding_node(0)).and_then(|index| definitions.bindings.get(index));
+            let Some(binding) = binding.filter(|_| visited.insert(node)) else { continue };
+            if let BindingRole::Secret(Secret { origin: Some(SecretSource::Variable(name)), .. }) = &binding.role {
+                variables.insert(name.clone());
+            }
+            pending.extend(self.edges[node].all());
+        }
+        variables
     }
 
     pub fn edges(&self, resource: usize) -> &Edges {

@@ -96,6 +96,7 @@ pub fn link(
     if graph.has_cycle {
         return None;
     }
+    let sudo_variables = graph.sudo_password_variables();
     let (order, binding_order) = (graph.resource_order(), graph.binding_order());
     let mut positions = vec![0; order.len()];
     order.iter().enumerate().for_each(|(position, resource)| positions[*resource] = position);
@@ -114,6 +115,7 @@ pub fn link(
     let (machine_reads, output_reads) =
         (placed(graph.fold(machines), &positions), placed(graph.fold(outputs), &positions));
     (definitions.positions, definitions.order, definitions.binding_order) = (positions, order, binding_order);
+    definitions.sudo_passwords.variables = sudo_variables;
     let lexicons =
         LinkedLexicons { manifests: manifests.clone(), kind_schemas: schemas, config_schemas: configs.collect() };
     Some(ProjectLinks {

@@ -78,7 +78,7 @@ impl ShellSession {
             };
             if silence.is_none()
                 && stdout.is_empty()
-                && let Some(more) = agent.after_refusal(machine, broker.trusted_root(), &stderr).await
+                && let Some(more) = agent.after_refusal(machine, broker, &stderr).await
             {
                 agent = more;
                 continue;
@@ -94,7 +94,7 @@ impl ShellSession {
     }
 
     fn spawn(machine: &Machine, broker: &Broker, login: Login, agent: AgentKeys, mark: &str) -> Result<Self> {
-        let mut command = transport::command(machine, broker.trusted_root(), login, agent)?;
+        let mut command = transport::command(machine, broker, login, agent)?;
         // In a group of its own, the connection survives the terminal's Ctrl-C and can report what was done.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
         let mut child = open_files::spawn(&mut command).map_err(|error| {

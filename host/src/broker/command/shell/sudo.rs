@@ -1,11 +1,18 @@
 //! The password that a machine's `sudo` is given, and what its refusals mean.
 
+use crate::broker::grant::OWN_VARIABLES;
 use crate::broker::{Broker, not_sent};
 use crate::model::{Machine, Problem, SudoPasswords};
 
 impl Broker {
     pub(crate) fn use_sudo_passwords(&self, passwords: SudoPasswords) {
         _ = self.processes.shells.sudo_passwords.set(passwords);
+    }
+
+    /// No program that leads to a machine inherits these.
+    pub(super) fn withheld_variables(&self) -> Vec<&str> {
+        let passwords = self.processes.shells.sudo_passwords.get().into_iter().flat_map(|it| &it.variables);
+        passwords.map(String::as_str).chain(OWN_VARIABLES).collect()
     }
 
     pub(super) fn sudo_password(&self, machine: &Machine) -> Option<String> {

@@ -7,7 +7,7 @@ use tokio::process::Command;
 
 use super::script::quote;
 use crate::broker::environment::{BASIC_VARIABLES, inherited};
-use crate::broker::not_sent;
+use crate::broker::{Broker, not_sent};
 use crate::model::{Machine, Problem, Result, Ssh, Transport};
 
 /// What container clients need to find their engine. A prefix such as `chroot` passes on all that it gets.
@@ -51,7 +51,7 @@ pub struct AgentKeys {
 
 impl AgentKeys {
     /// What to offer next, if the attempt that printed `stderr` may have failed for want of it.
-    pub async fn after_refusal(self, machine: &Machine, root: &Path, stderr: &str) -> Option<Self> {
+    pub async fn after_refusal(self, machine: &Machine, broker: &Broker, stderr: &str) -> Option<Self> {
         let Transport::Ssh(ssh @ Ssh { key: Some(_), .. }) = &machine.transport else { return None };
         let never_greeted = ["kex_exchange_identification", "closed by UNKNOWN"].iter().any(|it| stderr.contains(it));
         let next = if stderr.trim().is_empty() {
@@ -62,18 +62,20 @@ impl AgentKeys {
         } else if ssh.jump.is_some() && never_greeted {
             Self { to_jumps: true, ..self }
         } else {
-            Self { to_machine: self.to_machine || may_use_agent(ssh, root).await, ..self }
+            Self { to_machine: self.to_machine || may_use_agent(ssh, broker).await, ..self }
         };
         (next != self).then_some(next)
     }
 }
 
 /// Asks ssh for its settings, since a login that cannot succeed still counts towards a ban.
-async fn may_use_agent(ssh: &Ssh, root: &Path) -> bool {
+async fn may_use_agent(ssh: &Ssh, broker: &Broker) -> bool {
+    let root = broker.trusted_root();
     let Ok(options) = ssh_options(ssh, &[], root, AgentKeys { to_machine: true, to_jumps: true }) else { return false };
     let mut command = Command::new("ssh");
     command.args(options).args(ssh.port.iter().flat_map(|port| ["-p".into(), port.to_string()]));
-    command.args(["-G", "--", &ssh.destination]).env_remove("LECTERN_KEY").current_dir(root);
+    command.args(["-G", "--", &ssh.destination]).current_dir(root);
+    withhold_variables(&mut command, broker);
     let Ok(output) = command.stdin(Stdio::null()).kill_on_drop(true).output().await else { return true };
     let settings = String::from_utf8_lossy(&output.stdout);
     let setting = |name: &str| settings.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
@@ -85,12 +87,17 @@ fn refused_keys(stderr: &str) -> bool {
     stderr.contains("Permission denied") || stderr.contains("Too many authentication failures")
 }
 
-pub fn command(machine: &Machine, root: &Path, login: Login, agent: AgentKeys) -> Result<Command> {
+fn withhold_variables(command: &mut Command, broker: &Broker) {
+    broker.withheld_variables().into_iter().for_each(|name| _ = command.env_remove(name));
+}
+
+pub fn command(machine: &Machine, broker: &Broker, login: Login, agent: AgentKeys) -> Result<Command> {
+    let root = broker.trusted_root();
     let mut command = match &machine.transport {
         Transport::Ssh(ssh) => {
             let jumps: Vec<_> = ssh.jump.iter().flat_map(|jump| jump.split(',')).map(str::trim).collect();
             let mut command = Command::new("ssh");
-            command.args(ssh_options(ssh, &jumps, root, agent)?).env_remove("LECTERN_KEY");
+            command.args(ssh_options(ssh, &jumps, root, agent)?);
             if login == Login::Fresh {
                 command.args(["-o", "ControlPath=none"]);
             }
@@ -116,6 +123,7 @@ pub fn command(machine: &Machine, root: &Path, login: Login, agent: AgentKeys) -
         }
     };
     command.current_dir(root);
+    withhold_variables(&mut command, broker);
     Ok(command)
 }
 
