@@ -26,6 +26,9 @@ pub(crate) struct Supplement {
     /// The machine that it is for, where its commands ran on another.
     #[serde(skip_serializing_if = "is_default")]
     pub member: Option<String>,
+    /// That machine's identity or destination, where only a position in a list names it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub member_known_by: Option<String>,
     /// The endpoints that it was applied through, where those come from outputs.
     #[serde(skip_serializing_if = "is_default")]
     pub endpoints: Option<Arc<RecordedEndpoints>>,

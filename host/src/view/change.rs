@@ -6,7 +6,7 @@ use super::diff;
 use super::line::{Line, Tone};
 use super::terminal::shorten;
 use super::wording::{future, some_of};
-use crate::model::{Action, Entry, Json, PlanChange, Value};
+use crate::model::{Action, Entry, Json, PlanChange, Value, split_address};
 
 const LOSES_DATA: &str = "loses data";
 
@@ -61,6 +61,9 @@ fn comment(depth: usize, tone: Tone, text: &str) -> impl Iterator<Item = Line> {
 fn remarks(change: &PlanChange) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut say = |tone, text: &str| lines.extend(comment(0, tone, text));
+    if change.machine != split_address(&change.address).1 {
+        say(Tone::Neutral, &format!("on machine {}", change.machine));
+    }
     if let Some(previous) = &change.moved_from {
         say(Tone::Neutral, &format!("moved from {previous}"));
     }

@@ -80,6 +80,70 @@ resources:
     assert!(!project.exists("web0/job"));
 }
 
+#[test]
+fn turning_once_on_or_off_repeats_nothing() {
+    let project = fleet(
+        "defaults: { machine: web }
+resources:
+  code: { kind: machine.file, with: { path: code, content: one } }
+  migrate: { kind: machine.task, once: false, triggers: [code], with: { command: 'basename $PWD >>../log' } }\n",
+    );
+    let runs = |machine: &str| project.read("log").matches(machine).count();
+    project.apply();
+    add_first(&project, "web0", "tags: [idle]");
+    project.edit("lectern.yaml", "once: false", "once: true");
+    assert_eq!(project.actions(), ["forget migrate@web1", "move migrate"]);
+    project.apply();
+    project.assert_converged();
+    project.edit("lectern.yaml", "once: true", "once: false").ok("plan --out plan.json");
+    project.ok("apply plan.json");
+    assert_eq!([runs("web2"), runs("web1")], [1, 2], "web1 has no record left, and web2 has");
+
+    project.edit("lectern.yaml", "once: false", "once: true").edit("lectern.yaml", "[idle]", "[web]").apply();
+    assert_eq!([runs("web0"), runs("web2")], [0, 2], "the new machine's code sets it off, where it has run before");
+}
+
+#[test]
+fn what_runs_elsewhere_follows_its_member_through_a_list_that_shifts() {
+    let project = fleet(
+        "  node:
+    for_each: [{ dir: web0 }, { dir: lb2 }]
+    container: { command: [env, -C, '${{ each.value.dir }}'] }
+    vars: { dir: '${{ each.value.dir }}' }
+defaults: { machine: node }
+resources:
+  line: { kind: machine.line, run_on: lb, with: { path: backends, line: '${{ machine.vars.dir }}' } }
+  greet: { kind: machine.task, run_on: lb, with: { command: 'echo ${{ machine.vars.dir }} >>log' } }\n",
+    );
+    project.apply();
+    project.edit("lectern.yaml", "{ dir: web0 }, ", "").apply();
+    project.assert_converged();
+    assert_eq!(project.read("lb/backends"), "lb2\n");
+    assert_eq!(project.read("lb/log").matches("lb2").count(), 1);
+}
+
+#[test]
+fn a_renamed_machine_keeps_all_that_is_on_it_or_for_it() {
+    let project = fleet(
+        "defaults: { machine: web }
+resources:
+  app: { kind: machine.file, with: { path: app, content: x } }
+  job: { kind: machine.file, once: true, with: { path: job, content: x } }
+  greet: { kind: machine.task, run_on: lb, with: { command: 'echo hello >>log' } }\n",
+    );
+    project.apply();
+    project.run("state mv @web2 @web1").exits(1).says("already has a record of `app@web1`");
+    project.run("state mv @web2 @local").exits(1).says("other than `local`");
+    project.run("state mv @web @app").exits(1).says("no record on machine `web`");
+    project.edit("lectern.yaml", "  web2:", "  app2:").edit("lectern.yaml", "  lb:", "  proxy:");
+    project.edit("lectern.yaml", "run_on: lb", "run_on: proxy");
+    project.ok("state mv @web2 @app2").says("Moved greet@web2 to greet@app2").says("Moved job to @app2");
+    project.ok("state mv @lb @proxy");
+    project.assert_converged();
+    project.ok("destroy --yes");
+    assert!(!project.exists("web2/job") && !project.exists("web2/app"));
+}
+
 fn balanced() -> Project {
     fleet("defaults: { machine: web }
 resources:
@@ -113,7 +177,11 @@ fn another_run_on_moves_what_was_made() {
     let project = balanced();
     project.write("lb/backends", "").write("lb2/backends", "web1 app81\n").apply();
     add_first(&project, "lb2", "");
-    project.edit("lectern.yaml", "run_on: lb\n", "run_on: lb2\n").ok("plan --out plan.json");
+    project
+        .edit("lectern.yaml", "run_on: lb\n", "run_on: lb2\n")
+        .ok("plan --out plan.json")
+        .says("enlist@web2 (machine.line) will be created\n      # on machine lb2\n")
+        .says("enlist[~old]@web2 (machine.line) will be deleted\n      # on machine lb\n");
     project.ok("apply plan.json");
     project.assert_converged();
     assert_eq!([project.read("lb/backends"), project.read("lb2/backends")], ["", "web1 app81\nweb2 app82\n"]);

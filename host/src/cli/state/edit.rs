@@ -26,10 +26,10 @@ pub struct RemoveArgs {
     dry_run: bool,
 }
 
-/// Give a record, or all of an id's or a module's, another address or environment
+/// Give a record, or all of an id's, a module's or a machine's, another address or environment
 #[derive(clap::Args)]
 pub struct MoveArgs {
-    /// An address, an id or a module
+    /// An address, an id, a module, or @MACHINE
     #[arg(required_unless_present = "to_env")]
     from: Option<String>,
     /// What takes its place in each address
@@ -69,9 +69,12 @@ pub async fn rename(args: MoveArgs, draft: &Draft, store: &Database, session: &S
     let (from, to) = args.from.zip(args.to).expect("both are required without --to-env");
     let work = work_dir(draft.root(), draft.stack(), draft.environment());
     let decide = |state: &Snapshot| {
-        let moves = moves(state, &from, &to)?;
+        let (edits, moves) = match from.strip_prefix('@') {
+            Some(machine) => renaming_machine(state, machine, &to)?,
+            None => moves(state, &from, &to).and_then(|moves| Ok((renaming(state, &moves)?, moves)))?,
+        };
         check_orphans(&work, &moves.keys().cloned().collect::<Vec<_>>())?;
-        Ok((renaming(state, &moves)?, moves))
+        Ok((edits, moves))
     };
     let moves = edit(store, session, "state mv", args.dry_run, decide).await?;
     if session.globals.json {
@@ -79,9 +82,11 @@ pub async fn rename(args: MoveArgs, draft: &Draft, store: &Database, session: &S
         session.print_json(&json!({"format": 1, "moved": moved, "dry_run": args.dry_run}));
     } else {
         let verb = if args.dry_run { "Would move" } else { "Moved" };
-        session.print(
-            &moves.iter().map(|(from, to)| format!("{verb} {} to {}\n", escape(from), escape(to))).collect::<String>(),
-        );
+        // A record that only runs on a renamed machine keeps its address.
+        let line = |(old, new): (&String, &String)| {
+            format!("{verb} {} to {}\n", escape(old), escape(if new == old { &to } else { new }))
+        };
+        session.print(&moves.iter().map(line).collect::<String>());
     }
     Ok(Exit::Done)
 }
@@ -145,10 +150,49 @@ fn moves(state: &Snapshot, from: &str, to: &str) -> Result<BTreeMap<String, Stri
     };
     let moves: BTreeMap<_, _> = state.records.keys().filter_map(renamed).collect();
     if let Some(taken) = moves.values().find(|address| state.records.contains_key(*address)) {
-        let hint = format!("choose another address, or first run `lectern state rm {}`", shell_words::quote(taken));
-        return Err(Problem::invalid(format!("state already has a record of `{taken}`")).hint(hint));
+        return Err(already_recorded(taken));
     }
     if moves.is_empty() { Err(no_record(state, from)) } else { Ok(moves) }
+}
+
+fn already_recorded(address: &str) -> Problem {
+    let hint = format!("choose another address, or first run `lectern state rm {}`", shell_words::quote(address));
+    Problem::invalid(format!("state already has a record of `{address}`")).hint(hint)
+}
+
+/// Renames a machine, or all of a fleet, in each record that is on it or for it. Gives their old and new addresses too.
+fn renaming_machine(state: &Snapshot, old: &str, to: &str) -> Result<(Edits, BTreeMap<String, String>)> {
+    let is_allowed = |new: &&str| split(&format!("id@{new}")).is_ok() && ![old, *new].contains(&LOCAL) && *new != old;
+    let new = to.strip_prefix('@').filter(is_allowed).ok_or_else(|| {
+        Problem::invalid(format!("cannot rename `@{old}` to `{to}`"))
+            .hint("name two machines other than `local`, as in `lectern state mv @web1 @app1`")
+    })?;
+    let renamed = |name: &str| {
+        let key = name.strip_prefix(old).filter(|key| key.is_empty() || (key.starts_with('[') && !new.contains('[')));
+        key.map(|key| format!("{new}{key}"))
+    };
+    let (mut edits, mut moves) = (Edits::new(), BTreeMap::new());
+    for (address, stored) in &state.records {
+        let (machine, member) = (renamed(&stored.machine), renamed(stored.member()));
+        if machine.is_none() && member.is_none() {
+            continue;
+        }
+        let mut record = Stored::clone(stored);
+        record.machine = machine.unwrap_or_else(|| stored.machine.clone());
+        record.supplement.member = member.or(record.supplement.member).filter(|name| *name != record.record.machine);
+        let (stem, place) = split_address(address);
+        let target = renamed(place).map_or_else(|| address.clone(), |place| format!("{stem}@{place}"));
+        if target != *address && state.records.contains_key(&target) {
+            return Err(already_recorded(&target));
+        }
+        edits.extend([(address.clone(), None), (target.clone(), Some(record))]);
+        moves.insert(address.clone(), target);
+    }
+    if moves.is_empty() {
+        let problem = Problem::invalid(format!("state has no record on machine `{old}`"));
+        return Err(problem.hint("`lectern state list` shows the records"));
+    }
+    Ok((edits, moves))
 }
 
 /// Other records follow along, so that deletions keep their order and owed triggers their target.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::engine::invoke::former_secrets;
 use crate::engine::invoke::observed::Observed;
 use crate::engine::invoke::sealing;
-use crate::engine::plan::realign::destination_to_record;
+use crate::engine::plan::realign::{destination_to_record, member_to_record};
 use crate::engine::workspace::Workspace;
 use crate::model::{Action, Intent, Inventory, Outcome, Pending, Record, Stored};
 use crate::store::{Edit, Step};
@@ -117,6 +117,7 @@ impl Recorder<'_> {
         let (resource, project) = (&question.resource, &self.workspace.project);
         supplement.destination = destination_to_record(&resource.machine);
         supplement.member = Some(resource.member().name.clone()).filter(|name| *name != resource.machine.name);
+        supplement.member_known_by = supplement.member.as_ref().and_then(|_| member_to_record(resource.member()));
         supplement.endpoints = question.lexicon.late_endpoints.clone();
         let instance = resource.instance.as_ref().expect("a converging resource is declared");
         // On a machine the claim is the object, so having made the old one says nothing of the new.

@@ -93,9 +93,9 @@ impl ResourceInstance {
         self.candidates.is_some()
     }
 
-    /// Moves one that runs once to this machine, if its group has it.
-    pub(crate) fn prefer_member(&mut self, name: &str) {
-        let found = self.candidates.as_ref().and_then(|all| all.iter().find(|it| it.member().name == name)).cloned();
+    /// Moves one that runs once to the first machine of its group whose name is wanted, if there is any.
+    pub(crate) fn prefer_member(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        let found = self.candidates.iter().flat_map(|all| all.iter()).find(|it| is_wanted(&it.member().name)).cloned();
         if let Some(found) = found {
             *self = Self { candidates: self.candidates.take(), ..found };
         }

@@ -14,6 +14,15 @@ pub(crate) fn destination_to_record(machine: &Machine) -> Option<String> {
     (machine.identity.is_none() && KeyedName::parse(&machine.name).is_positional()).then(|| destination(machine))
 }
 
+/// The same for the member of a resource that runs on another machine.
+pub(crate) fn member_to_record(member: &Machine) -> Option<String> {
+    KeyedName::parse(&member.name).is_positional().then(|| known_by(member))
+}
+
+fn known_by(machine: &Machine) -> String {
+    machine.identity.clone().unwrap_or_else(|| destination(machine))
+}
+
 fn destination(machine: &Machine) -> String {
     let route = match &machine.transport {
         Transport::Ssh(ssh) => json!([ssh.destination, ssh.port, ssh.jump]),
@@ -22,16 +31,20 @@ fn destination(machine: &Machine) -> String {
     digest_json("lectern destination 1", &route)
 }
 
-/// The identity or destination of the machine that a record was applied on, if that is named by its position.
-fn applied_on(record: &Stored) -> Option<&String> {
-    let known_by = record.machine_identity.as_ref().or(record.supplement.destination.as_ref());
-    known_by.filter(|_| KeyedName::parse(&record.machine).is_positional())
+/// The machines that records were applied on or for, each with its identity or destination if a position names it.
+fn recorded_machines(state: &Snapshot) -> impl Iterator<Item = (&String, Option<&String>)> {
+    let all = state.records.values().flat_map(|record| {
+        let own = record.machine_identity.as_ref().or(record.supplement.destination.as_ref());
+        let member = record.supplement.member.as_ref().map(|name| (name, record.supplement.member_known_by.as_ref()));
+        member.into_iter().chain([(&record.machine, own)])
+    });
+    all.map(|(name, known_by)| (name, known_by.filter(|_| KeyedName::parse(name).is_positional())))
 }
 
 /// The fleets in which records could follow their machines.
 pub(super) fn positional(state: &Snapshot) -> BTreeSet<String> {
-    let records = state.records.values().filter(|record| applied_on(record).is_some());
-    records.map(|record| KeyedName::parse(&record.machine).list.to_owned()).collect()
+    let machines = recorded_machines(state).filter(|(_, known_by)| known_by.is_some());
+    machines.map(|(name, _)| KeyedName::parse(name).list.to_owned()).collect()
 }
 
 /// Moves the records of each fleet that has become known.
@@ -63,13 +76,13 @@ pub(crate) fn realign_fleets(planner: &mut Planner) {
 /// For each recorded machine name whose records belong elsewhere, where that is.
 fn new_names(state: &Snapshot, fleet: &str, members: &[Arc<Machine>]) -> BTreeMap<String, String> {
     let mut recorded = BTreeMap::<&str, BTreeSet<&String>>::new();
-    for record in state.records.values().filter(|record| KeyedName::parse(&record.machine).list == fleet) {
-        recorded.entry(&record.machine).or_default().extend(applied_on(record));
+    for (name, known_by) in recorded_machines(state).filter(|(name, _)| KeyedName::parse(name).list == fleet) {
+        recorded.entry(name).or_default().extend(known_by);
     }
     let mut unpaired = recorded.clone();
     let mut newcomers = HashMap::new();
     for member in members {
-        let known_by = member.identity.clone().unwrap_or_else(|| destination(member));
+        let known_by = known_by(member);
         if unpaired.get(member.name.as_str()).is_some_and(|applied| applied.contains(&known_by)) {
             unpaired.remove(member.name.as_str());
         } else {

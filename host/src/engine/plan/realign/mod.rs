@@ -10,7 +10,7 @@ mod moved;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub(crate) use fleets::{destination_to_record, realign_fleets};
+pub(crate) use fleets::{destination_to_record, member_to_record, realign_fleets};
 pub(crate) use instances::realign_instances;
 pub(crate) use moved::{as_recorded, realign_moved};
 
