@@ -29,7 +29,7 @@ pub async fn run(args: Args, session: &Session) -> CommandResult {
     let command = match args.command.as_slice() {
         [line] if line.trim().is_empty() => return Err(Problem::invalid("the command is empty").into()),
         [line] => line.clone(),
-        words => shell_words::join(words),
+        words => Vec::from_iter(words.iter().map(|word| as_one_word(word))).join(" "),
     };
     let mut fields = json!({"command": command});
     if args.sudo || args.no_sudo {
@@ -43,4 +43,10 @@ pub async fn run(args: Args, session: &Session) -> CommandResult {
     session.progress.group_by_machine();
     let consent = args.approval.consent();
     args.approval.execute(request, consent, &workspace, session).await
+}
+
+/// Also quotes what `shell_words` leaves bare: a `!`, and the braces that bash expands even where it is `sh`.
+fn as_one_word(word: &str) -> String {
+    let quoted = shell_words::quote(word);
+    if quoted == word && word.contains(['!', '{']) { format!("'{word}'") } else { quoted.into() }
 }

@@ -66,6 +66,8 @@ fn arguments_stay_text_and_a_glob_leaves_this_machine_out() {
     assert!(["web1", "lb"].iter().all(|dir| project.exists(&format!("{dir}/a b; $(touch c) ${{{{ env }}}}"))));
     assert!(!project.exists("lb/c") && !project.exists("a b; $(touch c) ${{ env }}"));
     project.ok(r#"exec -m local --yes -- printf 'a\033[2Jb'"#).never_says("\u{1b}");
+    project.run("exec -m lb --yes -- ! false").exits(1).says("exited with 127");
+    project.ok("exec -m lb --yes -- echo {a,b}").says("echo '{a,b}'");
     project.run("exec -m wbe --yes -- true").exits(1).says("did you mean `web`");
     add_first(&project, "web0", "when: false");
     project.run("exec -m web0 --yes -- true").exits(1).says("`-m web0` has no machine");
