@@ -85,6 +85,7 @@ fn a_root_is_planned_when_a_template_a_provisioner_or_a_provider_may_read_the_fi
     let with =
         |body: &str| format!("variable \"p\" {{ default = \"a\" }}\nresource \"terraform_data\" \"x\" {{\n{body}\n}}");
     let roots = [
+        ("by-env", "env: { TF_VAR_p: ../conf/a }", given("var.p")),
         ("by-format", "", given("format(\"%s/../conf/a\", path.module)")),
         (
             "by-module",
@@ -97,13 +98,14 @@ fn a_root_is_planned_when_a_template_a_provisioner_or_a_provider_may_read_the_fi
         ("by-tfvars", "", given("var.p")),
         ("by-vars", "vars: { p: ../conf/a }", given("var.p")),
         ("by-word", "", with("input = \"--values=../conf/a --name=${var.p}\"")),
+        ("spaced", "vars: { p: ../my conf/a }", given("var.p")),
         ("plain", "vars: { p: 1..2 }", given("templatefile(\"t.tftpl\", { p = var.p })")),
     ];
     roots.iter().for_each(|(id, _, text)| _ = lab.tf(id, text));
     lab.tf("by-module/m", &given("\"${path.module}/${var.p}\""))
         .write("by-tfvars/terraform.tfvars", "p = \"../conf/a\"\n");
     lab.write("by-template/t.tftpl", "${file(\"../conf/a\")}").write("plain/t.tftpl", "file(${upper(p)})");
-    lab.roots(&roots.each_ref().map(|(id, with, _)| (*id, *with))).write("conf/a", "1").write("other", "1");
+    lab.roots(&roots.each_ref().map(|(id, with, _)| (*id, *with))).write("conf/a", "1").write("my conf/a", "1");
     lab.write(".gitignore", "*.tfstate*\n.terraform\n");
     lab.commit(".");
     let planned_after = |file: &str| {
@@ -112,6 +114,6 @@ fn a_root_is_planned_when_a_template_a_provisioner_or_a_provider_may_read_the_fi
         let addresses = plan["changes"].as_array().unwrap().iter().map(|it| it["address"].as_str().unwrap().to_owned());
         Vec::from_iter(addresses.collect::<BTreeSet<_>>())
     };
-    assert_eq!(planned_after("conf/a"), roots.each_ref().map(|(id, ..)| *id)[..8]);
-    assert_eq!(planned_after("other"), ["by-format", "by-provisioner", "by-setting", "by-template"]);
+    assert_eq!(planned_after("conf/a"), roots.each_ref().map(|(id, ..)| *id)[..9]);
+    assert_eq!(planned_after("my conf/a"), ["by-format", "by-provisioner", "by-setting", "by-template", "spaced"]);
 }

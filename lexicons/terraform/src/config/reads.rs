@@ -18,6 +18,7 @@ const OPAQUE_FUNCTIONS: &[&str] = &["dirname", "templatestring"];
 /// Blocks whose arguments the configuration names as it likes, and those that write their `filename`.
 const NOT_READERS: &[&str] = &["local_file.", "local_sensitive_file.", "locals.", "module.", "output.", "variable."];
 const DEEPEST_LOCAL: usize = 16;
+const LONGEST_PATH: usize = 255;
 
 #[derive(Default)]
 pub struct Reads {
@@ -116,6 +117,12 @@ fn has_parent_step(word: &str) -> bool {
     word.split('/').any(|step| step == "..")
 }
 
+/// The paths in a text that may lead out of a folder: among its words, or all of it, since a path may hold spaces.
+fn climbing_paths(text: &str) -> impl Iterator<Item = &str> {
+    let whole = Some(text).filter(|text| text.len() <= LONGEST_PATH && !text.contains(char::is_control));
+    words(text).chain(whole).filter(|path| has_parent_step(path))
+}
+
 /// Whether it is text with a path that may lead out of a folder.
 fn climbs(piece: &Expr) -> bool {
     piece.text().is_some_and(|text| words(text).any(has_parent_step))
@@ -160,8 +167,8 @@ impl Module {
         let paths_in = |expr: &Expr| {
             let text = self.spell(expr, 0).unwrap_or_else(|start| start[..start.rfind('/').unwrap_or(0)].to_owned());
             let starts_path = matches!(expr, Expr::Template(pieces) if pieces.first().is_some_and(is_folder));
-            let found = words(&text).zip(0..).filter(|(word, at)| has_parent_step(word) || (starts_path && *at == 0));
-            found.map(|(word, _)| paths::join("", word)).collect::<Vec<_>>()
+            let found = words(&text).take(starts_path.into()).chain(climbing_paths(&text));
+            found.map(|path| paths::join("", path)).collect::<Vec<_>>()
         };
         let named = self.spelled(&self.reads.named).filter(|path| path != "/");
         self.reads.mentioned.iter().flat_map(paths_in).chain(named)
@@ -169,7 +176,7 @@ impl Module {
 
     /// The paths that it gives as plain text, which another module may add to its own folder.
     pub fn loose_paths(&self) -> impl Iterator<Item = &str> {
-        self.reads.mentioned.iter().filter_map(Expr::text).flat_map(words).filter(|word| has_parent_step(word))
+        self.reads.mentioned.iter().filter_map(Expr::text).flat_map(climbing_paths)
     }
 
     /// Whether it adds something computed to its own folder.

@@ -74,14 +74,16 @@ impl Config {
         project_paths(found.chain(noted.into_iter().flatten()).chain(is_unknown.then(|| ANYTHING.into())))
     }
 
-    /// The same for the paths in `vars` and in variable files.
+    /// The same for the paths in `vars`, in `env` and in variable files.
     pub fn sources_in_variables(&self, subject: &Subject, root: &Root) -> Result<Vec<String>> {
         let (mut given, mut secret) = (Module { dir: ".".into(), ..Module::default() }, Module::default());
         let desired = subject.desired();
-        marks::leaves(&desired.json["vars"], "/vars", &mut |at, leaf| {
-            let values = if desired.has_sensitive(at) { &mut secret } else { &mut given };
-            values.reads.add_value(&Expr::Literal(leaf.clone()));
-        });
+        for field in ["vars", "env"] {
+            marks::leaves(&desired.json[field], &format!("/{field}"), &mut |at, leaf| {
+                let values = if desired.has_sensitive(at) { &mut secret } else { &mut given };
+                values.reads.add_value(&Expr::Literal(leaf.clone()));
+            });
+        }
         let auto_loaded = self.layout.entries.keys().filter(|name| is_auto_loaded(name));
         for path in auto_loaded.map(|name| self.layout.locate(name)).chain(root.var_files.clone()) {
             match subject.read_file(&path)?.and_then(|bytes| syntax::variables(&path, &String::from_utf8_lossy(&bytes)))
