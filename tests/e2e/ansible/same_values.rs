@@ -185,3 +185,18 @@ fn variables_have_the_values_that_ansible_gives_them() {
         assert_same(&expected, &described(&ours));
     }
 }
+
+#[test]
+fn a_host_keeps_its_order_across_a_task_that_only_another_host_runs() {
+    let site = "
+- hosts: all
+  tasks:
+    - { name: first, command: date }
+    - { name: second, command: date, when: inventory_hostname == 'a' }
+    - { name: third, command: date }";
+    let project = project(&[("site.yml", site), ("hosts", "a\nb\n[all:vars]\nansible_connection=local")]);
+    project.ok("import ansible site.yml");
+    let plan = project.plan();
+    let last = plan["changes"].as_array().unwrap().iter().find(|change| change["address"] == "third@b").unwrap();
+    assert!(last["after"].as_array().unwrap().contains(&"first@b".into()), "{last}");
+}
