@@ -17,6 +17,8 @@ const SHORTEST_PART: usize = 8;
 const LONGEST_WORD: usize = 12;
 const LONGEST_NUMBER: usize = 8;
 const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// As a query, a path segment and an S3 key are escaped.
+const URL_ESCAPES: [&AsciiSet; 3] = [URL_RESERVED, &URL_RESERVED.remove(b':').remove(b'@'), &URL_RESERVED.remove(b'/')];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Spelling {
@@ -59,9 +61,16 @@ fn whole_spellings(secret: &str, shortest: usize) -> Vec<(String, Spelling)> {
     let quoted = Json::from(secret).to_string();
     let escaped = &quoted[1..quoted.len() - 1];
     let html_safe = escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
-    let texts = [secret.into(), escaped.into(), html_safe, utf8_percent_encode(secret, URL_RESERVED).to_string()];
+    let texts = [secret.into(), escaped.into(), html_safe].into_iter().chain(url_spellings(secret));
     let encoded = base64_spellings(secret.as_bytes()).filter(|text| text.len() >= SHORTEST_PART);
-    texts.into_iter().map(written).chain(encoded.map(|text| (text, Spelling::Base64))).collect()
+    texts.map(written).chain(encoded.map(|text| (text, Spelling::Base64))).collect()
+}
+
+/// In each part of a URL, and in a form as the host writes it and as Go and Python do.
+fn url_spellings(secret: &str) -> impl Iterator<Item = String> {
+    let in_url = URL_ESCAPES.map(|escaped| utf8_percent_encode(secret, escaped).to_string());
+    let in_form = [url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(), in_url[0].replace("%20", "+")];
+    in_url.into_iter().chain(in_form)
 }
 
 /// Base64 of `secret` alone, and the characters that only it decides at each offset in longer text.
