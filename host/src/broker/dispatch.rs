@@ -175,7 +175,10 @@ fn route_effect(session: &ResourceSession, permit: &EffectPermit) -> Result<Rout
     let marks = Marks::filled(effect);
     match (permit.call()?, basis) {
         (Call::Http(request), Basis::Request(rules)) => {
-            rules.still_holds(&http::check(session, &request, Mode::Write, &marks)?, summary)?;
+            let filled = http::check(session, &request, Mode::Write, &marks).map_err(|problem| {
+                problem.hint("the plan's effect was allowed; a value from an earlier reply has made it this request")
+            })?;
+            rules.still_holds(&filled, summary)?;
             Ok(Route::Http(request))
         }
         (Call::Process(call), Basis::Command(pinned)) => {

@@ -54,6 +54,10 @@ fn a_location_leads_only_to_the_shape_that_was_approved() {
     let to = |location: &str| follow(&desk, &api, &["things", "*"], "/url", location);
     assert_eq!(to(&format!("{}/things/a%20b", api.url())).unwrap(), "PUT /v1/things/a%20b");
     assert_eq!(to("/v1/things/t1?upload=a+b").unwrap(), "PUT /v1/things/t1?upload=a%20b");
+    for relative in ["things/t1", "./things/t1#part", "../v1/things/t1"] {
+        assert_eq!(to(relative).unwrap(), "PUT /v1/things/t1");
+    }
+    assert!(to("").unwrap_err().message.ends_with("is empty"));
     let outside = format!("{}/things/t1", elsewhere.url());
     for location in [
         &outside,
@@ -69,10 +73,37 @@ fn a_location_leads_only_to_the_shape_that_was_approved() {
         "/v1/things/",
         "/v1/things/t1?_method=DELETE",
         "t1",
+        "../things/t1",
+        "things/../users/u1",
     ] {
         assert_eq!(to(location).unwrap_err().kind, ProblemKind::Denied, "{location}");
     }
     assert_eq!(elsewhere.connections(), 0);
+}
+
+#[test]
+fn a_relative_location_starts_from_the_request_that_it_answers() {
+    let (api, other) = (locating(), locating());
+    let endpoint =
+        |api: &Mock| json!({"url": api.url(), "rules": [{"access": "write", "methods": ["POST"], "path": "/**"}]});
+    let desk = Desk::new(json!({"endpoints": {"api": endpoint(&api), "other": endpoint(&other)}}));
+    let post = |location: &str| Request { body: Body::Bytes(location.into()), ..request("POST", &["**"]) };
+    let follows = |source: u32, request: Request| {
+        let mut effect = filled(Call::Http(request), "/url", "header:Location");
+        effect.gaps[0].source.as_mut().unwrap().effect = source;
+        effect
+    };
+    let session = desk.session(json!({}));
+    let effects = [
+        effect(Call::Http(Request { path: vec!["sites".into(), String::new()], ..post("7/") })),
+        follows(0, post("pages/1?v=2")),
+        follows(1, post("/v1/sites")),
+        follows(2, Request { endpoint: "other".into(), ..post("") }),
+    ];
+    desk.approve(&session, &effects);
+    fails(desk.perform(&session, 4).remove(3), ProblemKind::Denied, "is no URL of the endpoint");
+    assert_eq!(api.lines(), ["POST /v1/sites/", "POST /v1/sites/7/", "POST /v1/sites/7/pages/1?v=2"]);
+    assert_eq!(other.connections(), 0);
 }
 
 #[test]
@@ -134,12 +165,17 @@ fn an_approved_read_is_retried_fills_a_precondition_and_is_no_write() {
 
 #[test]
 fn no_write_follows_a_read_that_gives_no_single_value() {
-    for (status, headers) in [(404, "ETag: a"), (200, ""), (200, "ETag: a\nETag: b")] {
+    for (status, headers, kind, words) in [
+        (404, "ETag: a", ProblemKind::NotSent, "an earlier effect did not succeed"),
+        (200, "", ProblemKind::NotSent, "the header `ETag` of the reply to `GET api /things/t1` is missing"),
+        (200, "ETag: a\nETag: b", ProblemKind::NotSent, "has two different values"),
+        (200, "ETag: ", ProblemKind::Denied, "is empty"),
+    ] {
         let api = Mock::new(move |_, _| mock::status(status, headers));
         let desk = desk(&api);
         let session = desk.session(json!({}));
         desk.approve(&session, &read_then_put());
-        assert_eq!(desk.perform(&session, 2).remove(1).unwrap_err().kind, ProblemKind::NotSent);
+        fails(desk.perform(&session, 2).remove(1), kind, words);
         assert!(api.lines() == ["GET /v1/things/t1"] && !session.wrote() && session.failure().is_some());
     }
 }
@@ -170,6 +206,41 @@ fn a_form_hides_only_its_secret_fields() {
     let sent = api.requests().remove(0);
     assert_eq!(sent.body, "a=known-secret-1&b=marked&c=x%26y%3D%C3%A9&c=2");
     assert!(sent.headers.contains("content-type: application/x-www-form-urlencoded"));
+}
+
+#[test]
+fn a_secret_is_known_in_every_spelling_that_the_host_sends() {
+    let (api, secret) = (Mock::echo(), "hush: a@b/é ~*");
+    let desk = desk(&api);
+    desk.secrets.add(secret);
+    let request = Request {
+        query: vec![("q".into(), secret.into())],
+        body: Body::Json(json!({"a": secret}).into()),
+        ..request("PUT", &["things", secret])
+    };
+    desk.write(Call::Http(with_header(request, ":body", "form"))).unwrap();
+    let sent = api.requests().remove(0);
+    // Servers quote a request in their errors, which the terminal and the history then get.
+    assert_eq!(
+        desk.secrets.scrub(&format!("{} {}", sent.line, sent.body)),
+        "PUT /v1/things/(sensitive)?q=(sensitive) a=(sensitive)"
+    );
+}
+
+#[test]
+fn a_reply_that_does_not_fit_is_named_as_the_cause() {
+    let api = Mock::new(|_, _| mock::ok(r#"{"list": [], "lines": "a\nb"}"#));
+    let desk = desk(&api);
+    let refusal = |field| {
+        let (session, put) = (desk.session(json!({})), Call::Http(request("PUT", &["things", "t1"])));
+        desk.approve(&session, &[effect(post("form", json!({}))), filled(put, "/headers/A", field)]);
+        desk.perform(&session, 2).remove(1).unwrap_err()
+    };
+    assert!(
+        refusal("/list").message.ends_with("`/list` of the reply to `POST api /things` does not fit at `/headers/A`")
+    );
+    assert!(refusal("/lines").context.hint.unwrap().contains("a value from an earlier reply"));
+    assert_eq!(api.lines(), ["POST /v1/things"; 2]);
 }
 
 #[test]

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use url::Url;
+
 use super::chain_link::EffectsStanding;
 use super::{CheckedEffect, gaps, segments};
 use crate::broker::environment::scalar_text;
 use crate::broker::output::complaint;
 use crate::broker::{ResourceSession, excerpt, lock, not_sent};
-use crate::model::{Call, Effect, Json, Mode, Problem, ProblemKind, Reply, ReplyField, Result};
+use crate::model::{Call, Effect, Json, Mode, Problem, ProblemKind, Reply, ReplyField, Result, URL_GAP};
 
 #[derive(Default)]
 pub struct EffectQueue {
@@ -28,6 +30,8 @@ pub struct EffectQueue {
     /// The positions whose replies fill gaps.
     sources: BTreeSet<usize>,
     replies: BTreeMap<usize, SourceReply>,
+    /// Where those were sent, which a relative URL in their replies starts from.
+    urls: BTreeMap<usize, Url>,
 }
 
 struct SourceReply {
@@ -37,14 +41,21 @@ struct SourceReply {
 }
 
 impl SourceReply {
-    /// A header that comes with several values gives none.
-    fn get(&self, source: &ReplyField) -> Option<Json> {
+    /// Fails with words that complete "the value …".
+    fn get(&self, source: &ReplyField) -> Result<Json, &'static str> {
         let Some(name) = source.header() else {
-            return self.document.pointer(&source.field).filter(|value| !value.is_null()).cloned();
+            return self.document.pointer(&source.field).filter(|value| !value.is_null()).cloned().ok_or("is missing");
         };
         let mut values = self.headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value);
-        values.next().filter(|first| values.all(|other| other == *first)).map(|value| value.as_str().into())
+        let first = values.next().ok_or("is missing")?;
+        values.all(|other| other == first).then(|| first.as_str().into()).ok_or("has two different values")
     }
+}
+
+/// Whether an empty text would change what the request means: a path would name the collection, a URL the source
+/// itself, and servers take an empty precondition for none.
+fn needs_text(at: &str) -> bool {
+    at == URL_GAP || at.starts_with("/path/") || at.starts_with("/headers/")
 }
 
 impl EffectQueue {
@@ -83,28 +94,29 @@ impl EffectQueue {
     fn filled(&self, checked: &CheckedEffect, session: &ResourceSession) -> Result<Call> {
         let mut call = checked.effect.call.clone();
         for (at, source) in checked.effect.gaps.iter().filter_map(|gap| Some((&gap.at, gap.source.as_ref()?))) {
-            let reply = self.replies.get(&(source.effect as usize));
-            let value = reply.and_then(|reply| reply.get(source));
-            let value = value.ok_or_else(|| {
-                let field = excerpt(&source.field);
-                not_sent(format!(
-                    "`{}` needs `{field}` from effect {}, which did not give it",
-                    checked.summary, source.effect
-                ))
-            })?;
-            session.exposure().check_json(&value, &format!("`{}`", checked.summary))?;
-            let refuse = |flaw: &str| {
-                let (field, summary) = (excerpt(&source.field), &checked.summary);
-                Problem::denied(format!("`{summary}` is not sent: `{field}` from effect {} {flaw}", source.effect))
+            let position = source.effect as usize;
+            let explain = |flaw: &str| {
+                let part = source.header().map_or_else(
+                    || format!("`{}`", excerpt(&source.field)),
+                    |name| format!("the header `{}`", excerpt(name)),
+                );
+                let (summary, origin) = (&checked.summary, self.effects.get(position).map_or("", |it| &it.summary));
+                format!("`{summary}` is not sent: {part} of the reply to `{origin}` {flaw}")
             };
+            let refuse = |flaw: &str| Problem::denied(explain(flaw));
+            let reply = self.replies.get(&position).ok_or("is missing, since that was left out");
+            let value = reply.and_then(|reply| reply.get(source)).map_err(|flaw| not_sent(explain(flaw)))?;
+            session.exposure().check_json(&value, &format!("`{}`", checked.summary))?;
+            if needs_text(at) && value.as_str().is_some_and(|text| text.trim().is_empty()) {
+                return Err(refuse("is empty"));
+            }
             match (gaps::span(&checked.effect.call, at), &mut call) {
                 (Some(span), Call::Http(request)) => {
                     let text = scalar_text(&value).ok_or_else(|| refuse("is not text"))?;
-                    segments::fill(session, request, (at, span), &text).map_err(refuse)?;
+                    segments::fill(session, request, (at, span), (self.urls.get(&position), &text)).map_err(refuse)?;
                 }
-                // At the end of a path it would name the collection.
-                _ if at.starts_with("/path/") && value == "" => return Err(refuse("is empty")),
-                _ => gaps::fill(&mut call, at, &value)?,
+                _ => gaps::fill(&mut call, at, &value)
+                    .map_err(|_| Problem::failed(explain(&format!("does not fit at `{}`", excerpt(at)))))?,
             }
         }
         Ok(call)
@@ -167,7 +179,12 @@ impl EffectPermit {
     /// The call with its gaps filled.
     pub fn call(&self) -> Result<Call> {
         self.may_proceed()?;
-        lock(&self.session.effects).filled(&self.checked, &self.session)
+        let mut queue = lock(&self.session.effects);
+        let call = queue.filled(&self.checked, &self.session)?;
+        if let (Call::Http(request), true) = (&call, self.feeds_gap) {
+            queue.urls.extend(self.session.grant.http.url_of(request).map(|url| (self.position, url)));
+        }
+        Ok(call)
     }
 
     pub fn conclude(self, result: &Result<Reply>) {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use url::Url;
+
 use crate::broker::ResourceSession;
 use crate::model::{PathSegment, Request, URL_GAP};
 
@@ -12,14 +14,16 @@ pub fn check_shape(request: &Request, span: Range<usize>) -> Result<(), &'static
 }
 
 /// Fails with words that complete "the value …". They do not repeat it, since it may be a secret.
+/// `source` is the URL that answered with the value.
 pub fn fill(
     session: &ResourceSession,
     request: &mut Request,
     (at, span): (&str, Range<usize>),
-    value: &str,
+    (source, value): (Option<&Url>, &str),
 ) -> Result<(), &'static str> {
     let given = if at == URL_GAP {
-        let (path, query) = session.grant.http.locate(&request.endpoint, value).ok_or("is no URL of the endpoint")?;
+        let (path, query) =
+            session.grant.http.locate(&request.endpoint, source, value).ok_or("is no URL of the endpoint")?;
         let differs = |(name, value): &(String, String)| request.query.iter().any(|it| it.0 == *name && it.1 != *value);
         if query.iter().any(differs) {
             return Err("gives a query parameter another value");

@@ -60,10 +60,21 @@ impl HttpAccess {
         self.endpoints.get(name)
     }
 
-    /// The path and query of a URL from a reply, which may leave out the origin. None unless it lies under the base.
-    pub fn locate(&self, endpoint: &str, url: &str) -> Option<(Vec<String>, QueryPairs)> {
+    /// Where a request is sent, without a credential.
+    pub(in crate::broker) fn url_of(&self, request: &Request) -> Option<Url> {
+        self.endpoint(&request.endpoint)?.url(request).ok()
+    }
+
+    /// The path and query of a URL in the reply from `source`, or in a command's output. None unless it lies under the
+    /// endpoint's base.
+    pub(in crate::broker) fn locate(
+        &self,
+        endpoint: &str,
+        source: Option<&Url>,
+        url: &str,
+    ) -> Option<(Vec<String>, QueryPairs)> {
         let base = self.endpoint(endpoint)?.base.as_ref()?;
-        let url = if url.starts_with('/') { base.join(url) } else { Url::parse(url) };
+        let url = Url::options().base_url(source.or(url.starts_with('/').then_some(base))).parse(url);
         let url = url.ok().filter(|url| url.username().is_empty() && url.password().is_none())?;
         Some((segments_below(base, &url)?, url.query_pairs().into_owned().collect()))
     }
