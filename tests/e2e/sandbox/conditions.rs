@@ -99,6 +99,10 @@ fn a_query_condition_holds_under_every_spelling_and_in_the_body() {
             also("dryRun[]", "None"),
             dry(json_body(json!({"dryRun": []}))),
             dry(typed("application/json", r#"{"dryRun": "", "dryRun": "All"}"#)),
+            dry(typed("text/plain", r#"{"dryRun": []}"#)),
+            dry(typed(FORM, r#"{"dryRun": []}"#)),
+            dry(Request { headers: Vec::new(), ..typed("", r#"{"dryRun": []}"#) }),
+            dry(typed("application/json", "{")),
             dry(typed(FORM, "a=1;dry%52un=")),
             dry(Request { headers: Vec::new(), ..typed("", "dryRun=") }),
             dry(typed("multipart/form-data; boundary=x", "--x--")),
@@ -127,6 +131,18 @@ fn a_header_condition_takes_one_of_its_values_and_no_second() {
             Request { query: pairs(&[("X-Amz-Target", "Db.DeleteTable")]), ..target("Db.List") },
         ],
     );
+}
+
+#[test]
+fn a_condition_sees_the_type_that_the_host_gives_a_body() {
+    let when = |media_type| json!({"headers": {"Content-Type": media_type}});
+    Ruled::reading(when(FORM)).reads(&[form(json!({}))], &[json_body(json!({})), with_headers(&[])]);
+    let ruled = Ruled::by(json!([
+        {"access": "write", "methods": ["POST"], "path": "/it"},
+        {"access": "write", "methods": ["POST"], "path": "/it", "when": when("application/json"), "loses_data": true},
+    ]));
+    let loses = |request| ruled.loses_data(effect(Call::Http(request))).unwrap();
+    assert!(loses(json_body(json!({}))) && !loses(typed("application/merge-patch+json", "{}")));
 }
 
 #[test]

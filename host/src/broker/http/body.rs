@@ -26,6 +26,17 @@ pub fn form_encoding(request: &Request) -> Option<&str> {
     request.headers.iter().find(|header| header.0 == ":body" && is_pseudo_header(header)).map(|(_, it)| it.as_str())
 }
 
+/// The `Content-Type` that the host adds to a request, with a stand-in for a boundary.
+pub fn implied_type(request: &Request) -> Option<&'static str> {
+    let has_type = request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"));
+    match form_encoding(request) {
+        _ if has_type || !matches!(request.body, Body::Json(_)) => None,
+        None => Some("application/json"),
+        Some("form") => Some(FORM_TYPE),
+        Some(_) => Some("multipart/form-data; boundary=x"),
+    }
+}
+
 /// One value of a form.
 pub struct FormField<'a> {
     /// Below `/body`.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::body::{FORM_TYPE, form_encoding, form_fields};
+use super::body::{FORM_TYPE, form_encoding, form_fields, implied_type};
 use super::graphql;
 use crate::broker::effects::Marks;
 use crate::broker::environment::scalar_text;
@@ -54,6 +54,9 @@ impl<'a> RequestReadings<'a> {
             }
         }
         readings.body = readings.read_body();
+        if let Some(media_type) = implied_type(request) {
+            readings.add(Some(RequestPart::Header), "Content-Type", Some(media_type.into()));
+        }
         let parameters = readings.values.iter().filter(|it| it.part.is_some_and(|part| part != RequestPart::Header));
         if parameters.count() > MOST_PARAMETERS {
             readings.body = BodyReading::Unclear;
@@ -113,7 +116,10 @@ impl<'a> RequestReadings<'a> {
             named.map(|it| it.value.as_ref().map(|value| value.to_ascii_lowercase().replace([' ', '"'], ""))).collect()
         };
         let is_compressed = !headers("contentencoding").is_empty();
-        let media_type = match (&request.body, &headers("contenttype")[..]) {
+        let media_types = headers("contenttype");
+        // Many servers read JSON whatever the body's type says.
+        let holds_json = form_encoding(request).is_none() && self.read_json();
+        let media_type = match (&request.body, &media_types[..]) {
             (Body::Empty, _) => return BodyReading::Empty,
             (Body::Json(_), []) => "application/json".into(),
             (_, []) => String::new(),
@@ -133,25 +139,7 @@ impl<'a> RequestReadings<'a> {
                 }
                 if document.json.is_object() { BodyReading::Form } else { BodyReading::Unclear }
             }
-            (Body::Json(document), _) if is_json => {
-                for (name, value) in document.json.as_object().into_iter().flatten() {
-                    self.add(None, name, scalar_text(value).filter(|_| !marks.is_open(&child_pointer("/body", name))));
-                }
-                BodyReading::Json
-            }
-            (Body::Bytes(bytes), _) if is_json => match serde_json::from_slice::<&RawValue>(bytes) {
-                Ok(document) => {
-                    for (name, value) in JsonMembers::of(document).unwrap_or_default() {
-                        self.add(
-                            None,
-                            &name,
-                            serde_json::from_str::<Json>(value.get()).ok().as_ref().and_then(scalar_text),
-                        );
-                    }
-                    BodyReading::Json
-                }
-                Err(_) => BodyReading::Unclear,
-            },
+            _ if is_json && holds_json => BodyReading::Json,
             (_, FORM_TYPE) => self.read_form(form, BodyReading::Form),
             // Some servers take a body without a type for a form.
             (_, "") => self.read_form(None, BodyReading::Other),
@@ -160,6 +148,30 @@ impl<'a> RequestReadings<'a> {
             _ => return BodyReading::Other,
         };
         if is_compressed { BodyReading::Unclear } else { reading }
+    }
+
+    /// Returns whether the body is JSON.
+    fn read_json(&mut self) -> bool {
+        let (request, marks) = (self.request, self.marks);
+        match &request.body {
+            Body::Empty => return false,
+            Body::Json(document) => {
+                for (name, value) in document.json.as_object().into_iter().flatten() {
+                    self.add(None, name, scalar_text(value).filter(|_| !marks.is_open(&child_pointer("/body", name))));
+                }
+            }
+            Body::Bytes(bytes) => {
+                let Ok(document) = serde_json::from_slice::<&RawValue>(bytes) else { return false };
+                for (name, value) in JsonMembers::of(document).unwrap_or_default() {
+                    self.add(
+                        None,
+                        &name,
+                        serde_json::from_str::<Json>(value.get()).ok().as_ref().and_then(scalar_text),
+                    );
+                }
+            }
+        }
+        true
     }
 
     fn read_form(&mut self, part: Option<RequestPart>, reading: BodyReading) -> BodyReading {
