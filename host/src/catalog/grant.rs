@@ -119,10 +119,27 @@ fn rule_covers(known: &Rule, rule: &Rule, method: &String) -> bool {
 fn drops_warning(known: &[Rule], rules: &[Rule], rule: &Rule, method: &String) -> bool {
     let warns = |it: &&Rule| it.loses_data && it.methods.contains(method);
     let is_kept = |old: &Rule| rules.iter().filter(warns).any(|new| requests_cover(new, old));
-    let may_overlap = |old: &Rule| paths_cover(rule, old) || paths_cover(old, rule);
+    let may_overlap = |old: &Rule| paths_overlap(&segments(rule), &segments(old));
     rule.access == Mode::Write
         && !rule.loses_data
         && known.iter().filter(warns).any(|old| may_overlap(old) && !is_kept(old))
+}
+
+fn segments(rule: &Rule) -> Vec<&str> {
+    rule.pattern_and_conditions().0.split('/').filter(|part| !part.is_empty()).collect()
+}
+
+/// Whether some path may fit both.
+fn paths_overlap(one: &[&str], other: &[&str]) -> bool {
+    match (one, other) {
+        (["**"], _) | (_, ["**"]) | ([], []) => true,
+        ([first, one @ ..], [second, other @ ..]) => {
+            let verbs = [first, second].map(|part| part.rsplit_once(':').map(|(_, verb)| verb));
+            let is_open = [first, second].iter().any(|part| part.starts_with("*:")) && verbs[0] == verbs[1];
+            (first == second || *first == "*" || *second == "*" || is_open) && paths_overlap(one, other)
+        }
+        _ => false,
+    }
 }
 
 fn requests_cover(wide: &Rule, narrow: &Rule) -> bool {
@@ -230,6 +247,20 @@ mod tests {
             assert!(!widens(access(tighter.clone(), warned.clone())), "{tighter}");
         }
         assert!(widens(access(read.clone(), action(json!("DeleteUser")))));
+    }
+
+    #[test]
+    fn a_dropped_warning_widens_wherever_the_paths_overlap() {
+        let widens = |allowed: &str, warned: &str| {
+            let rule = |path, loses_data| json!({"access": "write", "methods": ["POST"], "path": path, "loses_data": loses_data});
+            let access = |rules: Json| -> Access {
+                serde_json::from_value(json!({"endpoints": {"api": {"url": "", "rules": rules}}})).unwrap()
+            };
+            let old = access(json!([rule(allowed, false), rule(warned, true)]));
+            beyond(&access(json!([rule(allowed, false)])), &old) != Access::default()
+        };
+        assert!(widens("/vms/**", "/*/*/wipe") && widens("/vms/*/", "/*/a") && widens("/vms/a:wipe", "/vms/*:wipe"));
+        assert!(!widens("/vms/**", "/disks/*") && !widens("/vms/*:start", "/vms/*:wipe") && !widens("/*", "/*/*"));
     }
 
     #[test]
