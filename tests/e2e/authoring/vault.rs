@@ -7,7 +7,7 @@ use std::process::{Child, Command, Output, Stdio};
 use serde_json::Value as Json;
 
 use super::tools::tool;
-use crate::support::{Project, free_port, guest, wait_until};
+use crate::support::{Project, Run, free_port, guest, wait_until};
 
 const TOKEN: &str = "root-token-5d1e77";
 
@@ -77,7 +77,20 @@ fn a_secret_id_is_an_output_survives_later_applies_and_is_never_shown() {
     assert_eq!(project.read("secret-id"), first);
     assert_eq!(vault.ok("list auth/approle/role/web/secret-id").as_array().unwrap().len(), 1);
 
-    shown += &project.edit("lectern.yaml", "role: web", "role: worker").ok("apply --yes -v").all();
+    project.edit("lectern.yaml", "role: web", "role: wroker").run("apply --yes").exits(1).says("does not exist");
+    assert!(vault.logs_in("web", &first));
+
+    // With a token that may issue but not destroy, the next run must take up both secret IDs.
+    let policy = r#"path "auth/approle/role/+/secret-id*" { capabilities = ["list", "update"] }
+                    path "auth/approle/role/+/secret-id-accessor/destroy" { capabilities = ["deny"] }"#;
+    vault.ok(&format!("policy write issuer {}", project.write("issuer.hcl", policy).path("issuer.hcl").display()));
+    vault.ok("token create -policy=issuer -id=issuer-token-71c2");
+    let mut limited = project.edit("lectern.yaml", "role: wroker", "role: worker").command("apply --yes -v");
+    shown += &Run::from(limited.env("VAULT_TOKEN", "issuer-token-71c2").output().unwrap()).exits(1).says("403").all();
+    assert!(vault.logs_in("web", &project.read("secret-id")));
+    shown += &project.ok("apply --yes -v").all();
+    assert_eq!(vault.ok("list auth/approle/role/worker/secret-id").as_array().unwrap().len(), 1);
+    project.assert_converged();
     let second = project.read("secret-id");
     assert!(!vault.logs_in("web", &first) && vault.logs_in("worker", &second));
 

@@ -12,17 +12,27 @@ use serde::Deserialize;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct SecretId {
-    /// The role, under `auth/approle`. Another role gets a new secret ID, and the old one is destroyed.
+    /// The role, under `auth/approle`. Another role gets a new secret ID, and then the old one is destroyed.
     #[schemars(regex(pattern = "^[A-Za-z0-9_][A-Za-z0-9_.-]*$"))]
     role: String,
+}
+
+/// Enough to find a secret ID and to destroy it.
+#[derive(Clone, Deserialize)]
+struct Handle {
+    role: String,
+    accessor: String,
 }
 
 /// What is recorded. Between runs, `secret_id` is a digest that the host swaps for the sealed value in outputs.
 #[derive(Deserialize)]
 struct Issued {
-    role: String,
-    accessor: String,
+    #[serde(flatten)]
+    handle: Handle,
     secret_id: String,
+    /// Those that it replaces, until they are destroyed.
+    #[serde(default)]
+    former: Vec<Handle>,
 }
 
 fn request(method: &str, role: &str, rest: &[&str]) -> Request {
@@ -35,9 +45,11 @@ fn facts(role: &str, accessor: Json, secret_id: Json) -> Json {
 
 impl Issued {
     fn facts(&self) -> Json {
-        facts(&self.role, json!(self.accessor), json!(self.secret_id))
+        facts(&self.handle.role, json!(self.handle.accessor), json!(self.secret_id))
     }
+}
 
+impl Handle {
     async fn is_valid(&self, subject: &Subject) -> Result<bool> {
         let reply = subject.query(request("GET", &self.role, &["secret-id", ""]).query("list", "true")).await?;
         let body: Json = reply.json()?;
@@ -61,46 +73,65 @@ impl Kind for SecretId {
     }
 
     async fn plan(&self, subject: &Subject) -> Result<Plan> {
-        let live = match subject.recorded().map(|notes| Issued::deserialize(&notes.json)).transpose()? {
-            Some(issued) if issued.is_valid(subject).await? => Some(issued),
-            _ => None,
-        };
-        let action = match (&live, subject.is_deleting()) {
-            (None, true) => return Ok(Change::keep().into()),
-            (None, false) => Action::Create,
-            (Some(_), true) => Action::Delete,
-            (Some(live), false) if live.role != self.role => Action::Replace,
-            (Some(live), false) => return Ok(Change::keep().recorded(live.facts()).outputs(live.facts()).into()),
-        };
-        let before = live.as_ref().map(|live| json!({"role": live.role}));
-        let after = (action != Action::Delete).then(|| json!({"role": self.role}));
-        let mut change = Change::new(action).entry(Entry { action, ..Entry::between("secret ID", before, after) });
-        if let Some(Issued { role, accessor, .. }) = &live {
-            let destroy = request("POST", role, &["secret-id-accessor", "destroy"]);
-            change = change.effect(destroy.json(json!({"secret_id_accessor": accessor})));
+        let (mut kept, mut unwanted) = (None, Vec::new());
+        if let Some(issued) = subject.recorded().map(|notes| Issued::deserialize(&notes.json)).transpose()? {
+            for handle in &issued.former {
+                unwanted.extend(handle.is_valid(subject).await?.then(|| handle.clone()));
+            }
+            match issued.handle.is_valid(subject).await? {
+                true if issued.handle.role == self.role && !subject.is_deleting() => kept = Some(issued.facts()),
+                true => unwanted.push(issued.handle),
+                false => {}
+            }
         }
-        if action != Action::Delete {
+        let issues = kept.is_none() && !subject.is_deleting();
+        let mut change = Change::new(match (issues, unwanted.is_empty()) {
+            (true, true) => Action::Create,
+            (true, false) => Action::Replace,
+            (false, true) => Action::Keep,
+            (false, false) if subject.is_deleting() => Action::Delete,
+            (false, false) => Action::Update,
+        });
+        if let Some(facts) = kept {
+            change = change.recorded(facts.clone()).outputs(facts);
+        }
+        // The new one comes first, so that a failure leaves the application with one that works.
+        if issues {
             if subject.options().interrupted {
                 subject.warn("an interrupted run may have issued a secret ID that nobody holds; see the role's list");
             }
+            let entry = Entry::between("secret ID", None, Some(json!({"role": self.role})));
             // Announcing the secret has the host make sure of a sealing key before the write.
             let expected = facts(&self.role, unknown(), unknown());
-            change =
-                change.effect(request("POST", &self.role, &["secret-id"])).recorded(expected.clone()).outputs(expected);
+            change = change.entry(entry).effect(request("POST", &self.role, &["secret-id"]));
+            change = change.recorded(expected.clone()).outputs(expected);
         }
+        for Handle { role, accessor } in &unwanted {
+            let destroy = request("POST", role, &["secret-id-accessor", "destroy"]);
+            change = change.entry(Entry::between(format!("secret ID {accessor}"), Some(json!({"role": role})), None));
+            change = change.effect(destroy.json(json!({"secret_id_accessor": accessor})));
+        }
+        change.memo = unwanted.iter().map(|it| json!({"role": it.role, "accessor": it.accessor})).collect();
         Ok(change.into())
     }
 
     async fn apply(&self, subject: &Subject, change: Change) -> Result<Outcome> {
-        let replies = subject.perform_all(&change).await?;
-        let (Action::Create | Action::Replace, Some(reply)) = (change.action, replies.last()) else {
-            return Ok(change.expected);
-        };
-        let data = reply.json::<Json>()?["data"].take();
-        let issued = json!({"role": self.role, "accessor": data["secret_id_accessor"], "secret_id": data["secret_id"]});
-        let issued = Issued::deserialize(issued)?.facts();
-        subject.checkpoint(issued.clone())?;
-        Ok(Outcome { recorded: Some(issued.clone().into()), outputs: issued.into() })
+        let mut outcome = change.expected;
+        for (position, effect) in (0..).zip(&change.effects) {
+            let reply = subject.perform(position).await?;
+            if !effect.succeeded(&reply) {
+                return Err(effect.failure(&reply));
+            }
+            if position == 0 && matches!(change.action, Action::Create | Action::Replace) {
+                let data = reply.json::<Json>()?["data"].take();
+                let text = |field: &str| String::deserialize(&data[field]).map(Json::from);
+                let mut issued = facts(&self.role, text("secret_id_accessor")?, text("secret_id")?);
+                outcome = Outcome { recorded: Some(issued.clone().into()), outputs: issued.clone().into() };
+                issued["former"] = change.memo.clone();
+                subject.checkpoint(issued)?;
+            }
+        }
+        Ok(outcome)
     }
 }
 
