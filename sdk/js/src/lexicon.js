@@ -125,7 +125,11 @@ export class Lexicon {
     for (let version = subject.options.recorded_version ?? 1; version < (kind.stateVersion ?? 1); version++) {
       if (subject.recorded === null) break;
       if (!kind.upgradeRecord) throw new Problem(`this release of the lexicon cannot read a record of state version ${version}`);
-      subject.recorded = kind.upgradeRecord(version, subject.recorded);
+      subject.recorded = kind.upgradeRecord(version, subject.recorded) ?? null;
+      // The kind would take the resource for a new one.
+      if (subject.recorded === null || subject.recorded instanceof Promise) {
+        throw new Problem(`upgradeRecord returned no record for state version ${version}; it cannot be async`);
+      }
       subject.options.recorded_version = version + 1;
     }
     try {

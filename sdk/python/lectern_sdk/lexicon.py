@@ -136,6 +136,9 @@ class Lexicon:
         for version in range(subject.options.recorded_version, kind._kind_manifest.get("state_version", 1)):
             if subject.recorded is not None:
                 subject.recorded = kind.upgrade_record(version, subject.recorded)
+                # The kind would take the resource for a new one.
+                if subject.recorded is None:
+                    raise Problem(f"{kind.__name__}.upgrade_record returned no record for state version {version}")
             subject.options = replace(subject.options, recorded_version=version + 1)
         try:
             return kind._of(subject.desired)

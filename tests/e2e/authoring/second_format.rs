@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
+use super::tools::{shell, with_compilers};
 use crate::sandbox::mock::{self, Answer, Mock};
-use crate::support::Project;
+use crate::support::{Project, program, repository};
 
 fn serve() -> Mock {
     let has_site = AtomicBool::new(false);
@@ -137,6 +138,38 @@ fn python() {
 #[test]
 fn js() {
     check("js");
+}
+
+#[test]
+fn an_upgrade_that_gives_no_record_fails_the_resource() {
+    let (Some(_), Some(_)) = (program("python3"), program("node")) else { return };
+    let python = r#"
+import sys
+sys.path.append("SDK/python")
+from lectern_sdk import Change, Kind, Lexicon, testing
+
+class It(Kind, state_version=2):
+    @classmethod
+    def upgrade_record(cls, version, recorded):
+        recorded["new"] = recorded.pop("old")
+
+    async def plan(self, subject):
+        return Change("create")
+
+testing.plan(Lexicon(name="a", version="1", description="", kinds=[It]), "it", {}, None, recorded={"old": 1})
+"#;
+    let js = r#"
+import { lexicon } from "SDK/js/src/index.js";
+import { plan } from "SDK/js/src/testing.js";
+const upgradeRecord = process.argv[2] ? async (_, recorded) => recorded : () => {};
+const it = { fields: {}, stateVersion: 2, upgradeRecord, plan: async () => ({ action: "create" }) };
+await plan(lexicon({ kinds: { it } }), "it", {}, null, { recorded: { old: 1 } });
+"#;
+    let (project, sdk) = (with_compilers(Project::empty()), repository().join("sdk").display().to_string());
+    project.write("it.py", python.replace("SDK", &sdk)).write("it.mjs", js.replace("SDK", &sdk));
+    for line in ["python3 -B it.py", "node it.mjs", "node it.mjs async"] {
+        shell(&project, ".", line).exits(1).says("returned no record for state version 1");
+    }
 }
 
 #[test]
