@@ -99,4 +99,6 @@ fn unselected_dependents_of_a_removal_share_one_warning() {
         project.edit("lectern.yaml", "  db: {", "  # db: {").edit("lectern.yaml", "[db]", "[]").ok("plan -r db").all();
     assert_eq!(said.matches("not selected").count(), 1, "{said}");
     assert!(said.contains("web[0], web[1], web[2] and 2 more depend on db"), "{said}");
+    project.edit("lectern.yaml", "  web: {", "  # web: {").ok("plan -r db").says("and 2 more depend on db");
+    project.ok("plan").never_says("not selected");
 }

@@ -7,7 +7,7 @@ use super::order::{self, WaitGraph};
 use super::planner::Planner;
 use super::upstream::{Joined, Siblings};
 use super::waits::Waits;
-use crate::model::{LOCAL, enclosing_modules, name_some};
+use crate::model::{LOCAL, enclosing_modules, name_some, split_address};
 
 /// How many resources a warning names on each side.
 const MOST_NAMED: usize = 3;
@@ -16,30 +16,20 @@ const MOST_NAMED: usize = 3;
 pub(crate) fn order_removals(planner: &mut Planner, first: NodeIndex) {
     await_deleted_triggers(planner, first);
     let by_id = removals_by_id(planner, first, |_| true);
-    let removed: HashSet<_> = planner.nodes[first..].iter().map(|node| node.address()).collect();
+    warn_of_unselected_dependents(planner, first, &by_id);
     let mut dependents: HashMap<(&str, Joined), Waits> = HashMap::new();
-    let mut unselected: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for (index, node) in planner.nodes.iter().enumerate() {
+        if index < first && matches!(node.status, Status::Untouched) {
+            continue;
+        }
         let lost = planner.purpose.lost_triggers.as_ref().and_then(|lost| lost.of(node.address()));
         let machine = Some(node.resource.place()).filter(|name| *name != LOCAL);
         let upstream = node.resource.record.iter().flat_map(|record| &record.upstream);
         for (id, parents) in upstream.filter_map(|id| by_id.get_key_value(id)) {
-            let joined = parents.joined_with(machine);
-            if index >= first || !matches!(node.status, Status::Untouched) {
-                if !lost.is_some_and(|ids| ids.contains_key(id)) {
-                    dependents.entry((id, joined)).or_default().push(index);
-                }
-            } else if !removed.contains(node.address()) {
-                let parents = parents.nodes(&joined);
-                let addresses = parents.iter().map(|&parent| planner.nodes[parent].address());
-                unselected.entry(name_some(addresses, parents.len(), MOST_NAMED)).or_default().push(node.address());
+            if !lost.is_some_and(|ids| ids.contains_key(id)) {
+                dependents.entry((id, parents.joined_with(machine))).or_default().push(index);
             }
         }
-    }
-    for (parents, addresses) in unselected {
-        let (depend, are) = if addresses.len() == 1 { ("depends", "is") } else { ("depend", "are") };
-        let named = name_some(&addresses, addresses.len(), MOST_NAMED);
-        planner.warnings.push(format!("{named} {depend} on {parents}, but {are} not selected"));
     }
     for ((id, joined), waits) in dependents {
         let waits = waits.into_shared();
@@ -47,6 +37,29 @@ pub(crate) fn order_removals(planner: &mut Planner, first: NodeIndex) {
     }
     // Records from different times can disagree about what follows what.
     order::break_cycles(&mut planner.nodes, first);
+}
+
+fn warn_of_unselected_dependents(planner: &mut Planner, first: NodeIndex, by_id: &HashMap<String, Siblings>) {
+    let removed: HashSet<_> = planner.nodes[first..].iter().map(|node| node.address()).collect();
+    let untouched = planner.nodes[..first].iter().filter(|node| matches!(node.status, Status::Untouched));
+    let declared = untouched.filter_map(|node| Some((node.address(), node.resource.record.as_deref()?)));
+    let records = planner.state.records.iter().map(|(address, record)| (address.as_str(), &**record));
+    let undeclared = records
+        .filter(|(address, record)| planner.moves.is_undeclared(address, record) && !planner.moves.is_taken(address));
+    let mut unselected: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for (address, record) in declared.chain(undeclared).filter(|(address, _)| !removed.contains(address)) {
+        let machine = Some(split_address(address).1).filter(|name| *name != LOCAL);
+        for parents in record.upstream.iter().filter_map(|id| by_id.get(id)) {
+            let parents = parents.nodes(&parents.joined_with(machine));
+            let addresses = parents.iter().map(|&parent| planner.nodes[parent].address());
+            unselected.entry(name_some(addresses, parents.len(), MOST_NAMED)).or_default().push(address);
+        }
+    }
+    for (parents, addresses) in unselected {
+        let (depend, are) = if addresses.len() == 1 { ("depends", "is") } else { ("depend", "are") };
+        let named = name_some(&addresses, addresses.len(), MOST_NAMED);
+        planner.warnings.push(format!("{named} {depend} on {parents}, but {are} not selected"));
+    }
 }
 
 fn removals_by_id(planner: &Planner, first: NodeIndex, wanted: impl Fn(&str) -> bool) -> HashMap<String, Siblings> {
