@@ -149,7 +149,10 @@ fn what_is_pruned_goes_before_its_server() {
 #[test]
 fn a_server_that_is_replaced_gets_its_resources_again() {
     let Some(site) = Site::on_cluster() else { return };
-    site.edit("lectern.yaml", GROUP, &format!("{GROUP}{}", GROUP.replace("app", "dropped"))).apply();
+    // Each stand-in numbers its groups from 1, and `app` must not have the id that a stranger's gets below.
+    let later = GROUP.replace("with:", "depends_on: [dropped], with:");
+    site.edit("lectern.yaml", GROUP, &format!("{later}{}", GROUP.replace("app", "dropped"))).apply();
+    site.edit("lectern.yaml", &later, GROUP);
     let next = Standin::start();
     let theirs = serde_json::json!({"name": "dropped", "ownerId": render_standin::OWNER_ID, "envVars": []});
     next.dashboard("POST", "/env-groups", theirs);
