@@ -133,6 +133,11 @@ impl Scheme {
         }
     }
 
+    /// S3 has signing rules of its own, and gets a `/` in a path segment as it is.
+    pub fn is_s3(&self) -> bool {
+        matches!(self, Self::Sigv4 { service, .. } if service == "s3")
+    }
+
     /// The headers that the host sets for it.
     pub fn headers(&self) -> Vec<&str> {
         match self {

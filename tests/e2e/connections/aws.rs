@@ -87,3 +87,16 @@ fn the_region_fills_a_regional_url_and_joins_the_plan_but_a_global_service_keeps
     assert_eq!(bindings["endpoints"]["regional"], "https://sts.eu-west-3.invalid/");
     assert_eq!(["regional", "global"].map(|name| &bindings["connections"][name]["region"]), ["eu-west-3", "us-east-1"]);
 }
+
+#[test]
+fn a_slash_in_a_segment_does_not_hide_that_an_s3_request_loses_data() {
+    let (project, server) = (with_profiles(), Server::echo());
+    let apply =
+        |path: &str| declare(&project, "s3", json!(server.url), json!({"path": [path], "post": ""})).run("apply --yes");
+    for path in ["bucket/key", "bucket/folder/key"] {
+        assert!(!apply(path).says("--allow-data-loss").all().contains("Apply complete"));
+    }
+    assert!(server.take().is_empty());
+    apply("bucket").exits(0);
+    assert_eq!(server.take()[0].target, "/bucket");
+}

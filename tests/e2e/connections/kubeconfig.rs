@@ -112,3 +112,52 @@ fn what_cannot_be_followed_is_refused_and_text_runs_no_command() {
     read(&project, "bearer", context("token")).exits(1).says("not valid YAML at line 2").never_says("inline-token");
     assert!(server.take().is_empty());
 }
+
+#[test]
+fn the_contexts_user_stays_away_from_plain_http_and_a_fault_is_placed_in_the_context() {
+    let Some((project, _server)) = cluster() else { return };
+    let plain = Server::echo();
+    read(&project, "bearer", json!({"kubeconfig": "keys/config", "url": plain.url})).exits(0);
+    assert_eq!(plain.take_authorizations(), [""]);
+    project.write("keys/client.key", "");
+    read(&project, "bearer", context("paths"))
+        .exits(1)
+        .says("the `client-key` in `lexicons.caller.endpoints.bearer.kube");
+}
+
+#[test]
+fn an_output_cannot_choose_a_context_a_file_or_a_command() {
+    let Some((project, server)) = cluster() else { return };
+    project.write("secrets/config", project.read("keys/config"));
+    let (chosen, chooser) = (
+        "${{ chooser.path }}",
+        r#""resources": {"chooser": {"kind": "machine.file", "with": {"path": "data", "content": "x"}},"#,
+    );
+    for setting in [
+        json!({"kubeconfig": {"text": "${{ secrets.config }}", "context": chosen}}),
+        context(chosen),
+        json!({"kubeconfig": {"path": chosen}}),
+        json!({"kubeconfig": chosen}),
+        json!({"url": server.url, "read_credential": {"command": ["cat", chosen]}}),
+        json!({"url": server.url, "credential": {"key_file": chosen}}),
+        json!({"socket": chosen}),
+    ] {
+        declare(&project, "bearer", setting, json!({"reads": [1]})).edit("lectern.yaml", r#""resources": {"#, chooser);
+        project.run("apply --yes").exits(1).says("an output cannot choose");
+    }
+    assert!(server.take().is_empty());
+}
+
+#[test]
+fn a_faulty_kubeconfig_is_not_taken_for_another_server_whose_records_may_be_forgotten() {
+    let Some((project, server)) = cluster() else { return };
+    project.write("secrets/config", project.read("keys/config"));
+    let upstream = r#""resources": {"up": {"kind": "machine.file", "with": {"path": "up", "content": "x"}},"#;
+    let setting = json!({"kubeconfig": {"text": "${{ secrets.config }}"}, "read_credential": "for-${{ up.path }}"});
+    declare(&project, "bearer", setting, json!({"reads": [1], "post": "", "creates": true}));
+    project.edit("lectern.yaml", r#""resources": {"#, upstream).apply();
+    assert!(server.take().iter().any(|request| request.method == "POST"));
+    project.write("secrets/config", "clusters: []\n");
+    project.run("destroy --yes").exits(1).says("has no current context").never_says("no longer");
+    project.ok("state show it");
+}

@@ -166,7 +166,7 @@ fn a_service_accounts_key_signs_an_assertion_that_openssl_verifies() {
 #[test]
 fn a_p256_key_signs_for_another_subject_and_a_wrong_key_is_explained() {
     let (project, server) = (caller(), issuer(""));
-    let script = "mkdir secrets; openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out secrets/key
+    let script = "mkdir secrets; openssl ecparam -name prime256v1 -genkey -out secrets/key
         openssl pkey -in secrets/key -pubout -outform DER | tail -c 65 > public";
     let Some(_) = shell(&project, "openssl", script) else { return };
     let credential =
@@ -182,4 +182,36 @@ fn a_p256_key_signs_for_another_subject_and_a_wrong_key_is_explained() {
     read(&project, "jwt", json!({"url": server.url, "credential": "no-key"})).exits(1).says("no private key");
     read(&project, "jwt", json!(server.url)).exits(1).says("CALLER_KEY_FILE");
     assert!(server.take().is_empty());
+}
+
+#[test]
+fn a_token_url_on_the_manifests_server_moves_with_the_users_url() {
+    let (project, server) = (caller(), issuer(""));
+    // Whatever is sent ends at this proxy: a tunnel to the manifest's server would show here.
+    let proxy = Server::proxy(&server);
+    let client = json!({"client_id": "app", "client_secret": "s3cret-1"});
+    read(&project, "hosted", json!({"url": server.url, "proxy": proxy.url, "credential": client})).exits(1);
+    let targets = Vec::from_iter(proxy.take().into_iter().map(|request| request.target));
+    assert_eq!(targets, [format!("{}/token", server.url)]);
+}
+
+#[test]
+fn a_key_in_place_of_its_path_is_not_repeated() {
+    let server = issuer("");
+    let account = json!({"client_email": "robot@example.com", "private_key": "key-material ".repeat(20)}).to_string();
+    let encoded = STANDARD.encode(&account);
+    for content in [r#"{"private_key": "key-material"}"#, "-----BEGIN PRIVATE KEY----- key-material", &encoded] {
+        let project = caller().env("CALLER_KEY_FILE", content);
+        let run = read(&project, "jwt", json!(server.url)).exits(1).says("looks like a file's content");
+        assert_hidden(&project, &run, &["key-material", &encoded[40..80]]);
+    }
+}
+
+#[test]
+fn a_saved_plan_that_gets_no_token_is_not_said_to_be_needless() {
+    let (project, server) = (caller().env("CALLER_TOKEN", "token-51aa"), Server::echo());
+    declare(&project, "bearer", json!(server.url), json!({"reads": [1], "post": ""})).ok("plan --out plan.json");
+    let run = project.env("CALLER_TOKEN", "").run("apply plan.json");
+    run.says("it: it could not be planned this time").never_says("no longer needed");
+    assert!(server.take().iter().all(|request| request.method == "GET"));
 }

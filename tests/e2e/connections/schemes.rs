@@ -104,6 +104,7 @@ lexicons:
       basic: { credential: { user: ann } }
       client: { credential: a-secret, client_cert: a.crt }
       sts: { credential: { profile: a, access_key_id: b } }
+      bearer: { region: eu-west-1, credential: { client_id: a, secret_in_body: ture } }
       headers: { credential: { command: echo }, kubeconfig: { contxt: a } }
 ",
     );
@@ -117,6 +118,8 @@ lexicons:
         "`access_key_id`, `secret_access_key`",
         "`api_key` and `app_key`",
         "contxt",
+        "has no `region`",
+        "expected `true` or `false`",
     ];
     faults.into_iter().fold(run, |run, fault| run.says(fault));
 }

@@ -71,11 +71,17 @@ fn a_failing_command_is_explained_to_the_user_alone_and_run_once() {
     for (command, words) in [
         (json!("true"), "printed nothing"),
         (json!("echo Welcome; echo token"), "several lines"),
+        (json!("echo null"), "printed `null`"),
+        (json!(["yes"]), "printed too much"),
+        (json!("echo ERROR: no account >&2; echo to choose one. >&2; false"), ": ERROR: no account"),
         (json!("echo {}"), "JSON without"),
         (json!(["./absent"]), "cannot run `./absent`"),
     ] {
         read(&project, "bearer", json!({"url": server.url, "credential": {"command": command}})).exits(1).says(words);
     }
+    project.write("token", "# the lab\nfiled-token\n");
+    let setting = json!({"url": server.url, "credential": {"token_file": "token"}});
+    read(&project, "bearer", setting).exits(1).says("has several lines").never_says("filed-token");
     assert!(server.take().is_empty());
 }
 
@@ -94,4 +100,13 @@ fn a_token_file_is_read_again_after_a_401_and_reads_can_have_their_own_source() 
     sent.dedup();
     assert_eq!(sent, ["Bearer reading-token", "Bearer stale-token", "Bearer rotated-token"]);
     declare(&project, "bearer", setting, json!({"file": "keys/token"})).run("plan -v").exits(6).never_says("saw:");
+}
+
+#[test]
+fn a_command_may_quote_its_token_and_leave_an_agent_running() {
+    let (project, server) = (caller(), Server::echo());
+    // The agent holds the command's pipes until the project is removed.
+    let command = r#"echo '"minted-1"'; while [ -e lectern.yaml ]; do sleep 1; done &"#;
+    read(&project, "bearer", json!({"url": server.url, "credential": {"command": command}})).exits(0);
+    assert_eq!(server.take_authorizations(), ["Bearer minted-1"]);
 }

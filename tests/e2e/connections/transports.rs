@@ -59,7 +59,17 @@ fn a_faulty_file_is_explained_and_fails_only_the_calls_that_need_it() {
     let Some(()) = make_certificates(&project) else { return };
     let server = Server::tls(&project, "server", false);
     project.write("secrets/word", "not-a-key-at-all");
+    project.write("secrets/escaped", project.read("keys/client.key").replace('\n', "\\n"));
+    let script = "cd keys; openssl x509 -in ca.crt -outform DER -out ca.der
+        openssl pkey -in client.key -aes128 -passout pass:word -out locked.key
+        openssl req -new -key client.key -subj /CN=old | openssl x509 -req -CA ca.crt -CAkey ca.key -days 0 -out old.crt";
+    super::shell(&project, "openssl", script);
     for (key, value, words) in [
+        ("ca", "keys/ca.der", "is not text in UTF-8"),
+        ("client_cert", "keys/old.crt", "client_cert` expired at 2"),
+        ("client_key", "keys/locked.key", "is an encrypted key"),
+        ("client_key", "${{ secrets.escaped }}", "where its lines should end"),
+        ("url", &server.url.replace("https", "http"), "cannot be used over plain http"),
         ("ca", "keys/absent.crt", "cannot read keys/absent.crt"),
         ("ca", "keys/ca.key", "holds no certificate"),
         ("client_key", "keys/client.crt", "no private key"),
@@ -110,7 +120,7 @@ fn a_proxy_tunnels_tls_without_seeing_the_credential_and_its_password_is_hidden(
     assert_eq!(server.take_authorizations(), ["Bearer token-51aa"]);
     assert!(project.read("plan.json").contains(&proxy.url) && !project.read("plan.json").contains("pr0xy"));
 
-    setting["url"] = format!("http://127.0.0.1:{}/v1", server.port).into();
+    let setting = json!({"url": format!("http://127.0.0.1:{}/v1", server.port), "proxy": setting["proxy"]});
     let run = read(&project, "bearer", setting.clone()).exits(0);
     assert_eq!(proxy.take()[0].target, setting["url"]);
     assert_hidden(&project, &run, &[&login, "pr0xy"]);

@@ -40,6 +40,7 @@ const STEERING_PREFIXES: &[&str] = &["proxy-", "x-forwarded-", "x-original-"];
 /// Of the path, query and headers together.
 const LONGEST_HEAD: usize = 64 << 10;
 const MOST_HEADERS: usize = 100;
+const DEEPEST_DIVISION: usize = 32;
 
 /// What the grant says about a request.
 pub struct RuleMatch {
@@ -78,20 +79,24 @@ pub fn check(session: &ResourceSession, request: &Request, mode: Mode, marks: &M
     let path: Vec<_> = request.path.iter().enumerate().map(|(i, text)| marks.segment(i, text)).collect();
     let readings = LazyCell::new(|| RequestReadings::of(request, marks));
     // The rules for this method and path, each with how well it fits in all.
-    let fitting = |access: &'_ Access, mode: Mode| -> Vec<(usize, Rule, RuleFit)> {
+    let fitting = |access: &'_ Access, mode: Mode, path: &[PathSegment]| -> Vec<(usize, Rule, RuleFit)> {
         let rules = access.endpoints.get(&request.endpoint).into_iter().flat_map(|endpoint| &endpoint.rules);
         let rules = rules.enumerate().filter(|(_, rule)| rule.access <= mode && rule.methods.contains(&request.method));
         let with_fit = |(i, rule): (usize, &Rule)| {
             let (pattern, conditions) = rule.pattern_and_conditions();
-            let fit = Some(path_fit(pattern, &path)).filter(|fit| *fit != RuleFit::No)?;
+            let fit = Some(path_fit(pattern, path)).filter(|fit| *fit != RuleFit::No)?;
             Some((i, rule.clone(), if is_default(&conditions) { fit } else { fit.min(readings.fit(&conditions)) }))
         };
         rules.filter_map(with_fit).collect()
     };
-    let allows = |access, mode| fitting(access, mode).iter().any(|(.., fit)| *fit == RuleFit::Surely);
+    let allows = |access, mode| fitting(access, mode, &path).iter().any(|(.., fit)| *fit == RuleFit::Surely);
 
-    let mut rules = fitting(&grant.granted, mode);
-    let loses_data = rules.iter().any(|(_, rule, fit)| rule.loses_data && *fit != RuleFit::No);
+    let credential = grant.granted.endpoints.get(&request.endpoint).and_then(|endpoint| endpoint.credential.as_ref());
+    let mut rules = fitting(&grant.granted, mode, &path);
+    let is_lossy = |(_, rule, fit): &(usize, Rule, RuleFit)| rule.loses_data && *fit != RuleFit::No;
+    let other_paths = if credential.is_some_and(|it| it.scheme().is_s3()) { divisions(&path) } else { Vec::new() };
+    let loses_data = rules.iter().any(is_lossy)
+        || other_paths.iter().any(|path| fitting(&grant.granted, mode, path).iter().any(is_lossy));
     let needed = rules.iter().map(|(_, rule, _)| rule.pattern_and_conditions().1.phrase()).filter(|it| !it.is_empty());
     let needed: Vec<_> = needed.collect();
     rules.retain(|(.., fit)| *fit == RuleFit::Surely);
@@ -122,7 +127,6 @@ pub fn check(session: &ResourceSession, request: &Request, mode: Mode, marks: &M
     if let Some(condition) = super::Condition::on(session, request).filter(|_| is_effect) {
         return Err(condition.refusal());
     }
-    let credential = grant.granted.endpoints.get(&request.endpoint).and_then(|endpoint| endpoint.credential.as_ref());
     check_head(request).map_err(refuse)?;
     credential.map_or(Ok(()), |credential| super::auth::check_unguarded(credential, request, marks)).map_err(refuse)?;
     check_form(request).map_err(refuse)?;
@@ -131,6 +135,17 @@ pub fn check(session: &ResourceSession, request: &Request, mode: Mode, marks: &M
         allowance: rules.iter().find_map(|(_, rule, _)| rule.allowance.clone()),
         rules: rules.into_iter().map(|(i, ..)| i).collect(),
     })
+}
+
+/// The ways to write one S3 path, whose last segment may hold any number of its parts.
+fn divisions<'a>(path: &[PathSegment<'a>]) -> Vec<Vec<PathSegment<'a>>> {
+    let split = |segment: &PathSegment<'a>| match *segment {
+        PathSegment::Known(text) => text.split('/').map(PathSegment::Known).collect(),
+        other => vec![other],
+    };
+    let parts: Vec<_> = path.iter().flat_map(split).collect();
+    let joined = (1..parts.len().min(DEEPEST_DIVISION)).map(|kept| [&parts[..kept], &[PathSegment::Any]].concat());
+    joined.chain([parts.clone()]).collect()
 }
 
 /// Some servers decode a slash, or drop `;parameters`, before they resolve dots.

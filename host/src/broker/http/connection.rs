@@ -2,18 +2,21 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use percent_encoding::percent_decode_str;
 use reqwest::Client;
 use rustls::ClientConfig;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::CertificateDer;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use serde_json::json;
 use tokio::sync::OnceCell;
 use url::Url;
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
 
 use super::network::{Addresses, Network, client_builder, provider, refuse_private};
+use super::pem;
 use crate::broker::scrub::BoundCredential;
 use crate::broker::{Broker, blocking, not_sent};
 use crate::certificate_check::{Authorities, Verifier};
@@ -32,16 +35,18 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(broker: &Broker, setup: &EndpointSetup, setting: &str) -> Result<Self> {
-        let authorities = setup.ca.as_ref().map(|ca| certificates(broker, ca, &format!("`{setting}.ca`")));
+    /// `place` says where a key was set, for messages.
+    pub fn new(broker: &Broker, setup: &EndpointSetup, place: &dyn Fn(&str) -> String) -> Result<Self> {
+        let authorities = setup.ca.as_ref().map(|ca| certificates(broker, ca, &place("ca")));
         let identity = match (&setup.client_cert, &setup.client_key) {
-            (Some(certificate), Some(key)) => Some(identity(broker, certificate, key, setting)?.into()),
+            (Some(certificate), Some(key)) => Some(identity(broker, certificate, key, place)?.into()),
             (None, None) => None,
-            _ => return Err(not_sent(format!("`{setting}` has only one of a client certificate and its key"))),
+            (Some(_), None) => return Err(not_sent(format!("{} has no key", place("client_cert")))),
+            (None, Some(_)) => return Err(not_sent(format!("{} has no certificate", place("client_key")))),
         };
         let proxy = setup.proxy.as_deref().map(|text| {
             let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            url.ok_or_else(|| not_sent(format!("`{setting}.proxy` is not a URL that starts with http:// or https://")))
+            url.ok_or_else(|| not_sent(format!("{} is not a URL that starts with http:// or https://", place("proxy"))))
         });
         Ok(Self {
             authorities: authorities.transpose()?.unwrap_or_default(),
@@ -63,6 +68,10 @@ impl Connection {
 
     pub fn has_identity(&self) -> bool {
         self.identity.is_some()
+    }
+
+    pub fn speaks_tls(&self, url: &Url) -> bool {
+        self.proxy.iter().chain([url]).any(|url| url.scheme() == "https")
     }
 
     pub fn proxy_password(&self, setting: &str) -> Option<BoundCredential> {
@@ -98,7 +107,7 @@ impl Connection {
             return network.client(url, addresses).await;
         }
         let build = || {
-            let (connection, is_tls) = (self.clone(), url.scheme() == "https");
+            let (connection, is_tls) = (self.clone(), self.speaks_tls(url));
             let url = url.clone();
             async move {
                 if connection.proxy.is_some() && addresses == Addresses::Public {
@@ -112,7 +121,6 @@ impl Connection {
 
     fn build(&self, is_tls: bool, addresses: Addresses) -> Result<Client> {
         let failure = || "cannot set up the HTTP client".to_owned();
-        let is_tls = is_tls || self.proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
         // The only name that is then looked up here is that of the user's proxy.
         let mut builder = client_builder(is_tls, if self.proxy.is_some() { Addresses::Any } else { addresses });
         if let Some(proxy) = &self.proxy {
@@ -152,22 +160,23 @@ impl Connection {
 }
 
 fn certificates(broker: &Broker, content: &FileOrText, what: &str) -> Result<Vec<CertificateDer<'static>>> {
-    let pem = broker.read_content(content, what)?;
-    let all = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
-    all.ok().filter(|all| !all.is_empty()).ok_or_else(|| {
-        not_sent(format!("{what} holds no certificate, or a damaged one"))
-            .hint("give PEM, in which a certificate starts with the line `-----BEGIN CERTIFICATE-----`")
-    })
+    pem::certificates(&broker.read_content(content, what)?, what)
 }
 
-fn identity(broker: &Broker, certificate: &FileOrText, key: &FileOrText, setting: &str) -> Result<CertifiedKey> {
-    let chain = certificates(broker, certificate, &format!("`{setting}.client_cert`"))?;
-    let what = format!("`{setting}.client_key`");
-    let key = PrivateKeyDer::from_pem_slice(broker.read_content(key, &what)?.as_bytes()).ok();
-    let signer = key.and_then(|key| provider().key_provider.load_private_key(key).ok()).ok_or_else(|| {
-        not_sent(format!("{what} is encrypted, or no private key in PEM"))
-            .hint("`openssl pkey -in KEY -out COPY` writes a copy without a password")
-    })?;
+fn identity(
+    broker: &Broker,
+    certificate: &FileOrText,
+    key: &FileOrText,
+    place: &dyn Fn(&str) -> String,
+) -> Result<CertifiedKey> {
+    let chain = certificates(broker, certificate, &place("client_cert"))?;
+    // Kubernetes and others would only answer 401.
+    let end = Certificate::from_der(&chain[0]).ok().map(|own| own.tbs_certificate.validity.not_after);
+    if let Some(end) = end.filter(|end| end.to_system_time() < SystemTime::now()) {
+        return Err(not_sent(format!("{} expired at {end}", place("client_cert"))).hint("have a new one issued"));
+    }
+    let what = place("client_key");
+    let signer = pem::private_key(&broker.read_content(key, &what)?, &what)?;
     // Unlike `from_der`, this takes a certificate of version 1, although it cannot be compared with its key.
     let identity = CertifiedKey::new(chain, signer);
     match identity.keys_match() {

@@ -24,7 +24,7 @@ const RESERVED_IN_S3_KEY: &AsciiSet = &RESERVED.remove(b'/');
 const REGION: &str = "{region}";
 
 pub struct BoundEndpoint {
-    /// None when the manifest has no default and the user set none.
+    /// None when the manifest has no default and the user set none, or a faulty file should have given it.
     pub base: Option<Url>,
     pub default: Option<Url>,
     /// The user chose the URL, or a socket that takes its place.
@@ -62,15 +62,20 @@ impl BoundEndpoint {
         for credential in given.credential.iter().chain(&given.read_credential) {
             credential.fits(scheme.as_ref()).map_err(|flaw| Problem::invalid(format!("`{setting}` {flaw}")))?;
         }
-        let origin = format!("`{setting}.{}`", if given.url.is_some() { "url" } else { "kubeconfig" });
+        let written = given.clone();
         let from_context =
-            given.kubeconfig.take().map(|from| kubeconfig::complete(broker, &mut given, &from, &setting));
+            written.kubeconfig.iter().try_for_each(|it| kubeconfig::complete(broker, &mut given, it, &setting));
         given.secret_files().iter().for_each(|file| broker.withhold_file(file));
 
         let from_variable = || endpoint.url_variable.as_ref().and_then(|name| Some((variable(name)?, name.clone())));
+        let origin = format!("`{setting}.{}`", if written.url.is_some() { "url" } else { "kubeconfig" });
         let chosen = given.url.clone().map(|url| (url, origin)).or_else(from_variable);
         let is_regional = chosen.is_some() || endpoint.url.contains(REGION);
         let region = scheme.as_ref().and_then(|scheme| aws_region(broker, scheme, &given, is_regional, &setting));
+        // No default stands in for a URL that could not be found out, or it would pass for a move.
+        let lacks_region =
+            matches!(region, Some(Err(_))) && chosen.as_ref().map_or(&endpoint.url, |(url, _)| url).contains(REGION);
+        let is_unknown = lacks_region || (from_context.is_err() && given.url.is_none());
         let parse = |url: &str| match &region {
             Some(Ok(region)) => parse_base(&url.replace(REGION, region)),
             _ => parse_base(url),
@@ -81,11 +86,11 @@ impl BoundEndpoint {
         let on_socket = || given.socket.as_ref().and_then(|_| parse_base("http://localhost").ok());
         let mut bound = Self {
             set_by_user: chosen.is_some() || given.socket.is_some(),
-            base: chosen.or_else(|| default.clone()).or_else(on_socket),
+            base: chosen.or_else(|| default.clone()).or_else(on_socket).filter(|_| !is_unknown),
             default,
             escaped_in_path: match &scheme {
                 // The path is signed as the server would spell it, and S3 takes `%2F` for `/`.
-                Some(Scheme::Sigv4 { service, .. }) if service == "s3" => RESERVED_IN_S3_KEY,
+                Some(scheme) if scheme.is_s3() => RESERVED_IN_S3_KEY,
                 Some(Scheme::Sigv4 { .. }) => RESERVED,
                 _ => RESERVED_IN_PATH,
             },
@@ -93,23 +98,36 @@ impl BoundEndpoint {
             bindings: BTreeMap::new(),
             setting,
         };
-        bound.logins = from_context.transpose().and_then(|from_context| {
-            let certificate_is_contexts = from_context == Some(true);
-            bound.log_in(broker, known, scheme, &given, region.transpose()?, certificate_is_contexts)
-        });
+        bound.logins =
+            from_context.and_then(|()| bound.log_in(broker, known, scheme, &written, &given, region.transpose()?));
         Ok(bound)
     }
 
+    /// `given` is what the project has `written`, completed from its kubeconfig.
     fn log_in(
         &mut self,
         broker: &Broker,
         known: &KnownCredentials,
         scheme: Option<Scheme>,
+        written: &EndpointSetup,
         given: &EndpointSetup,
         region: Option<String>,
-        certificate_is_contexts: bool,
     ) -> Result<Logins> {
-        let connection = Connection::new(broker, given, &self.setting)?;
+        let place = |key: &str| {
+            let in_context = match key {
+                "ca" if written.ca.is_none() => "certificate-authority",
+                "client_cert" if written.client_cert.is_none() => "client-certificate",
+                "client_key" if written.client_key.is_none() => "client-key",
+                "proxy" if written.proxy.is_none() => "proxy-url",
+                _ => return format!("`{}.{key}`", self.setting),
+            };
+            format!("the `{in_context}` in `{}.kubeconfig`", self.setting)
+        };
+        let connection = Connection::new(broker, given, &place)?;
+        if connection.has_identity() && self.base.as_ref().is_some_and(|base| !connection.speaks_tls(base)) {
+            return Err(not_sent(format!("{} cannot be used over plain http", place("client_cert")))
+                .hint(format!("set `{}.url` to one that starts with https://", self.setting)));
+        }
         known.learn(connection.proxy_password(&self.setting));
         let token_server = self.token_server(scheme.as_ref(), given, &connection)?;
         let token_url = token_server.as_ref().map(|server| server.url.as_str());
@@ -131,7 +149,8 @@ impl BoundEndpoint {
         };
         let for_reads = given.read_credential.as_ref().map(|credential| {
             // A server that gets both would go by the certificate, which is the context's login for writes.
-            let connection = if certificate_is_contexts { connection.without_identity() } else { connection.clone() };
+            let connection =
+                if written.client_cert.is_none() { connection.without_identity() } else { connection.clone() };
             login("read_credential", Some(credential), connection)
         });
         Ok(Logins { main: login("credential", given.credential.as_ref(), connection), for_reads })
@@ -144,6 +163,11 @@ impl BoundEndpoint {
         connection: &Connection,
     ) -> Result<Option<TokenServer>> {
         let default = scheme.and_then(Scheme::token_url).filter(|url| !url.is_empty());
+        // A credential for the user's own server must not go to the manifest's.
+        let on_default_server = default.and_then(|url| parse_base(url).ok());
+        let on_default_server =
+            on_default_server.filter(|url| self.default.as_ref().is_some_and(|api| api.origin() == url.origin()));
+        let default = on_default_server.as_ref().map(Url::path).or(default);
         let Some(written) = given.token_url.as_deref().or(default) else { return Ok(None) };
         let is_path = written.starts_with('/');
         let url = match &self.base {

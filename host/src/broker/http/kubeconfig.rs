@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
+use super::endpoint::parse_base;
 use crate::broker::environment::{scalar_text, variable};
 use crate::broker::{Broker, excerpt, not_sent};
 use crate::model::{
@@ -32,8 +33,8 @@ struct NamedEntry<'a> {
     title: String,
 }
 
-/// Fills in what `setup` leaves open. Returns whether the client certificate is the context's.
-pub fn complete(broker: &Broker, setup: &mut EndpointSetup, from: &KubeconfigSetting, setting: &str) -> Result<bool> {
+/// Fills in what `setup` leaves open.
+pub fn complete(broker: &Broker, setup: &mut EndpointSetup, from: &KubeconfigSetting, setting: &str) -> Result<()> {
     let what = format!("`{setting}.kubeconfig`");
     let documents = documents(broker, from, &what)?;
     let current = || documents.iter().find_map(|document| text(&document.json["current-context"]));
@@ -56,9 +57,11 @@ pub fn complete(broker: &Broker, setup: &mut EndpointSetup, from: &KubeconfigSet
     let has_own_login = setup.credential.is_some() || setup.client_cert.is_some();
     // No variable of the manifest's stands in: it may be meant for another cluster.
     let credential = setup.credential.take().unwrap_or(CredentialSetting::None);
-    let Some(user) = context.text("user").filter(|_| !has_own_login) else {
+    // Like kubectl, which keeps a user's credential from a server without TLS, such as `kubectl proxy`.
+    let is_encrypted = setup.url.as_ref().is_some_and(|url| parse_base(url).is_ok_and(|url| url.scheme() == "https"));
+    let Some(user) = context.text("user").filter(|_| !has_own_login && is_encrypted) else {
         setup.credential = Some(credential);
-        return Ok(false);
+        return Ok(());
     };
     let user = find("user", &user)?;
     user.refuse(&UNSUPPORTED_OF_USER, &format!("use another context, or set `{setting}.credential`"))?;
@@ -71,7 +74,7 @@ pub fn complete(broker: &Broker, setup: &mut EndpointSetup, from: &KubeconfigSet
         }
         _ => credential,
     });
-    Ok(setup.client_cert.is_some())
+    Ok(())
 }
 
 fn documents(broker: &Broker, from: &KubeconfigSetting, what: &str) -> Result<Vec<Document>> {

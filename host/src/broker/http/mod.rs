@@ -12,6 +12,7 @@ mod kubeconfig;
 mod network;
 mod only_declared;
 mod pace;
+mod pem;
 mod readings;
 mod send;
 mod user_files;

@@ -1,9 +1,13 @@
 //! The user's files that the host reads in order to reach an endpoint.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::broker::{Broker, lock, not_sent, resolve};
 use crate::model::{FileOrText, Problem, Result};
+
+/// A key file in base64 is longer.
+const LONGEST_SHOWN_PATH: usize = 255;
 
 impl Broker {
     /// Reads a file that holds secrets, and keeps it from lexicons from now on.
@@ -20,8 +24,17 @@ impl Broker {
     pub(super) fn read_user_file(&self, path: &Path, what: &str) -> Result<String> {
         self.check_reviewed(path)?;
         let text = std::fs::read_to_string(path).map_err(|error| {
-            let shown = path.strip_prefix(self.trusted_root()).unwrap_or(path);
-            not_sent(format!("cannot read {}, for {what}: {error}", shown.display()))
+            let shown = path.strip_prefix(self.trusted_root()).unwrap_or(path).to_string_lossy();
+            match error.kind() {
+                ErrorKind::InvalidData => not_sent(format!("{shown}, for {what}, is not text in UTF-8"))
+                    .hint("save it as UTF-8, and a certificate or key as PEM"),
+                // To repeat it would show the key.
+                _ if shown.len() > LONGEST_SHOWN_PATH || shown.contains(['\n', '{']) || shown.contains("-----") => {
+                    not_sent(format!("cannot read the file for {what}: its path looks like a file's content"))
+                        .hint("give a path, or the content by a secret as `private_key` or as a kubeconfig's `text`")
+                }
+                _ => not_sent(format!("cannot read {shown}, for {what}: {error}")),
+            }
         })?;
         Ok(text.trim_start_matches('\u{feff}').into())
     }

@@ -27,6 +27,9 @@ pub(crate) fn moved(approved: &Plan, fresh: &Plan) -> Problem {
     for address in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
         match (before.get(address), after.get(address)) {
             (Some(before), Some(after)) => found.extend(change_differences(before, after)),
+            (Some(_), None) if fresh.unplanned.contains_key(*address) => {
+                found.push(format!("{address}: it could not be planned this time"))
+            }
             (Some(before), None) => {
                 found.push(format!("{address}: the approved {} is no longer needed", before.action.name()))
             }

@@ -61,10 +61,11 @@ impl BoundLexicon {
     }
 
     /// Whether the record was applied through an endpoint that came from outputs, and that now leads elsewhere.
+    /// A URL that is not known, as with a faulty kubeconfig, is no other URL.
     pub fn has_other_url_than(&self, record: &Stored) -> bool {
         record.supplement.endpoints.as_ref().is_some_and(|recorded| {
             let urls = &self.bound_grant.bindings().json["endpoints"];
-            recorded.urls.iter().any(|(name, url)| urls[name] != *url)
+            recorded.urls.iter().any(|(name, url)| url.is_string() && urls[name].is_string() && urls[name] != *url)
         })
     }
 

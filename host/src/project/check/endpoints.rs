@@ -44,9 +44,9 @@ pub fn refuse_local_choices(graph: &mut DependencyGraph) {
 fn local_choices(endpoint: &YamlNode) -> Vec<&YamlNode> {
     let credentials = ["credential", "read_credential"].into_iter().filter_map(|key| endpoint.get(key));
     let sources = credentials.flat_map(|credential| USERS_OWN.into_iter().filter_map(|key| credential.get(key)));
+    // A context chooses among the user's credentials, which a secret's text may hold too.
     let kubeconfig = endpoint.get("kubeconfig").and_then(|it| match it.get("text") {
-        Some(_) => it.get("path"),
-        // Its context, too, chooses among the user's credentials.
+        Some(_) => it.get("context"),
         None => Some(it),
     });
     sources.chain(kubeconfig).chain(endpoint.get("socket")).collect()

@@ -10,7 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::evaluator::{EvalMode, Evaluator};
 use super::setting;
 use crate::model::{
-    Credential, CredentialCommand, CredentialSetting, Endpoint, EndpointSetup, FileOrText, KubeconfigSetting,
+    Credential, CredentialCommand, CredentialSetting, Endpoint, EndpointSetup, FileOrText, KubeconfigSetting, Scheme,
 };
 use crate::project::definitions::Definitions;
 use crate::project::definitions::frame::EvalFrame;
@@ -46,10 +46,14 @@ pub fn endpoint_setup(eval: &mut Evaluator, node: &YamlNode, asked: Option<&Endp
     node.expect_keys("an endpoint", &KEYS, &mut eval.problems);
     check_pairs(eval, node);
     let [url, token_url, region] = ["url", "token_url", "region"].map(|key| setting::text(eval, node.get(key)?, frame));
+    let scheme = asked.map(|asked| asked.credential.as_ref().map(Credential::scheme));
+    let is_not_aws = scheme.as_ref().is_some_and(|scheme| !matches!(scheme, Some(Scheme::Sigv4 { .. })));
+    if let Some(entry) = node.entry("region").filter(|_| region.is_some() && is_not_aws) {
+        eval.problems.push(entry.spot.problem("this endpoint has no `region`, since it is not signed for AWS"));
+    }
     let [credential, read_credential] = ["credential", "read_credential"].map(|key| {
         let (entry, credential) = (node.entry(key)?, credential(eval, node.get(key)?)?);
-        let scheme = asked.map(|asked| asked.credential.as_ref().map(Credential::scheme));
-        if let Some(Err(flaw)) = scheme.map(|scheme| credential.fits(scheme.as_ref())) {
+        if let Some(Err(flaw)) = scheme.as_ref().map(|scheme| credential.fits(scheme.as_ref())) {
             eval.problems.push(entry.spot.problem(format!("this endpoint {flaw}")));
         }
         Some(credential)
@@ -156,6 +160,7 @@ fn credential(eval: &mut Evaluator, node: &YamlNode) -> Option<CredentialSetting
 fn part(eval: &mut Evaluator, MapEntry { key, value, .. }: &MapEntry) -> Option<String> {
     match key.as_str() {
         "key_file" => path(eval, value).map(|path| path.to_string_lossy().into()),
+        "secret_in_body" => setting::flag(eval, value, &EvalFrame::default()).map(|flag| flag.to_string()),
         "scopes" => {
             setting::typed(eval, value, &EvalFrame::default(), "a list of scopes", texts).map(|it| it.join(" "))
         }

@@ -44,6 +44,13 @@ fn access() -> Json {
     let mut endpoints: Json = all.map(|(name, credential)| (name, endpoint("", credential))).collect();
     endpoints["regional"] = endpoint("https://sts.{region}.invalid", &credentials["sts"]);
     endpoints["global"] = endpoint("https://sts.invalid", &credentials["sts"]);
+    let hosted = json!({"scheme": "client_credentials", "token_url": "https://api.invalid/token"});
+    endpoints["hosted"] = endpoint("https://api.invalid/v1", &hosted);
+    endpoints["s3"] = endpoint("", &json!({"scheme": "sigv4", "service": "s3", "region": "us-east-1"}));
+    endpoints["s3"]["rules"] = json!([
+        {"access": "write", "methods": ["POST"], "path": "/*"},
+        {"access": "write", "methods": ["POST"], "path": "/*/*", "loses_data": true},
+    ]);
     let show = json!({"access": "read", "program": ["grep"], "args": ["-rhs", "", "keys"]});
     json!({"endpoints": endpoints, "files": ["keys/**"], "commands": {"show": show}, "confine": [{"read": ["keys"]}]})
 }
@@ -63,6 +70,8 @@ struct Calls {
     file: Option<String>,
     /// Has a command print the folder `keys`.
     show: bool,
+    /// Plans a creation instead of a run.
+    creates: bool,
 }
 
 fn report(seen: &str) {
@@ -94,7 +103,8 @@ impl Kind for Calls {
         if self.show {
             report(&subject.query(lectern_sdk::Command::new("show")).await?.text());
         }
-        let change = Change::new(Action::Run).entry(Entry::new("calls", Action::Run)).recorded(json!({}));
+        let action = if self.creates { Action::Create } else { Action::Run };
+        let change = Change::new(action).entry(Entry::new("calls", action)).recorded(json!({}));
         let post = |body: &str| request("POST").header("content-type", "application/x-www-form-urlencoded").bytes(body);
         Ok(self.post.iter().map(|body| Effect::new(post(body))).fold(change, Change::effect).into())
     }

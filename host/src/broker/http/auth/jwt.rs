@@ -5,12 +5,14 @@ use std::time::SystemTime;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::rand::SystemRandom;
-use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, RSA_PKCS1_SHA256, RsaKeyPair};
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
+use rustls::SignatureScheme::{ECDSA_NISTP256_SHA256, RSA_PKCS1_SHA256};
+use rustls::sign::Signer;
 use serde_json::json;
+use x509_cert::der::Decode;
+use x509_cert::der::asn1::UintRef;
 
 use super::{AuthenticatorSetup, Secrets};
+use crate::broker::http::pem::private_key;
 use crate::broker::not_sent;
 use crate::model::{Json, Result};
 
@@ -20,13 +22,8 @@ const SECONDS_EARLY: u64 = 10;
 /// The keys under `credential`, by their names in a service account's JSON key.
 const ACCOUNT_FIELDS: [(&str, &str); 2] = [("client_email", "issuer"), ("private_key_id", "key_id")];
 
-enum AssertionKey {
-    Rsa(RsaKeyPair),
-    P256(EcdsaKeyPair),
-}
-
 pub struct AssertionSigner {
-    key: AssertionKey,
+    key: Box<dyn Signer>,
     header: Json,
     claims: Json,
 }
@@ -48,19 +45,17 @@ impl AssertionSigner {
             }
         };
         if let Ok(account) = serde_json::from_str::<Json>(pem.trim_start_matches('\u{feff}')) {
-            pem = account["private_key"].as_str().unwrap_or_default().into();
+            let lacking = || not_sent(format!("{place} is JSON, but not a service account's key with a `private_key`"));
+            pem = account["private_key"].as_str().ok_or_else(lacking)?.into();
             for (field, key) in ACCOUNT_FIELDS {
                 account[field].as_str().inspect(|text| _ = parts.entry(key.into()).or_insert((*text).into()));
             }
         }
-        let key = AssertionKey::parse(&pem).ok_or_else(|| {
-            not_sent(format!("{place} has no private key that can sign an assertion")).hint(
-                "give a service account's JSON key, or an RSA or P-256 key as `openssl pkcs8 -topk8 -nocrypt` writes it",
-            )
-        })?;
+        let key = private_key(&pem, &place)?.choose_scheme(&[RSA_PKCS1_SHA256, ECDSA_NISTP256_SHA256]);
+        let key = key.ok_or_else(|| not_sent(format!("the key of {place} is neither RSA nor P-256")))?;
         let issuer =
             parts.get("issuer").ok_or_else(|| not_sent(format!("{place} needs an `issuer` beside its key")))?;
-        let algorithm = if matches!(key, AssertionKey::Rsa(_)) { "RS256" } else { "ES256" };
+        let algorithm = if key.scheme() == RSA_PKCS1_SHA256 { "RS256" } else { "ES256" };
         let mut header = json!({"alg": algorithm, "typ": "JWT", "kid": parts.get("key_id")});
         let subject = parts.get("subject").unwrap_or(issuer);
         let mut claims = json!({"iss": issuer, "sub": subject, "aud": audience, "scope": scope});
@@ -71,31 +66,36 @@ impl AssertionSigner {
     }
 
     pub fn sign(&self) -> Result<String> {
-        let (random, failure) = (SystemRandom::new(), |_| not_sent("cannot sign an assertion"));
+        let failure = || not_sent("cannot sign an assertion");
         let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().saturating_sub(SECONDS_EARLY);
-        let id: [u8; 16] = ring::rand::generate(&random).map_err(failure)?.expose();
+        let id: [u8; 16] = ring::rand::generate(&SystemRandom::new()).map_err(|_| failure())?.expose();
         let mut claims = self.claims.clone();
         (claims["iat"], claims["exp"], claims["jti"]) =
             (start.into(), (start + VALID_SECONDS).into(), hex::encode(id).into());
         let signed = [&self.header, &claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-        let signature = match &self.key {
-            AssertionKey::P256(key) => key.sign(&random, signed.as_bytes()).map_err(failure)?.as_ref().to_vec(),
-            AssertionKey::Rsa(key) => {
-                let mut signature = vec![0; key.public().modulus_len()];
-                key.sign(&RSA_PKCS1_SHA256, &random, signed.as_bytes(), &mut signature).map_err(failure)?;
-                signature
-            }
-        };
+        let mut signature = self.key.sign(signed.as_bytes()).map_err(|_| failure())?;
+        if self.key.scheme() == ECDSA_NISTP256_SHA256 {
+            signature = fixed_width(&signature).ok_or_else(failure)?;
+        }
         Ok(format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature)))
     }
 }
 
-impl AssertionKey {
-    fn parse(pem: &str) -> Option<Self> {
-        let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()?;
-        let der = key.secret_der();
-        let rsa = RsaKeyPair::from_pkcs8(der).or_else(|_| RsaKeyPair::from_der(der)).map(Self::Rsa);
-        let p256 = |_| EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, der, &SystemRandom::new());
-        rsa.or_else(|error| p256(error).map(Self::P256)).ok()
+/// TLS writes the two numbers of a P-256 signature in DER, and a JWT in 32 bytes each.
+fn fixed_width(der: &[u8]) -> Option<Vec<u8>> {
+    let mut fixed = Vec::new();
+    for number in <[UintRef; 2]>::from_der(der).ok()? {
+        fixed.extend(std::iter::repeat_n(0, 32usize.checked_sub(number.as_bytes().len())?));
+        fixed.extend(number.as_bytes());
+    }
+    Some(fixed)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_short_number_is_padded_and_a_sign_byte_is_dropped() {
+        let der = [&[0x30, 38, 2, 1, 7, 2, 33, 0][..], &[0xff; 32]].concat();
+        assert_eq!(super::fixed_width(&der), Some([&[0; 31][..], &[7], &[0xff; 32]].concat()));
     }
 }

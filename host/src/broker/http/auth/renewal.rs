@@ -109,6 +109,9 @@ impl Renewal {
             Issuer::Grant(grant) => grant.request(broker, &self.known).await,
             Issuer::File(file) => match broker.read_secret_file(file, &format!("`{place}`"))?.trim() {
                 "" => Err(not_sent(format!("{}, for `{place}`, is empty", file.display()))),
+                token if token.contains('\n') => {
+                    Err(not_sent(format!("{}, for `{place}`, has several lines, not one token", file.display())))
+                }
                 token => Ok(Issued::token(token, Some(FILE_LIFETIME))),
             },
         }
