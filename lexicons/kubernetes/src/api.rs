@@ -11,6 +11,8 @@ use crate::types::Type;
 pub const ENDPOINT: &str = "api";
 /// One field manager for all resources, so that an object can pass between them untouched.
 pub const MANAGER: &str = "lectern";
+/// No object has this version. An apply that asks for it creates the object, and is refused if there is one.
+const NO_VERSION: &str = "1";
 const PAGE: &str = "500";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -60,6 +62,18 @@ impl Target {
     pub fn apply(&self, body: &Value, force: bool) -> Request {
         let request = with_manager(self.request("PATCH")).header("Content-Type", "application/apply-patch+yaml");
         if force { request.query("force", "true") } else { request }.json(body.clone())
+    }
+
+    /// An apply that the server refuses unless the object is still `live`, or is still missing.
+    pub fn apply_to(&self, live: Option<&Json>, body: &Value, force: bool) -> Request {
+        let (field, value) = live.map_or(("resourceVersion", NO_VERSION), |live| ("uid", uid(live)));
+        let mut body = body.clone();
+        body.json["metadata"][field] = value.into();
+        self.apply(&body, force)
+    }
+
+    pub fn patch(&self, operations: Json) -> Request {
+        with_manager(self.request("PATCH")).header("Content-Type", "application/json-patch+json").json(operations)
     }
 
     pub fn create(&self, body: &Value) -> Request {
@@ -145,6 +159,12 @@ impl Refusal {
     pub fn fields(&self) -> String {
         let fields = items(&self.causes).iter().map(|cause| format!("`{}`", text(&cause["field"])));
         some_of(fields.collect::<BTreeSet<_>>(), ", ")
+    }
+
+    /// Whether the object is not the one that [`Target::apply_to`] expected.
+    pub fn is_about_identity(&self) -> bool {
+        (self.status == 409 && self.message.starts_with("Operation cannot be fulfilled"))
+            || items(&self.causes).iter().any(|cause| cause["field"] == "metadata.uid")
     }
 
     /// Whether the object itself is at fault. The server answers 500 to one that does not fit its schema.

@@ -7,12 +7,12 @@ use lectern_sdk::{Change, Json, Problem, ProblemKind, Reply, Request, Result, Su
 use serde::Deserialize;
 
 use crate::api::{self, Refusal, uid};
-use crate::id::Stage;
+use crate::id::{Id, Stage};
 use crate::kinds::Settings;
 use crate::ownership::{self, Owner};
 use crate::plan::{Step, Steps};
 use crate::waiting::Waiter;
-use crate::{live, secret};
+use crate::{live, record, secret};
 
 /// How long the server may take to notice a definition or an account that was just written.
 const SETTLING: Duration = Duration::from_secs(10);
@@ -20,7 +20,8 @@ const SETTLING: Duration = Duration::from_secs(10);
 /// Gives the declared objects as they are afterwards.
 pub async fn apply(subject: &Subject, settings: &Settings, change: &Change) -> Result<Vec<Json>> {
     let steps = Steps::deserialize(&change.memo["steps"])?;
-    let applier = Applier { subject, settings, change, steps: &steps };
+    record::note_move(subject, change)?;
+    let applier = Applier { subject, settings, change };
     let mut waiter = Waiter::new(subject, settings, settings.wait_timeout()?);
     let same_stage = |one: &Step, other: &Step| one.target.id.stage() == other.target.id.stage();
     for stage in steps.declared.chunk_by(same_stage) {
@@ -40,11 +41,15 @@ pub async fn apply(subject: &Subject, settings: &Settings, change: &Change) -> R
     Ok(objects)
 }
 
+fn moved(id: &Id) -> Problem {
+    let message = format!("someone else has created, deleted or taken over {id} since it was planned");
+    Problem::new(ProblemKind::Moved, message).hint("review a new plan and approve that")
+}
+
 struct Applier<'a> {
     subject: &'a Subject,
     settings: &'a Settings,
     change: &'a Change,
-    steps: &'a Steps,
 }
 
 impl Applier<'_> {
@@ -58,12 +63,15 @@ impl Applier<'_> {
                 waiter.until_gone(vec![step]).await?;
             }
             self.perform(step, step.write).await?;
+            self.perform(step, step.takeover).await.map_err(|problem| {
+                problem.hint("the object is written, but its managers have changed meanwhile; apply again")
+            })?;
         }
         let definitions: Vec<_> = stage.iter().map(|step| &step.target).filter(|it| it.id.is_definition()).collect();
         waiter.until_ready(&definitions).await.map(drop)
     }
 
-    /// An approval at a prompt can come long after the plan, and an apply would merge into whatever has the name.
+    /// An approval at a prompt can come long after the plan. This stops a stage before any of it is written.
     async fn check_unmoved(&self, steps: &[&Step]) -> Result<()> {
         let found = live::read(self.subject, steps.iter().map(|step| step.target.clone()).collect()).await?;
         for (step, live) in steps.iter().zip(found) {
@@ -72,17 +80,11 @@ impl Applier<'_> {
                 (Some(live), Some(seen)) => {
                     uid(live) == seen && !matches!(ownership::owner(self.subject.context(), live), Owner::Other(_))
                 }
-                // The cluster fills a new namespace with a few objects, such as the account `default`.
-                (Some(_), None) => self.steps.declared.iter().any(|other| {
-                    other.uid.is_none()
-                        && other.target.id.is_namespace()
-                        && id.namespace.as_ref() == Some(&other.target.id.name)
-                }),
+                (Some(_), None) => step.is_in_new_namespace,
                 (None, seen) => seen.is_none(),
             };
             if !is_as_planned {
-                let message = format!("someone else has created, deleted or taken over {id} since it was planned");
-                return Err(Problem::new(ProblemKind::Moved, message).hint("review a new plan and approve that"));
+                return Err(moved(id));
             }
         }
         Ok(())
@@ -123,7 +125,11 @@ impl Applier<'_> {
     }
 
     fn failure(&self, step: &Step, reply: &Reply) -> Problem {
-        let mut problem = Refusal::of(reply).problem(&format!("the server refuses the change to {}", step.target.id));
+        let refusal = Refusal::of(reply);
+        if refusal.is_about_identity() {
+            return moved(&step.target.id);
+        }
+        let mut problem = refusal.problem(&format!("the server refuses the change to {}", step.target.id));
         if let Some(Body::Json(body)) = self.request(step.write).map(|request| &request.body)
             && step.target.id.is("", "Secret")
         {

@@ -78,6 +78,18 @@ impl<'a> Sides<'a> {
     }
 }
 
+/// The fields that nobody manages, and that go because the map around them is dropped.
+pub fn casualties(at: &str, live: &Json, result: &Json, managed: &Json, found: &mut Vec<String>) {
+    let fields = live.as_object().into_iter().flatten();
+    for (key, value) in fields.filter(|(key, _)| !at.is_empty() || *key != "status") {
+        match (result.get(key), managed.get(key)) {
+            (None, None) => found.push(format!("this also removes `{}`", dotted(&child(at, key)))),
+            (_, Some(managed)) => casualties(&child(at, key), value, &result[key], managed, found),
+            (Some(_), None) => {}
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use lectern_sdk::json;

@@ -28,7 +28,21 @@ pub fn managed(object: &Json, versions: &[&Json]) -> Json {
     part
 }
 
-type FieldSet = Map<String, Json>;
+/// Whether a dry run's `result` may change a value that another manager holds.
+pub fn overrules_others(live: &Json, result: &Json) -> bool {
+    if live["metadata"]["resourceVersion"] != result["metadata"]["resourceVersion"] {
+        return true;
+    }
+    let entries = items(&live["metadata"]["managedFields"]).iter();
+    let mut others = entries.filter(|entry| Some(*entry) != ours(live) && entry["subresource"] != "status");
+    // In another version the same field may have another path.
+    others.any(|entry| match entry["fieldsV1"].as_object() {
+        Some(set) if entry["apiVersion"] == live["apiVersion"] => select(live, &[set]) != select(result, &[set]),
+        _ => true,
+    })
+}
+
+pub type FieldSet = Map<String, Json>;
 
 /// A set names a map's fields as `f:NAME`, and a list's items as `k:KEYS` or `v:VALUE`. An empty one means all.
 fn select(value: &Json, sets: &[&FieldSet]) -> Json {

@@ -19,6 +19,11 @@ pub fn read(subject: &Subject, path: &str, recursive: bool) -> Result<Vec<Declar
             Problem::invalid(format!("{file} is not UTF-8 text"))
                 .hint("save it as UTF-8; `>` in Windows PowerShell writes UTF-16")
         })?;
+        // In a folder, the other files would hide that this one's generator has failed.
+        if file != path && text.trim_start_matches(BYTE_ORDER_MARK).trim().is_empty() {
+            let hint = "if that is meant, delete the file or put a comment in it";
+            return Err(Problem::invalid(format!("{file} is empty")).hint(hint));
+        }
         let documents = documents(&text).map_err(|(line, why)| Problem::invalid(format!("{file}:{line}: {why}")))?;
         for (line, document) in documents {
             unpack(document, &format!("{file}:{line}"), &mut objects)?;

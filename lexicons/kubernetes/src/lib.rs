@@ -19,6 +19,7 @@ mod plan;
 mod readiness;
 mod record;
 mod secret;
+mod sharing;
 mod types;
 mod waiting;
 mod yaml;

@@ -1,6 +1,6 @@
 //! What state keeps for a resource, besides the host's own list of its objects.
 
-use lectern_sdk::{Change, Problem, Result, Subject, json};
+use lectern_sdk::{Action, Change, Problem, Result, Subject, json};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Target, uid};
@@ -36,21 +36,23 @@ impl Record {
     }
 }
 
-/// Notices an endpoint that leads to another cluster than before, where every object would seem to be missing.
+/// Notices an endpoint that leads to another cluster than before. Objects that are missing there are not gone, and
+/// those that have this stack's labels are a sibling deployment's.
 pub async fn note_cluster(subject: &Subject, change: &mut Change) -> Result<()> {
     let earlier = Record::of(subject)?.cluster;
-    let current = match (earlier.is_some() && change.is_keep(), subject.is_deleting()) {
-        (true, false) => None,
+    let deletes = change.entries.iter().any(|entry| matches!(entry.action, Action::Delete | Action::Replace));
+    let current = match earlier.is_some() && subject.is_deleting() && change.is_keep() {
         // Its record is about to go, on the word of a server that has none of its objects.
-        (true, true) => cluster(subject).await?,
-        (false, _) => cluster(subject).await.unwrap_or_default(),
+        true => cluster(subject).await?,
+        false => cluster(subject).await.unwrap_or_default(),
     };
     if earlier.is_some() && current.is_some() && earlier != current {
         let message = "the endpoint leads to another cluster than the one that it was applied to";
-        if subject.is_deleting() && change.is_keep() {
-            return Err(
-                Problem::failed(message).hint("check the endpoint; if that cluster is gone, use `lectern state rm`")
-            );
+        if subject.is_deleting() || deletes {
+            return Err(Problem::failed(format!("{message}, so nothing is deleted")).hint(
+                "check the endpoint; if this is the right cluster, first apply the resource as it was, \
+                 or forget it with `lectern state rm`",
+            ));
         }
         subject.warn(&format!("{message}; its objects there stay"));
     }
@@ -59,6 +61,14 @@ pub async fn note_cluster(subject: &Subject, change: &mut Change) -> Result<()> 
             Some(json!(Record { format: FORMAT, cluster: current.or(earlier), stray: None }).into());
     }
     Ok(())
+}
+
+/// Records another cluster before anything is written to it, since the apply may not get to its end.
+pub fn note_move(subject: &Subject, change: &Change) -> Result<()> {
+    match (subject.recorded(), &change.expected.recorded) {
+        (Some(earlier), Some(next)) if earlier.json != next.json => subject.checkpoint(next.clone()),
+        _ => Ok(()),
+    }
 }
 
 async fn cluster(subject: &Subject) -> Result<Option<String>> {

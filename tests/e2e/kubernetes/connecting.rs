@@ -63,21 +63,37 @@ fn a_terraform_output_gives_the_address() {
 }
 
 #[test]
-fn another_cluster_does_not_pass_for_an_emptied_one() {
+fn nothing_is_deleted_or_forgotten_in_another_cluster() {
     let Some(stack) = Stack::new("switched") else { return };
-    stack.declare(&[&object("it", &config_map("it", ""), "", "")]).apply();
-    // To the lexicon, this state and an empty namespace are the same as another server.
-    let exported = stack.ok("state export").stdout;
-    let uid = stack.uid("namespace/kube-system");
-    assert!(exported.contains(&uid));
-    stack.write("../state.json", exported.replace(&uid, "elsewhere"));
-    std::fs::remove_dir_all(stack.path(".lectern")).unwrap();
-    stack.ok("state import ../state.json");
-    stack.kubectl("delete configmap it");
+    let both = documents(&[&config_map("a", ""), &config_map("b", "")]);
+    stack.file("it.yaml", &both).declare(&[&manifests("it", "", "")]).apply();
+    // To the lexicon, a record from another cluster is the same as another server.
+    let import = |record: &str| {
+        let mut export = stack.ok("state export").json();
+        let place = export.pointer_mut("/environments/default/it/record/recorded/value").unwrap();
+        assert_eq!(place["cluster"], stack.uid("namespace/kube-system"));
+        *place = serde_json::from_str(record).unwrap();
+        stack.write("../state.json", export.to_string()).ok("state import ../state.json --force");
+    };
+    let elsewhere = include_str!("../../fixtures/kubernetes-record-1.json");
+    import(elsewhere);
     stack.run("destroy --yes").exits(1).says("another cluster");
-    stack.apply().says("another cluster");
+    stack.file("it.yaml", &config_map("a", "")).run("apply --yes").exits(1).says("another cluster");
+    assert_eq!(stack.names("configmaps"), ["a", "b"]);
+    stack.file("it.yaml", &both).ok("apply --yes").says("another cluster");
+
+    import(elsewhere);
+    stack.kubectl("delete configmaps a b");
+    stack.run("destroy --yes").exits(1).says("another cluster");
+    // An apply that stops half way has moved the resource all the same.
+    stack.declare(&[&manifests("it", "wait_for: {ConfigMap: Never}, wait_timeout: 1ms", "")]);
+    stack.run("apply --yes").exits(1).says("another cluster").says("still not ready");
     stack.ok("destroy --yes");
     assert_eq!(stack.names("configmaps"), [""; 0]);
+
+    stack.declare(&[&manifests("it", "", "")]).apply();
+    import(r#"{"format": 2}"#);
+    stack.run("destroy --yes").exits(1).says("a newer version");
 }
 
 #[test]

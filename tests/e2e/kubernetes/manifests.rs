@@ -26,6 +26,8 @@ fn a_folder_is_read_as_kubectl_reads_it() {
     assert_eq!(volume, json!({"name": "a", "defaultMode": 0o644, "optional": true}));
     stack.edit("lectern.yaml", "wait: false", "wait: false, recursive: true");
     assert_eq!(stack.entries(""), ["create ConfigMap/NS/d"]);
+    stack.file("k8s/c.yaml", "\n").run("apply --yes").exits(1).says("k8s/c.yaml is empty");
+    assert_eq!(stack.names("configmaps"), ["a", "b", "c"]);
 }
 
 #[test]

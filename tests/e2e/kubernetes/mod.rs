@@ -7,4 +7,5 @@ mod manifests;
 mod ownership;
 mod release;
 mod secrets;
+mod sharing;
 mod waiting;

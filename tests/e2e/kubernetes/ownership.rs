@@ -124,3 +124,49 @@ fn an_object_that_appears_before_the_approval_is_left_alone() {
     crate::support::Run::from(apply.wait_with_output().unwrap()).says("someone else has created");
     assert!(stack.get("configmap/it")["data"].is_null());
 }
+
+#[test]
+fn the_server_refuses_a_write_to_an_object_that_appears_after_the_last_check() {
+    let Some(stack) = Stack::new("overtaken") else { return };
+    let held = |data: &str| {
+        config_map("held", data).replace("}, data", ", finalizers: [test.example/hold]}, immutable: true, data")
+    };
+    let resource = manifests("app", "recreate: true, force_conflicts: true", "");
+    stack
+        .file("app.yaml", &documents(&[&held("round: first"), &config_map("swapped", "")]))
+        .declare(&[&resource])
+        .apply();
+    for (round, name) in [("second", "swapped"), ("third", "new")] {
+        // The replacement holds up the stage between its check and the next write.
+        let objects = [held(&format!("round: {round}")), config_map(name, "ours: a")];
+        stack.file("app.yaml", &documents(&[&objects[0], &objects[1]]));
+        let apply = stack.command("apply --yes").spawn().unwrap();
+        wait_until("it is being replaced", || !stack.get("configmap/held")["metadata"]["deletionTimestamp"].is_null());
+        stack.kubectl(&format!("delete configmap {name} --ignore-not-found"));
+        stack.kubectl(&format!("create configmap {name}"));
+        stack.kubectl(r#"patch configmap held -p '{"metadata":{"finalizers":null}}'"#);
+        crate::support::Run::from(apply.wait_with_output().unwrap()).says("someone else has created");
+        let theirs = stack.get(&format!("configmap/{name}"));
+        assert!(theirs["data"].is_null() && theirs["metadata"]["labels"].is_null(), "{theirs}");
+    }
+}
+
+#[test]
+fn deleting_a_custom_resource_that_owns_storage_needs_consent() {
+    let Some(stack) = Stack::new("operated") else { return };
+    stack.file("app.yaml", &documents(&[DEFINITION, WIDGET, &WIDGET.replace("one", "two")]));
+    stack.declare(&[&manifests("app", "", "")]).apply();
+    stack.kubectl_apply(&format!(
+        "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: data, ownerReferences: \
+         [{{apiVersion: NS.test/v1, kind: Widget, name: one, uid: {}}}]}}, \
+         spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}}}",
+        stack.uid("widgets.NS.test/one")
+    ));
+    stack.file("app.yaml", &documents(&[DEFINITION, WIDGET])).apply();
+    stack
+        .file("app.yaml", DEFINITION)
+        .run("apply --yes")
+        .exits(3)
+        .says("also deletes PersistentVolumeClaim/operated/data");
+    assert_eq!(stack.names("widgets.NS.test"), ["one"]);
+}

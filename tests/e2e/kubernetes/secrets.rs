@@ -82,6 +82,9 @@ fn values_in_the_project_file_must_come_from_secrets() {
     outputs.push(stack.ok("plan --effects --out ../plan.json").all());
     outputs.push(stack.ok("apply ../plan.json").all());
     assert_eq!(stack.get("secret/login")["data"]["password"], BASE64_STANDARD.encode("second-0d7e"));
+    stack.ok("state rm web");
+    outputs.push(stack.declare_with("lexicons: {kubernetes: {}}", &[]).ok("plan --prune").says("/inline/web").all());
+    stack.declare_with(head, &[&login, &web]).apply();
     outputs.push(stack.declare(&[]).ok("apply --yes --effects").all());
     assert_hidden(&stack, &["first-62aa", "second-0d7e"], &outputs);
 }

@@ -3,6 +3,7 @@
 mod contents;
 mod observe;
 mod removal;
+mod storage;
 mod write;
 
 use std::collections::BTreeSet;
@@ -30,6 +31,9 @@ pub struct Step {
     pub uid: Option<String>,
     pub delete: Option<u32>,
     pub write: Option<u32>,
+    pub takeover: Option<u32>,
+    /// The cluster fills a new namespace with a few objects, such as the account `default`, so it may exist by then.
+    pub is_in_new_namespace: bool,
     /// The server could not try the write during the plan.
     pub is_untried: bool,
 }
@@ -67,6 +71,8 @@ pub async fn plan(subject: &Subject, settings: &Settings, objects: Vec<Declared>
             uid: object.live.as_ref().map(|live| uid(live).into()),
             delete: write.delete.map(&mut add),
             write: write.effect.map(&mut add),
+            takeover: write.takeover.map(&mut add),
+            is_in_new_namespace: upcoming.creates_namespace_of(&object.target.id),
             is_untried: write.is_untried,
         });
         change.conditional |= write.is_untried && subject.options().upstream_changing;
@@ -78,7 +84,15 @@ pub async fn plan(subject: &Subject, settings: &Settings, objects: Vec<Declared>
         let (delete, uid) = (Some(change.effects.len() as u32), Some(uid(&removal.live).into()));
         change.effects.push(removal.target.delete(&removal.live));
         change.entries.push(removal.entry);
-        steps.removed.push(Step { target: removal.target, uid, delete, write: None, is_untried: false });
+        steps.removed.push(Step {
+            target: removal.target,
+            uid,
+            delete,
+            write: None,
+            takeover: None,
+            is_in_new_namespace: false,
+            is_untried: false,
+        });
     }
     change.action = action(subject, &change.entries, observed.len());
     if change.is_keep() && owes_a_wait(subject, settings, &observed) {

@@ -3,8 +3,8 @@
 use lectern_sdk::objects::Duty;
 use lectern_sdk::{Action, Entry, Json, Problem, Result, Subject, Value, try_join_all};
 
-use super::contents;
 use super::observe::Observed;
+use super::{contents, storage};
 use crate::api::Target;
 use crate::id::{Id, some_of};
 use crate::kinds::Settings;
@@ -33,22 +33,23 @@ pub async fn plan(subject: &Subject, settings: &Settings, declared: &[Observed])
         released.into_iter().zip(types).filter_map(|((id, origin), api)| Some((Target { id, api: api? }, origin)));
     let (targets, origins): (Vec<_>, Vec<_>) = served.unzip();
     let found = live::read(subject, targets.clone()).await?;
-    let mut removals: Vec<Removal> = Vec::new();
+    let (is_stray, mut removals) = (Record::of(subject)?.stray.is_some(), Vec::<Removal>::new());
     for ((target, origin), live) in targets.into_iter().zip(origins).zip(found) {
         let (Some(live), id) = (live, &target.id) else { continue };
         if ownership::owner(subject.context(), &live) != Owner::Us(origin) {
             subject.warn(&format!("{id} stays: it is no longer the object that this stack applied"));
             continue;
         }
-        let mut before = Value { json: fields::managed(&live, &[&live]), ..Value::default() };
+        // Without its declaration, nothing says which of its values came from secrets.
+        let versions: &[&Json] = if is_stray { &[] } else { &[&live] };
+        let mut before = Value { json: fields::managed(&live, versions), ..Value::default() };
         if id.is("", "Secret") {
             secret::hide(&mut before);
         }
-        let mut entry = Entry {
-            before: Some(before),
-            loses_data: loses_data(id, &live),
-            ..Entry::new(id.to_string(), Action::Delete)
-        };
+        let mut entry = Entry { before: Some(before), ..Entry::new(id.to_string(), Action::Delete) };
+        if let Some(note) = storage::mark(subject, id, &live, &mut entry).await? {
+            entry = entry.detail("note", note);
+        }
         if id.is_container() {
             match others_in(subject, settings, id, &live, &removals).await? {
                 Others::None => {}
@@ -74,14 +75,6 @@ fn released(subject: &Subject) -> Result<Vec<(Id, Origin)>> {
         })
     };
     names.map(parse).collect()
-}
-
-pub fn loses_data(id: &Id, live: &Json) -> bool {
-    id.is_container()
-        || id.is("", "PersistentVolumeClaim")
-        || id.is("", "PersistentVolume")
-        || (id.is("apps", "StatefulSet")
-            && live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete")
 }
 
 /// What a container holds besides what this stack created.
