@@ -119,7 +119,11 @@ fn a_gap_needs_its_source_and_an_unknown_part_is_never_sent() {
     let rogue = Rogue::new();
     let put = json!({"method": "PUT", "path": ["things", "x"]});
     let effects = json!([{"call": post()}, {"call": put, "fill": [["/path/1", 0, "/id"]]}]);
-    rogue.declare(json!({"effects": effects, "apply": [{"perform": 1}]})).apply().exits(1).says("needs `/id`");
+    rogue
+        .declare(json!({"effects": effects, "apply": [{"perform": 1}]}))
+        .apply()
+        .exits(1)
+        .says("`/id` of the reply to `POST api /things` is missing");
     let run = rogue.declare(json!({"effects": [{"call": put, "unknown": ["/path/1"]}]})).apply();
     assert_ne!(run.says("unknown").code, Some(0));
     assert_eq!(rogue.api.connections(), 0);
