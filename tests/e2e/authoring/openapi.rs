@@ -1,5 +1,7 @@
 //! `lexicon new --openapi`: with the document that a real Gitea serves, and with an awkward one.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value as Json, json};
 use similar::{ChangeTag, TextDiff};
 
@@ -201,6 +203,33 @@ fn a_list_of_envelopes_is_pointed_out_and_a_name_may_end_in_s() {
     );
     project.ok("lexicon new it --openapi api.json -r redis");
     assert!(project.read("it/src/lib.rs").contains(".probe(\"/version\")"));
+}
+
+#[test]
+fn paths_keep_their_final_slash() {
+    let Some(_) = program("node") else { return };
+    let content = |schema: &Json| json!({"content": {"application/json": {"schema": schema}}});
+    let object = json!({"properties": {"id": {"type": "string", "readOnly": true}, "name": {"type": "string"}}});
+    let (body, list) = (content(&object), content(&json!({"type": "array", "items": object})));
+    let collection = json!({"get": {"responses": {"200": list}}, "post": {"requestBody": body}});
+    let item = json!({"get": {"responses": {"200": body}}, "put": {"requestBody": body}, "delete": {}});
+    let paths = json!({
+        "/": {"get": {}}, "/health/": {"get": {}}, "/flags/{name}/": item,
+        "/sites/": collection, "/sites/{id}/": item,
+        "/sites/{site}/pages/": collection, "/sites/{site}/pages/{id}": item,
+        "/users": collection, "/users/": collection, "/users/{id}": item, "/users/{id}/": item,
+    });
+    let project = with_compilers(Project::empty());
+    project.write("api.json", json!({"openapi": "3.0.0", "paths": paths}).to_string());
+    let manifest = manifest(&project, "js", "api.json");
+    assert_eq!(Vec::from_iter(manifest["kinds"].as_object().unwrap().keys()), ["flag", "page", "site", "user"]);
+    let rules = manifest["access"]["endpoints"]["api"]["rules"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(BTreeSet::from_iter(rules.iter().map(|rule| rule["path"].as_str().unwrap()))),
+        ["/flags/*/", "/health/", "/sites/", "/sites/*/", "/sites/*/pages/", "/sites/*/pages/*", "/users", "/users/*"]
+    );
+    assert_eq!(manifest["format"], 2);
+    assert!(project.read("in-js/example/lectern.yaml").contains("${{ my_site.id }}"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::LexiconDraft;
 use super::fields::{FieldDraft, FieldType};
 use super::kind::{KindDraft, SECRET_WORDS};
-use super::resource::{placeholder, placeholders};
+use super::resource::{placeholder, placeholders, without_slash};
 use super::words::{quoted, snake};
 use crate::model::Json;
 
@@ -44,7 +44,9 @@ fn value(draft: &LexiconDraft, kind: &KindDraft, field: &FieldDraft) -> Json {
 /// The value that the nearest kind above has in the same place of its path.
 fn from_parent(draft: &LexiconDraft, kind: &KindDraft, name: &str) -> Option<Json> {
     let position = placeholders(&kind.collection).iter().position(|it| *it == name)?;
-    let pattern = |path: &str| Vec::from_iter(path.split('/').map(|it| placeholder(it).map_or(it, |_| "*").to_owned()));
+    let pattern = |path: &str| {
+        Vec::from_iter(without_slash(path).split('/').map(|it| placeholder(it).map_or(it, |_| "*").to_owned()))
+    };
     let is_above = |other: &&KindDraft| {
         pattern(&kind.collection).starts_with(&pattern(&other.item)) && position < placeholders(&other.item).len()
     };

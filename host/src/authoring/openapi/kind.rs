@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::document::{ApiDocument, ObjectSchema, schema_of_parameter};
 use super::fields::{FieldDraft, FieldReader, FieldType};
-use super::resource::{ApiResource, placeholder, placeholders};
+use super::resource::{ApiResource, placeholder, placeholders, without_slash};
 use super::words::{UniqueNames, listed, prose, singular, snake};
 use crate::model::Json;
 
@@ -158,7 +158,8 @@ impl KindDraft {
         kind.questions.extend(obstacle(document, resource).map(|why| format!("Write this kind by hand: {why}.")));
         // A list that belongs to nothing shows by itself that the URL is right.
         if server_id.is_none() || kind.collection.contains('{') {
-            let probe = PROBES.into_iter().find(|path| document.operation(path, "get").is_some());
+            let readable = || document.paths().filter(|path| document.operation(path, "get").is_some());
+            let probe = PROBES.into_iter().find_map(|probe| readable().find(|path| without_slash(path) == probe));
             kind.text_option("probe", probe);
             let question =
                 "Which path always answers? Set `probe` to it, so that a wrong URL is not taken for absence.";
@@ -256,7 +257,8 @@ impl KindDraft {
         in_path.truncate(placeholders(resource.item).len() - 1);
         in_path.push(if by_id { "id" } else { &self.key });
         self.item = spelled(resource.item, in_path);
-        if self.item != format!("{}/{{id}}", self.collection) {
+        let usual_item = if self.collection.ends_with('/') { "{id}/" } else { "/{id}" };
+        if self.item != format!("{}{usual_item}", self.collection) {
             self.options.push(("item", OptionValue::Text(self.item.clone())));
         }
         self.fields.splice(..0, parents);

@@ -29,11 +29,18 @@ fn is_plain(path: &str) -> bool {
     let is_word = |it: &str| {
         !["", ".", ".."].contains(&it) && it.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~:@$".contains(c))
     };
-    path.strip_prefix('/').is_some_and(|rest| rest.split('/').all(|it| placeholder(it).is_some() || is_word(it)))
+    let rest = without_slash(path).strip_prefix('/');
+    rest.is_some_and(|rest| rest.split('/').all(|it| placeholder(it).is_some() || is_word(it)))
 }
 
+pub fn without_slash(path: &str) -> &str {
+    path.strip_suffix('/').unwrap_or(path)
+}
+
+/// Without a final slash, which a collection and its items need not agree on.
 fn parent_of_item(path: &str) -> Option<&str> {
-    path.rsplit_once('/')
+    without_slash(path)
+        .rsplit_once('/')
         .filter(|(parent, last)| !parent.is_empty() && placeholder(last).is_some())
         .map(|(parent, _)| parent)
 }
@@ -44,9 +51,12 @@ pub fn find_all(document: &ApiDocument) -> Result<Vec<ApiResource<'_>>> {
     let paths: Vec<_> = document.paths().filter(|path| is_plain(path)).collect();
     let items: Vec<_> =
         paths.iter().copied().filter(|path| parent_of_item(path).is_some() && has(path, "delete")).collect();
-    let mut found = Vec::new();
+    let mut found = Vec::<ApiResource<'_>>::new();
     for &path in paths.iter().filter(|path| takes_object(path, "post") && parent_of_item(path).is_none()) {
-        let below = items.iter().find(|item| parent_of_item(item) == Some(path));
+        if found.iter().any(|other| without_slash(other.path) == without_slash(path)) {
+            continue;
+        }
+        let below = items.iter().find(|item| parent_of_item(item) == Some(without_slash(path)));
         // Such as `/teams/{id}` for `/orgs/{org}/teams`.
         let made = document.reply(path, "post");
         let apart = items.iter().find(|item| {
@@ -62,14 +72,15 @@ pub fn find_all(document: &ApiDocument) -> Result<Vec<ApiResource<'_>>> {
     }
     for &item in items.iter().filter(|item| takes_object(item, "put") && has(item, "get")) {
         let collection = parent_of_item(item).unwrap_or(item);
-        if found.iter().all(|other| other.item != item) && !has(collection, "post") {
+        let takes_post = paths.iter().any(|path| without_slash(path) == collection && has(path, "post"));
+        if found.iter().all(|other| without_slash(other.item) != without_slash(item)) && !takes_post {
             found.push(ApiResource { name: String::new(), path: item, method: "put", collection, item });
         }
     }
     if found.is_empty() {
         return Err(Problem::invalid("the document has no resource that a kind can be made of").hint(
-            "one needs a POST or a PUT that takes a JSON object, a GET, and a DELETE of one item; paths that end in `/` \
-             and references to other files are not supported",
+            "one needs a POST or a PUT that takes a JSON object, a GET, and a DELETE of one item; references to other \
+             files are not supported",
         ));
     }
     name_all(&mut found);
@@ -77,7 +88,11 @@ pub fn find_all(document: &ApiDocument) -> Result<Vec<ApiResource<'_>>> {
 }
 
 fn nouns(path: &str) -> Vec<String> {
-    path[1..].split('/').filter(|segment| placeholder(segment).is_none()).map(|word| singular(&snake(word))).collect()
+    without_slash(path)[1..]
+        .split('/')
+        .filter(|segment| placeholder(segment).is_none())
+        .map(|word| singular(&snake(word)))
+        .collect()
 }
 
 /// Each gets the fewest of its path's last nouns that no other path ends in.
