@@ -5,9 +5,9 @@ use std::fs;
 use serde_json::Value as Json;
 
 use super::{Backend, SECRET, on_both_stores, recorded, sqlite, unfinished};
-use crate::support::{Project, repository};
+use crate::support::{Project, guest, repository};
 
-on_both_stores!(a_version_1_export_imports, a_version_2_export_imports);
+on_both_stores!(a_version_1_export_imports, a_version_2_export_imports, a_record_keeps_its_state_version);
 
 fn fixture(name: &str) -> String {
     fs::read_to_string(repository().join("tests/fixtures/v1/state").join(name)).unwrap()
@@ -77,4 +77,18 @@ fn a_version_2_export_imports(backend: &Backend) {
     let project = project_2(backend);
     project.write("export.json", fixture_2("export.json")).ok("state import export.json");
     assert_knows_what_it_made(&project);
+}
+
+/// The record is of state version 2, and the rogue lexicon knows only the first.
+fn a_record_keeps_its_state_version(backend: &Backend) {
+    let project = backend.project("stack: s\nresources:\n  it: { kind: rogue.act, with: {} }\n");
+    project.write("rogue.wasm", fs::read(guest("rogue")).unwrap()).ok("lexicon install rogue.wasm --yes --no-confine");
+    let fixture = fixture_2("export-with-state-version.json");
+    project.write("export.json", &fixture).ok("state import export.json");
+    for command in ["apply --yes", "destroy --yes"] {
+        project.run(command).exits(1).says("state version 2").says("reads only up to 1");
+    }
+    let (kept, expected): (Json, Json) = (project.ok("state export").json(), serde_json::from_str(&fixture).unwrap());
+    assert_eq!(kept["supplements"], expected["supplements"]);
+    assert_eq!(kept["environments"]["default"]["it"]["record"], expected["environments"]["default"]["it"]["record"]);
 }
