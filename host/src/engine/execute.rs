@@ -41,6 +41,7 @@ impl Execution {
         let mut selector = selector(&self.request)?;
         if let Consent::Part(plan, part) = &self.consent {
             selector.only = Some(Waves::of(plan).scope(part)?);
+            selector.is_part = true;
         }
         Ok(selector)
     }

@@ -96,7 +96,9 @@ resources:
     project.apply();
     project.assert_converged();
     project.edit("lectern.yaml", "once: true", "once: false").ok("plan --out plan.json");
-    project.ok("apply plan.json");
+    project.ok("apply plan.json --part 1.1");
+    project.ok("apply plan.json --part 1.2");
+    project.assert_converged();
     assert_eq!([runs("web2"), runs("web1")], [1, 2], "web1 has no record left, and web2 has");
 
     project.edit("lectern.yaml", "once: false", "once: true").edit("lectern.yaml", "[idle]", "[web]").apply();

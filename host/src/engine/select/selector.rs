@@ -9,6 +9,8 @@ pub(crate) struct Selector {
     pub selection: Selection,
     /// Narrows it further to these addresses and ids, for a later round or one part of a plan.
     pub only: Option<BTreeSet<String>>,
+    /// A part lists only addresses, so one that is also an id does not stand for that id's other instances.
+    pub is_part: bool,
     /// Selects nothing, so that outputs are only read.
     pub nothing: bool,
 }
@@ -30,7 +32,7 @@ impl Selector {
     pub fn selects(&self, candidate: Selectable) -> bool {
         let Selectable { address, id, tags, machine } = candidate;
         self.admits(id, tags)
-            && self.only.as_ref().is_none_or(|only| only.contains(address) || only.contains(id))
+            && self.only.as_ref().is_none_or(|only| only.contains(address) || (!self.is_part && only.contains(id)))
             && any_or_none(&self.selection.resources, |pattern| names(pattern, address))
             && !self.selection.exclude.iter().any(|pattern| names(pattern, address))
             && self.selects_machine(machine)
