@@ -158,6 +158,7 @@ fn a_password_has_to_be_a_secret_of_one_line() {
     with("hunter2").run("validate").exits(1).says("at lectern.yaml:3 is no secret").never_says("hunter2");
     with("${{ secrets.sudo }}").ok("validate");
     with("${{ secrets.sudo }}").run("plan").exits(1).says("cannot read the secret `sudo`");
+    with(r#"${{ secrets.sudo | default("") }}"#).ok("plan");
     with("${{ secrets.sudo }}").env("SUDO", "one\ntwo").run("plan").exits(1).says("must be one line");
 }
 

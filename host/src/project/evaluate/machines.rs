@@ -127,6 +127,8 @@ fn sudo_password(eval: &mut Evaluator, node: &YamlNode, frame: &EvalFrame) -> Op
             eval.wait_for(&node.spot, reported);
             return None;
         }
+        // What `default('')` gives where the secret is not set.
+        Some("") => return Some(Value::default()),
         // With no place, since showing its line would show the password.
         _ if password.sensitive.is_empty() => {
             Problem::invalid(format!("the `sudo_password` at {} is no secret", node.spot.place()))
