@@ -4,6 +4,7 @@ mod by_hand;
 mod defaults;
 mod placement;
 mod reading;
+mod stored;
 mod sudo;
 
 use crate::support::Project;
