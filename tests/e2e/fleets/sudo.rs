@@ -81,6 +81,14 @@ fn a_wrong_password_is_tried_once_and_named() {
         .never_says("not-the-0ne");
     assert!(debian.holds("test ! -e /root/mistaken"));
     assert_eq!(debian.sh("grep -c 'incorrect password' /var/log/mistaken"), "1");
+    debian.sh("chage -d 0 mistaken");
+    let prefix = format!(
+        "container: {{ command: [{}, setpriv, --reuid=mistaken, --regid=mistaken, --init-groups] }}",
+        debian.prefix().join(", ")
+    );
+    let expired = self::project(&debian, &format!("  box: {{ {prefix}, {SECRET} }}\n"), "");
+    expired.run("exec -m box --yes -- true").exits(1).says("password or account has expired");
+    debian.sh("chage -d 20000 mistaken");
     project.edit("lectern.yaml", SECRET, "sudo: true").run("plan").exits(1).says("set the machine's `sudo_password`");
 }
 

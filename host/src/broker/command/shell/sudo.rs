@@ -27,6 +27,10 @@ pub fn refusal(broker: &Broker, machine: &Machine, said: &str) -> Problem {
         None => {
             refused(said).hint("set the machine's `sudo_password`, allow NOPASSWD for this user, or log in as root")
         }
+        // sudo asks to "try again" then too.
+        Some(_) if said.contains("expired") => {
+            refused("the user's password or account has expired").hint("renew it on the machine, as with `passwd`")
+        }
         Some(_) if ["incorrect password", "try again"].iter().any(|sign| said.contains(sign)) => {
             refused("the password is wrong").hint("correct the secret in the machine's `sudo_password`")
         }
