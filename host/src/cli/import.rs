@@ -148,7 +148,7 @@ fn needs_environment(session: &Session) -> bool {
     Draft::read(&LoadOptions { environment: None, ..session.load_options() }).is_err()
 }
 
-/// Refuses ids that are taken, and leaves variables and secrets that the project has as they are.
+/// Refuses ids and tags that are taken, and leaves variables and secrets that the project has as they are.
 fn fit(conversion: &mut Import, draft: &Draft, source: &Path) -> Result<()> {
     let Import { vars, secrets, locals, machines, resources, notes, live, .. } = conversion;
     if resources.is_empty() {
@@ -156,6 +156,9 @@ fn fit(conversion: &mut Import, draft: &Draft, source: &Path) -> Result<()> {
         let problem = Problem::invalid(format!("there is nothing to import in {place}"));
         return Err(if notes.is_empty() { problem } else { problem.hint(notes.join("\n")) });
     }
+    let tags = machines.values().filter_map(|machine| machine["tags"].as_array()).flatten();
+    let shared: BTreeSet<_> =
+        tags.filter_map(|tag| tag.as_str()).filter(|tag| draft.selects_machines(tag)).map(String::from).collect();
     let mut taken = Vec::new();
     for (section, entries) in [("resources", resources), ("machines", machines), ("locals", locals)] {
         taken.extend(entries.keys().filter(|name| draft.declares(section, name)).cloned());
@@ -165,6 +168,14 @@ fn fit(conversion: &mut Import, draft: &Draft, source: &Path) -> Result<()> {
         return Err(
             problem.hint("rename or remove those first, or import into an empty directory and copy what is new")
         );
+    }
+    if !shared.is_empty() {
+        let problem = Problem::invalid(format!(
+            "`{}` would select both the project's machines and the imported ones, so each would get the other's \
+             resources",
+            Vec::from_iter(shared).join("`, `")
+        ));
+        return Err(problem.hint("rename those tags first, or import into an empty directory and copy what is new"));
     }
     for (section, entries) in [("vars", vars), ("secrets", secrets)] {
         let kept = entries.extract_if(.., |name, _| draft.declares(section, name));

@@ -95,6 +95,11 @@ impl Draft {
         }
     }
 
+    /// Whether a machine has this name, or has it written among its tags.
+    pub(crate) fn selects_machines(&self, name: &str) -> bool {
+        self.loaded.definitions.machines.by_name.contains_key(name)
+    }
+
     /// The names under the project's own `vars`, `locals` and `secrets`.
     pub(crate) fn value_names(&self) -> Vec<String> {
         let Definitions { scopes, secrets, .. } = &self.loaded.definitions;
