@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::environment::Environments;
-use super::import_files::{Destination, Undo, WrittenImport};
+use super::import_files::{ImportTarget, Undo, WrittenImport};
 use super::init::{stack_name, write_new};
 use super::{CommandResult, Session};
 use crate::engine::{self, Definition, ImportOrder};
@@ -81,7 +81,7 @@ pub async fn run(args: Args, session: &Session) -> CommandResult {
         inputs,
         refused: BTreeMap::new(),
     };
-    let destination = Destination { root: &root, main_name, is_new: existing.is_none(), lexicon: &args.lexicon };
+    let destination = ImportTarget { root: &root, main_name, is_new: existing.is_none(), lexicon: &args.lexicon };
     loop {
         let mut conversion = convert(order.clone(), &options, session).await?;
         fit(&mut conversion, &draft, path)?;

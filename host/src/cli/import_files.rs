@@ -9,7 +9,7 @@ use super::init::write_new;
 use crate::model::{Import, OrFailed, Problem, Result};
 use crate::project::{self, YamlArrangement};
 
-pub struct Destination<'a> {
+pub struct ImportTarget<'a> {
     pub root: &'a Path,
     pub main_name: &'a str,
     /// Whether the project was started for this import, and so takes the declarations in its own file.
@@ -25,7 +25,7 @@ pub struct WrittenImport {
     pub undo: Undo,
 }
 
-impl Destination<'_> {
+impl ImportTarget<'_> {
     pub fn write(&self, import: &Import) -> Result<WrittenImport> {
         let (mut undo, mut texts) = (Undo::default(), BTreeMap::new());
         for (name, module) in &import.modules {

@@ -23,7 +23,7 @@ use crate::certificate_check::{Authorities, Verifier};
 use crate::model::{EndpointSetup, FileOrText, Json, OrFailed, Result, sha256};
 
 #[derive(Clone, Default)]
-pub struct Connection {
+pub struct EndpointConnection {
     /// Empty for the system's authorities.
     authorities: Vec<CertificateDer<'static>>,
     trusts_system_too: bool,
@@ -34,7 +34,7 @@ pub struct Connection {
     clients: [OnceCell<Client>; 2],
 }
 
-impl Connection {
+impl EndpointConnection {
     /// `place` says where a key was set, for messages.
     pub fn new(broker: &Broker, setup: &EndpointSetup, place: &dyn Fn(&str) -> String) -> Result<Self> {
         let authorities = setup.ca.as_ref().map(|ca| certificates(broker, ca, &place("ca")));

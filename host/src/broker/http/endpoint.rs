@@ -8,7 +8,7 @@ use serde_json::json;
 use url::Url;
 
 use super::auth::{Authenticator, AuthenticatorSetup, TokenServer, aws_region};
-use super::connection::Connection;
+use super::connection::EndpointConnection;
 use super::kubeconfig;
 use super::network::{Addresses, is_loopback_literal, is_private_literal};
 use crate::broker::environment::variable;
@@ -39,13 +39,13 @@ pub struct BoundEndpoint {
 }
 
 struct Logins {
-    main: Login,
-    for_reads: Option<Login>,
+    main: EndpointLogin,
+    for_reads: Option<EndpointLogin>,
 }
 
 /// A connection, and who speaks over it.
-pub(super) struct Login {
-    pub connection: Connection,
+pub(super) struct EndpointLogin {
+    pub connection: EndpointConnection,
     pub authenticator: Authenticator,
 }
 
@@ -123,7 +123,7 @@ impl BoundEndpoint {
             };
             format!("the `{in_context}` in `{}.kubeconfig`", self.setting)
         };
-        let connection = Connection::new(broker, given, &place)?;
+        let connection = EndpointConnection::new(broker, given, &place)?;
         if connection.has_identity() && self.base.as_ref().is_some_and(|base| !connection.speaks_tls(base)) {
             return Err(not_sent(format!("{} cannot be used over plain http", place("client_cert")))
                 .hint(format!("set `{}.url` to one that starts with https://", self.setting)));
@@ -135,7 +135,7 @@ impl BoundEndpoint {
         self.bindings =
             bindings.into_iter().chain(connection.bindings(broker)).filter(|(_, it)| !it.is_null()).collect();
 
-        let login = |key: &str, credential: Option<&CredentialSetting>, connection: Connection| {
+        let login = |key: &str, credential: Option<&CredentialSetting>, connection: EndpointConnection| {
             let setup = AuthenticatorSetup {
                 broker,
                 known,
@@ -145,7 +145,7 @@ impl BoundEndpoint {
                 token_server: token_server.as_ref(),
                 is_optional: connection.has_identity(),
             };
-            Login { authenticator: Authenticator::new(&setup, scheme.clone(), credential), connection }
+            EndpointLogin { authenticator: Authenticator::new(&setup, scheme.clone(), credential), connection }
         };
         let for_reads = given.read_credential.as_ref().map(|credential| {
             // A server that gets both would go by the certificate, which is the context's login for writes.
@@ -160,7 +160,7 @@ impl BoundEndpoint {
         &self,
         scheme: Option<&Scheme>,
         given: &EndpointSetup,
-        connection: &Connection,
+        connection: &EndpointConnection,
     ) -> Result<Option<TokenServer>> {
         let default = scheme.and_then(Scheme::token_url).filter(|url| !url.is_empty());
         // A credential for the user's own server must not go to the manifest's.
@@ -185,13 +185,18 @@ impl BoundEndpoint {
         }))
     }
 
-    pub(super) fn login(&self, mode: Mode) -> Result<&Login> {
+    pub(super) fn login(&self, mode: Mode) -> Result<&EndpointLogin> {
         let Logins { main, for_reads } = self.logins.as_ref().map_err(Clone::clone)?;
         Ok(for_reads.as_ref().filter(|_| mode == Mode::Read).unwrap_or(main))
     }
 
     /// Fails unless the address rules let this login go to `url`.
-    pub(super) async fn client<'a>(&self, broker: &'a Broker, login: &'a Login, url: &Url) -> Result<&'a Client> {
+    pub(super) async fn client<'a>(
+        &self,
+        broker: &'a Broker,
+        login: &'a EndpointLogin,
+        url: &Url,
+    ) -> Result<&'a Client> {
         if login.authenticator.sends_a_credential() {
             refuse_plain_http(url, self.set_by_user).map_err(|problem| problem.hint(self.url_hint()))?;
         }

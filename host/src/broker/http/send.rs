@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use super::auth::Attached;
 use super::connection::handshake_hint;
-use super::endpoint::{BoundEndpoint, Login};
+use super::endpoint::{BoundEndpoint, EndpointLogin};
 use super::network::{innermost_cause, private_address};
 use super::pace::{self, Admission, InFlight};
 use crate::broker::call::AdmittedCall;
@@ -25,7 +25,7 @@ const PACE_POLL: Duration = Duration::from_millis(20);
 struct Exchange<'a> {
     admitted: &'a AdmittedCall,
     endpoint: &'a BoundEndpoint,
-    login: &'a Login,
+    login: &'a EndpointLogin,
     /// What the latest attempt carried.
     attached: Attached,
     budget: &'a Budget,

@@ -6,14 +6,14 @@ use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 use reqwest::Request;
 
-use super::{Secrets, TOKEN, aws};
+use super::{CredentialParts, TOKEN, aws};
 use crate::broker::http::endpoint::url_encoded;
 use crate::model::Scheme;
 
 /// Returns the signature, if it made one. The error completes "the credential …".
 pub fn attach(
     scheme: &Scheme,
-    secrets: &Secrets,
+    secrets: &CredentialParts,
     region: &str,
     request: &mut Request,
 ) -> Result<Option<String>, String> {
@@ -40,7 +40,7 @@ pub fn attach(
 }
 
 /// A password's spaces count, but not a line end.
-pub fn basic_pair(secrets: &Secrets) -> String {
+pub fn basic_pair(secrets: &CredentialParts) -> String {
     ["username", "password"]
         .map(|key| secrets.get(key).map_or("", |text| text.trim_end_matches(['\r', '\n'])))
         .join(":")

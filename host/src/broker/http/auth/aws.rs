@@ -15,7 +15,7 @@ use super::attach::set_header;
 use super::command::lifetime_in;
 use super::renewal::{Issued, Issuer};
 use super::sources::renewed;
-use super::{AuthenticatorSetup, Secrets, SecretsSource};
+use super::{AuthenticatorSetup, CredentialParts, SecretsSource};
 use crate::broker::environment::variable;
 use crate::broker::scrub::BoundCredential;
 use crate::broker::{Broker, excerpt, not_sent};
@@ -100,7 +100,11 @@ pub fn aws_region(
 }
 
 /// The project's keys or profile, else the keys in the variables, else the standard profile.
-pub fn source(setup: &AuthenticatorSetup, mut parts: Secrets, uses_standard_sources: bool) -> Result<SecretsSource> {
+pub fn source(
+    setup: &AuthenticatorSetup,
+    mut parts: CredentialParts,
+    uses_standard_sources: bool,
+) -> Result<SecretsSource> {
     let place = setup.place();
     if let Some(name) = parts.remove("profile") {
         return from_profile(setup, Some(name));
@@ -163,7 +167,7 @@ fn fixed(
 ) -> Result<SecretsSource> {
     let given =
         [KEY_ID, SECRET, SESSION].into_iter().filter_map(|key| Some((key.to_owned(), get(key)?.trim().to_owned())));
-    let secrets: Secrets = given.filter(|(_, text)| !text.is_empty()).collect();
+    let secrets: CredentialParts = given.filter(|(_, text)| !text.is_empty()).collect();
     let hidden = secrets.iter().filter(|(key, _)| *key != KEY_ID);
     setup.known.learn(hidden.map(|(key, text)| BoundCredential::new(&name(key), text)));
     match [KEY_ID, SECRET].into_iter().find(|key| !secrets.contains_key(*key)) {
@@ -177,7 +181,7 @@ pub fn process_output(printed: &str) -> Result<Issued, String> {
     let json: Json = serde_json::from_str(printed).unwrap_or_default();
     let fields = [(KEY_ID, "AccessKeyId"), (SECRET, "SecretAccessKey"), (SESSION, "SessionToken")];
     let given = fields.into_iter().filter_map(|(key, field)| Some((key.to_owned(), json[field].as_str()?.to_owned())));
-    let secrets: Secrets = given.filter(|(_, text)| !text.is_empty()).collect();
+    let secrets: CredentialParts = given.filter(|(_, text)| !text.is_empty()).collect();
     if !secrets.contains_key(KEY_ID) || !secrets.contains_key(SECRET) {
         return Err("printed no JSON with `AccessKeyId` and `SecretAccessKey`".into());
     }
@@ -185,7 +189,12 @@ pub fn process_output(printed: &str) -> Result<Issued, String> {
 }
 
 /// Returns the signature. The error completes "the credential …".
-pub fn sign(secrets: &Secrets, service: &str, region: &str, request: &mut reqwest::Request) -> Result<String, String> {
+pub fn sign(
+    secrets: &CredentialParts,
+    service: &str,
+    region: &str,
+    request: &mut reqwest::Request,
+) -> Result<String, String> {
     let failure = |error: &dyn std::error::Error| format!("cannot sign the request: {error}");
     let identity =
         Credentials::new(&secrets[KEY_ID], &secrets[SECRET], secrets.get(SESSION).cloned(), None, "lectern").into();

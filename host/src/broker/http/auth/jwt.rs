@@ -11,7 +11,7 @@ use serde_json::json;
 use x509_cert::der::Decode;
 use x509_cert::der::asn1::UintRef;
 
-use super::{AuthenticatorSetup, Secrets};
+use super::{AuthenticatorSetup, CredentialParts};
 use crate::broker::http::pem::private_key;
 use crate::broker::not_sent;
 use crate::model::{Json, Result};
@@ -32,7 +32,7 @@ impl AssertionSigner {
     /// The key is PEM, or a service account's JSON. The `token_uri` in that is not used, since nobody consented to it.
     pub fn new(
         setup: &AuthenticatorSetup,
-        mut parts: Secrets,
+        mut parts: CredentialParts,
         audience: String,
         scope: Option<String>,
     ) -> Result<Self> {

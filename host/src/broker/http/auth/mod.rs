@@ -24,7 +24,7 @@ use crate::broker::scrub::{BoundCredential, KnownCredentials};
 use crate::model::{CredentialSetting, Problem, Result, Scheme};
 
 /// What a scheme attaches, by its keys under `credential`: `token`, or `username` and `password`, and so on.
-type Secrets = BTreeMap<String, String>;
+type CredentialParts = BTreeMap<String, String>;
 
 const TOKEN: &str = "token";
 
@@ -48,7 +48,7 @@ impl AuthenticatorSetup<'_> {
 }
 
 enum SecretsSource {
-    Fixed(Secrets),
+    Fixed(CredentialParts),
     Renewed(Box<Renewal>),
     /// Nobody gave any. Holds the hint.
     Missing(String),

@@ -11,8 +11,8 @@ use super::attach::set_basic;
 use super::command::token_in;
 use super::jwt::AssertionSigner;
 use super::renewal::Issued;
-use super::{AuthenticatorSetup, Secrets};
-use crate::broker::http::connection::{Connection, handshake_hint};
+use super::{AuthenticatorSetup, CredentialParts};
+use crate::broker::http::connection::{EndpointConnection, handshake_hint};
 use crate::broker::http::endpoint::{RESERVED, addresses, refuse_plain_http, url_encoded};
 use crate::broker::http::network::{innermost_cause, private_address};
 use crate::broker::scrub::{BoundCredential, KnownCredentials};
@@ -27,7 +27,7 @@ const LONGEST_REPLY: usize = 1 << 20;
 pub struct TokenServer {
     pub url: Url,
     pub set_by_user: bool,
-    pub connection: Connection,
+    pub connection: EndpointConnection,
     /// The endpoint's place in the project file.
     pub setting: String,
 }
@@ -42,7 +42,7 @@ pub struct TokenGrant {
 }
 
 /// The user's scopes and audience, or else the manifest's.
-fn scope_and_audience(scheme: &Scheme, parts: &Secrets) -> (Option<String>, Option<String>) {
+fn scope_and_audience(scheme: &Scheme, parts: &CredentialParts) -> (Option<String>, Option<String>) {
     let (scopes, audience) = match scheme {
         Scheme::ClientCredentials { scopes, audience, .. } | Scheme::JwtBearer { scopes, audience, .. } => {
             (scopes.join(" "), audience.clone())
@@ -68,7 +68,7 @@ impl TokenGrant {
         })
     }
 
-    pub fn client(setup: &AuthenticatorSetup, scheme: &Scheme, parts: &Secrets) -> Result<Self> {
+    pub fn client(setup: &AuthenticatorSetup, scheme: &Scheme, parts: &CredentialParts) -> Result<Self> {
         let mut grant = Self::new(setup, "client_credentials")?;
         let (scope, audience) = scope_and_audience(scheme, parts);
         grant.form.extend(scope.map(|it| ("scope", it)).into_iter().chain(audience.map(|it| ("audience", it))));
@@ -84,7 +84,7 @@ impl TokenGrant {
         Ok(grant)
     }
 
-    pub fn jwt(setup: &AuthenticatorSetup, scheme: &Scheme, parts: Secrets) -> Result<Self> {
+    pub fn jwt(setup: &AuthenticatorSetup, scheme: &Scheme, parts: CredentialParts) -> Result<Self> {
         let mut grant = Self::new(setup, "urn:ietf:params:oauth:grant-type:jwt-bearer")?;
         let (scope, audience) = scope_and_audience(scheme, &parts);
         // The standard has the scope in the form, and Google in the assertion.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tokio::sync::Mutex;
 
 use super::oauth::TokenGrant;
-use super::{Secrets, TOKEN, aws, command};
+use super::{CredentialParts, TOKEN, aws, command};
 use crate::broker::scrub::{BoundCredential, KnownCredentials};
 use crate::broker::{Broker, not_sent};
 use crate::model::{CredentialCommand, Problem, Result};
@@ -28,7 +28,7 @@ pub enum Issuer {
 }
 
 pub struct Issued {
-    pub secrets: Secrets,
+    pub secrets: CredentialParts,
     /// None if it is good until it is refused.
     pub lifetime: Option<Duration>,
 }
@@ -40,7 +40,7 @@ impl Issued {
 }
 
 pub struct Lease {
-    pub secrets: Secrets,
+    pub secrets: CredentialParts,
     /// By the wall clock, which goes on while a laptop sleeps.
     renew_at: Option<SystemTime>,
     is_refused: AtomicBool,

@@ -3,7 +3,7 @@
 use super::attach::basic_pair;
 use super::oauth::TokenGrant;
 use super::renewal::{Issuer, Renewal};
-use super::{AuthenticatorSetup, Secrets, SecretsSource, TOKEN, aws};
+use super::{AuthenticatorSetup, CredentialParts, SecretsSource, TOKEN, aws};
 use crate::broker::environment::variable;
 use crate::broker::not_sent;
 use crate::broker::scrub::BoundCredential;
@@ -13,7 +13,7 @@ pub fn find(setup: &AuthenticatorSetup, scheme: &Scheme, given: Option<&Credenti
     // A kubeconfig's token has not been compared with the scheme yet.
     given.map_or(Ok(()), |it| it.fits(Some(scheme))).map_err(|flaw| not_sent(format!("`{}` {flaw}", setup.setting)))?;
     let is_aws = matches!(scheme, Scheme::Sigv4 { .. });
-    let mut parts: Secrets = match given {
+    let mut parts: CredentialParts = match given {
         Some(CredentialSetting::Command(command)) if is_aws => {
             return Ok(renewed(setup, Issuer::AwsCommand(command.clone())));
         }
@@ -24,7 +24,7 @@ pub fn find(setup: &AuthenticatorSetup, scheme: &Scheme, given: Option<&Credenti
         }
         Some(CredentialSetting::Text(token)) => [(TOKEN.into(), token.clone())].into(),
         Some(CredentialSetting::Parts(parts)) => parts.clone(),
-        Some(CredentialSetting::None) | None => Secrets::new(),
+        Some(CredentialSetting::None) | None => CredentialParts::new(),
     };
     let all_in = |keys: &[&str]| parts.keys().all(|key| keys.contains(&key.as_str()));
     let needed: Vec<&str> = match scheme {
