@@ -14,7 +14,6 @@ use crate::support::{Project, missing, program, repository, wait_until};
 
 /// `deploy` may use sudo and `guest` may not.
 const PREPARE: &str = r#"
-    systemctl is-system-running --wait || true
     ssh-keygen -q -t ed25519 -N '' -f /root/test-key
     for user in deploy guest; do
         useradd -m -p '*' $user
@@ -95,6 +94,8 @@ impl Debian {
             let of = |process: &str| fs::read_link(format!("/proc/{process}/ns/{namespace}")).unwrap();
             assert_ne!(of(&debian.init.to_string()), of("self"), "the machine must not share the host's {namespace}");
         }
+        // The bus has its socket before it answers, and until the boot has ended only root may log in.
+        wait_until("the boot ends", || debian.holds("systemctl is-system-running --wait | grep 'running\\|degraded'"));
         debian.sh(PREPARE);
         debian
     }
