@@ -157,12 +157,32 @@ fn postgresql_databases_roles_and_grants_live_on_debian() {
     assert!(!debian.misuse_read("show-postgresql", &["port=5432", "database=dbname=found"]).status.success());
     assert!(databases().contains("found|") && !debian.holds("test -e /tmp/ran"));
 
-    // A role gets another name while it owns a database, and a privilege is dropped.
+    // A role gets another name while it owns a database, and a privilege is dropped. `ann` has passed one on.
+    ask(
+        "found",
+        "CREATE ROLE ann; CREATE ROLE bob; GRANT ALL ON t TO ann WITH GRANT OPTION; SET ROLE ann; GRANT DELETE ON t TO bob",
+    );
+    let bob_may = || {
+        ask(
+            "found",
+            "SELECT has_table_privilege('bob', 't', 'DELETE'), has_table_privilege('bob', 't', 'UPDATE'), has_table_privilege('bob', 'u', 'UPDATE')",
+        )
+    };
+    for (id, with) in [("never", "objs: t, privs: DELETE, state: absent"), ("may", "objs: [t, u], privs: UPDATE")] {
+        add(
+            &project,
+            &format!(
+                "  {id}: {{ kind: machine.postgresql_privs, machine: box, depends_on: [found], with: {{ database: found, roles: bob, {with} }} }}\n"
+            ),
+        );
+    }
     project.edit("lectern.yaml", "name: app,", "name: app2,").edit("lectern.yaml", "SELECT,INSERT", "SELECT");
     project.apply().says("the role app stays");
     converge(&project);
     assert!(databases().contains("shop|app2|5") && !roles().contains("app|") && logs_in("app2", SECOND));
-    assert_eq!(public(), "t|SELECT\nu|SELECT");
+    assert_eq!((public(), bob_may()), ("t|SELECT\nu|SELECT".into(), "f|t|t".into()));
+    // Neither another role's grant nor an owner's privileges are Lectern's to revoke.
+    ask("found", "ALTER TABLE u OWNER TO bob; SET ROLE ann; GRANT UPDATE ON t TO bob");
 
     let declared = project.read("lectern.yaml");
     project.edit("lectern.yaml", "encoding: utf-8", "encoding: latin1").run("plan").exits(1).says("cannot change");
@@ -177,7 +197,11 @@ fn postgresql_databases_roles_and_grants_live_on_debian() {
     project.edit("lectern.yaml", "server: { kind", "server: { lifecycle: { on_remove: forget }, kind");
     project.ok("destroy --yes --allow-data-loss *");
     debian.sh("systemctl start postgresql@15-main");
-    assert_eq!((databases(), roles(), public()), ("found|postgres|-1".into(), String::new(), "t|SELECT".into()));
+    assert_eq!(
+        (databases(), roles(), public()),
+        ("found|postgres|-1".into(), "ann|f\nbob|f".into(), "t|SELECT".into())
+    );
+    assert_eq!(bob_may(), "f|t|t");
 }
 
 #[test]
@@ -216,18 +240,24 @@ fn mysql_databases_users_and_grants_live_on_debian() {
     assert!(logs_in("app", FIRST) && !logs_in("app", "") && logs_in("root", "of-the-root"));
 
     ask("ALTER USER app@localhost IDENTIFIED BY 'by hand'; GRANT SELECT ON mysql.* TO app@localhost; \
-         REVOKE DROP ON shop.* FROM app@localhost; ALTER DATABASE shop CHARACTER SET latin1");
+         REVOKE DROP ON shop.* FROM app@localhost; ALTER DATABASE shop CHARACTER SET latin1; \
+         ALTER USER root@localhost IDENTIFIED VIA unix_socket");
     project.run("drift").exits(2).says("user@box").says("db@box");
     project.apply();
     assert_eq!((databases(), grants("app@localhost")), ("shop\tutf8mb3".into(), declared.into()));
     assert!(logs_in("app", FIRST) && !logs_in("app", "by hand"));
+    assert!(logs_in("root", "of-the-root"));
     watch_arguments(&debian, "mariadb od");
+    ask("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1");
     rotate_unseen(&debian, &project);
+    let log = ask("SET GLOBAL general_log = 0; SELECT argument FROM mysql.general_log");
+    assert!(log.contains("SHOW GRANTS") && !log.contains(SECOND) && !log.contains("7365636f6e64"));
     assert!(logs_in("app", SECOND) && !logs_in("app", FIRST));
 
     // What exists already, with a plugin whose hash Lectern cannot make, and names that look like SQL.
     ask("INSTALL SONAME 'auth_ed25519'; CREATE DATABASE found; CREATE TABLE found.t (a INT, b INT); \
-         CREATE USER old@localhost IDENTIFIED VIA ed25519 USING PASSWORD('x'); GRANT SELECT ON found.* TO old@localhost");
+         CREATE USER old@localhost IDENTIFIED VIA ed25519 USING PASSWORD('x'); GRANT SELECT ON found.* TO old@localhost; \
+         GRANT INSERT ON had.* TO old@localhost");
     let (odd, on) = (yaml(ODD), yaml(&format!("`{}`.*", ODD.replace('`', "``"))));
     add(
         &project,
@@ -236,14 +266,17 @@ fn mysql_databases_users_and_grants_live_on_debian() {
   old:
     kind: machine.mysql_user
     machine: box
-    with: {{ name: old, password: renewed, append_privs: true, priv: 'found.*:SELECT,INSERT/found.t:UPDATE(a,b)' }}
+    with: {{ name: old, password: renewed, append_privs: true, priv: 'found.*:SELECT,INSERT/found.t:UPDATE(a,b)/had.*:ALL' }}
   odd_db: {{ kind: machine.mysql_db, machine: box, with: {{ name: {odd} }} }}
   odd_user: {{ kind: machine.mysql_user, machine: box, with: {{ name: {odd}, host: '%', priv: {{ {on}: [SELECT] }} }} }}
 "
         ),
     );
     project.ok("plan --effects").says("password of old").never_says("renewed");
-    converge(project.edit("lectern.yaml", "shop.*:ALL,GRANT/*.*:REPLICATION CLIENT", "shop.*:SELECT"));
+    project.edit("lectern.yaml", "shop.*:ALL,GRANT/*.*:REPLICATION CLIENT", "shop.*:SELCT");
+    project.run("apply --yes").exits(1).says("SELCT");
+    assert_eq!(grants("app@localhost"), declared, "a typo cost the user its privileges");
+    converge(project.edit("lectern.yaml", "SELCT", "SELECT"));
     assert_eq!(grants("app@localhost"), "SELECT ON `shop`.*; USAGE ON *.*");
     assert!(grants("old@localhost").contains("SELECT, INSERT ON `found`.*; UPDATE (`") && logs_in("old", "renewed"));
     assert_eq!(ask("SELECT user, db FROM mysql.db WHERE host = '%'"), format!("{ODD}\t{ODD}"));
@@ -253,6 +286,12 @@ fn mysql_databases_users_and_grants_live_on_debian() {
         debian.misuse_read("show-mysql", &[&format!("{slot}=\\'; DROP DATABASE found; --\n\\! touch /tmp/ran")]);
     }
     assert!(databases().contains("found\t") && !debian.holds("test -e /tmp/ran"));
+
+    // A login by password, with settings that name another way to the server and another form of output.
+    ask("GRANT ALL ON *.* TO adm@localhost IDENTIFIED BY 'old'");
+    debian.sh(r"printf '[mysql]\nuser=adm\npassword=old\nhost=127.0.0.1\nport=1\ntable\n' >/root/.my.cnf");
+    debian.declare("mysql_user", "name: adm, password: new").run("apply --yes").exits(1).says("could lock it out");
+    debian.sh("mariadb -h localhost --protocol=socket -e 'DROP USER adm@localhost'; rm /root/.my.cnf");
 
     let declared = project.read("lectern.yaml");
     project
@@ -268,7 +307,7 @@ fn mysql_databases_users_and_grants_live_on_debian() {
     project.ok("destroy --yes --allow-data-loss *");
     assert_eq!(
         (databases(), grants("old@localhost")),
-        ("found\tutf8mb4".into(), "SELECT ON `found`.*; USAGE ON *.*".into())
+        ("found\tutf8mb4".into(), "INSERT ON `had`.*; SELECT ON `found`.*; USAGE ON *.*".into())
     );
     assert_eq!(ask("SELECT user FROM mysql.user ORDER BY 1"), "mariadb.sys\nmysql\nold\nroot");
 

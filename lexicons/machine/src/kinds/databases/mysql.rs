@@ -44,6 +44,8 @@ pub struct Listing {
     pub database: Option<[String; 2]>,
     /// The authentication plugin, and the password's hash in hexadecimal.
     pub user: Option<[String; 2]>,
+    /// Whether MariaDB lets the user in as the machine's account, without a password.
+    pub has_socket_login: bool,
     pub grants: Grants,
 }
 
@@ -80,7 +82,11 @@ pub async fn listing(cx: &Context<'_>, name: &str, host: &str) -> Result<Option<
             }
             ["database", encoding, collation] => listing.database = Some([encoding.into(), collation.into()]),
             ["user", plugin, hash] => listing.user = Some([plugin.into(), hash.into()]),
-            [statement] => listing.grants.add_shown(statement),
+            [statement] => {
+                listing.has_socket_login |=
+                    [" VIA unix_socket", " OR unix_socket"].iter().any(|it| statement.contains(it));
+                listing.grants.add_shown(statement);
+            }
             _ => return Err(garbled()),
         }
     }

@@ -1,11 +1,11 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lectern_sdk::{Input, Json, Problem, Result, json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::mysql::{Listing, MysqlServer, change, identifier, listing};
-use super::mysql_grants::{ALL, Grants};
+use super::mysql_grants::{ALL, GRANT_OPTION, Grants};
 use super::{check_name, compare_password, passwords, with_password};
 use crate::context::Context;
 use crate::draft::Draft;
@@ -43,7 +43,7 @@ pub struct MysqlUser {
     #[serde(default)]
     encrypted: bool,
     /// Such as `shop.*:ALL/logs.events:SELECT,INSERT`, or a map from `shop.*` to its privileges. `GRANT` lets it pass
-    /// them on. Left as they are when unset.
+    /// them on. When it is unset, the user keeps those that Lectern did not grant.
     #[serde(rename = "priv")]
     #[schemars(extend("type" = ["string", "object"]))]
     privileges: Option<Json>,
@@ -56,6 +56,8 @@ pub struct MysqlUser {
 
 const CLASS: &str = "mysql-users";
 const GRANTS: &str = "mysql-grants";
+/// In the record: by user and object, what the user had before Lectern granted `ALL`, which the server does not keep.
+const UNDER_ALL: &str = "under_all";
 
 /// A user and its host.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -92,10 +94,20 @@ impl Login {
         Ok(draft)
     }
 
-    /// One effect for each, so that the list can shrink under one approval.
-    fn revoke(&self, cx: &Context, draft: &mut Draft, on: &str, privilege: &str) {
+    fn had_before_all<'a>(&self, cx: &Context<'a>, on: &str) -> BTreeSet<&'a str> {
+        let list = cx.recorded(UNDER_ALL)[format!("{} {on}", self.sql())].as_array();
+        list.into_iter().flatten().filter_map(Json::as_str).collect()
+    }
+
+    /// One statement for each, since `ALL` cannot stand in a list.
+    fn grant<'a>(&self, on: &str, privileges: impl IntoIterator<Item = &'a str>) -> String {
+        privileges.into_iter().map(|privilege| format!("GRANT {privilege} ON {on} TO {};\n", self.sql())).collect()
+    }
+
+    /// One effect for each, so that the list can shrink under one approval. It may take some that are `staying` along.
+    fn revoke(&self, cx: &Context, draft: &mut Draft, on: &str, privilege: &str, staying: BTreeSet<&str>) {
         draft.compare(cx, &format!("{privilege} of {} on {on}", self.name()), Some(json!({})), None);
-        draft.effect(change(format!("REVOKE {privilege} ON {on} FROM {};\n", self.sql())));
+        draft.effect(change(format!("REVOKE {privilege} ON {on} FROM {};\n{}", self.sql(), self.grant(on, staying))));
     }
 }
 
@@ -129,6 +141,12 @@ impl MysqlUser {
             draft.compare(cx, &format!("user {}", login.name()), found.map(|_| json!({})), Some(json!({})));
         if let Some(password) = cx.managed("/password", &self.password, found.is_some()) {
             let fits = found.map(|found| password.known().is_some_and(|it| self.password_fits(cx, found, it, draft)));
+            let needs_it = |listing: &Listing| listing.login == login.name() && !listing.has_socket_login;
+            if fits == Some(false) && password.known().is_some() && listing.is_some_and(needs_it) {
+                let message = format!("Lectern logs in as {}, and another password could lock it out", login.name());
+                let hint = "set it by hand, along with ~/.my.cnf, and declare `lifecycle: { ignore: [password] }`";
+                return Err(Problem::failed(message).field("/password").hint(hint));
+            }
             if compare_password(cx, draft, &login.name(), &password, fits) {
                 let step = SET_MYSQL_PASSWORD.step().text("name", &login.0).text("host", &login.1);
                 draft.effect(with_password(step.flag("encrypted", self.encrypted)));
@@ -143,35 +161,47 @@ impl MysqlUser {
         let released = released_grants(cx).remove(&login).unwrap_or_default();
         let is_released = |on: &str, privilege: &str| released.contains(&(on.into(), privilege.into()));
         let is_ignored = found.is_some() && cx.subject.ignores("/priv");
+        let mut under_all = BTreeMap::new();
         for (on, privilege) in wanted.each() {
-            let is_new = listing.is_some() && (!held.has(on, privilege) || is_released(on, ALL)) && !is_ignored;
+            let was_taken = is_released(on, ALL) && !login.had_before_all(cx, on).contains(privilege);
+            let is_new = listing.is_some() && (!held.has(on, privilege) || was_taken) && !is_ignored;
             cx.objects.hold(member(GRANTS, &json!([login.key(), on, privilege]).to_string()), named(is_new));
+            if privilege == ALL {
+                let others =
+                    held.each().filter(|(other, it)| *other == on && *it != GRANT_OPTION && !is_released(on, it));
+                let had = match listing.is_none() || held.has(on, ALL) {
+                    true => login.had_before_all(cx, on),
+                    false => others.map(|(_, privilege)| privilege).collect(),
+                };
+                under_all.insert(format!("{} {on}", login.sql()), had);
+            }
         }
+        draft.remember(UNDER_ALL, json!(under_all));
         if is_ignored {
             return Ok(());
         }
         let is_unwanted = |(on, it): &(&str, &str)| !wanted.has(on, it) && (!self.append_privs || is_released(on, it));
         let unwanted: Vec<_> = held.each().filter(is_unwanted).collect();
-        for (on, privilege) in &unwanted {
-            login.refuse_if_own(listing)?;
-            login.revoke(cx, draft, on, privilege);
-        }
+        let is_cleared = |on: &str| unwanted.iter().any(|(other, _)| *other == on);
+        // Grants come first, so that one which the server refuses leaves the user with all that it had.
         for (on, privileges) in &wanted.0 {
-            let is_cleared = unwanted.iter().any(|(other, _)| other == on);
             let kept: Vec<_> = privileges.iter().filter(|privilege| held.has(on, privilege)).collect();
-            let before =
-                if is_cleared { held.0.get(on).map(|all| json!(all)) } else { (!kept.is_empty()).then(|| json!(kept)) };
+            let before = if is_cleared(on) {
+                held.0.get(on).map(|all| json!(all))
+            } else {
+                (!kept.is_empty()).then(|| json!(kept))
+            };
             let [before, after] = [before, Some(json!(privileges))].map(|list| list.map(|list| json!({"privs": list})));
             if draft.compare(cx, &format!("{} on {on}", login.name()), before, after) {
-                let grant = |list: &str| format!("GRANT {list} ON {on} TO {};\n", login.sql());
-                let list: Vec<_> = privileges.iter().map(String::as_str).collect();
-                // `ALL` cannot stand in a list.
-                draft.effect(change(if list.contains(&ALL) {
-                    list.into_iter().map(grant).collect()
-                } else {
-                    grant(&list.join(", "))
-                }));
+                draft.effect(change(login.grant(on, privileges.iter().map(String::as_str))));
             }
+        }
+        for (on, privilege) in unwanted {
+            login.refuse_if_own(listing)?;
+            let mut staying =
+                if self.append_privs && privilege == ALL { login.had_before_all(cx, on) } else { BTreeSet::new() };
+            staying.extend(wanted.each().filter(|(other, _)| *other == on).map(|(_, privilege)| privilege));
+            login.revoke(cx, draft, on, privilege, staying);
         }
         Ok(())
     }
@@ -240,7 +270,8 @@ impl Resource for MysqlUser {
                 listing.grants.each().filter(|(on, it)| grants.contains(&(on.to_string(), it.to_string())))
             {
                 login.refuse_if_own(Some(&listing))?;
-                login.revoke(cx, &mut draft, on, privilege);
+                let staying = if privilege == ALL { login.had_before_all(cx, on) } else { BTreeSet::new() };
+                login.revoke(cx, &mut draft, on, privilege, staying);
             }
         }
         Ok(draft)

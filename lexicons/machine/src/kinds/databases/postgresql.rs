@@ -54,8 +54,18 @@ fn usual_port() -> u16 {
     5432
 }
 
-/// The object, the role, the privilege and whether it may be passed on. An object without any has a row of nulls.
-type Grant = (String, Option<String>, Option<String>, Option<bool>);
+#[derive(Deserialize)]
+pub struct Grant {
+    pub object: String,
+    pub role: String,
+    pub privilege: String,
+    /// Whether it may be passed on.
+    pub grantable: bool,
+    /// Whether the role owns the object.
+    pub owns: bool,
+    /// The role that passed it on. A superuser grants and revokes as the owner, who is none.
+    pub grantor: Option<String>,
+}
 
 #[derive(Deserialize)]
 pub struct Catalog {
@@ -68,6 +78,8 @@ pub struct Catalog {
     /// The row of `pg_authid` that was asked about, and `in_use` if it owns or was granted anything.
     pub role: Option<Json>,
     pub has_schema: bool,
+    /// The objects of the type that was asked about, and what is granted on them.
+    pub objects: Vec<String>,
     pub grants: Vec<Grant>,
 }
 

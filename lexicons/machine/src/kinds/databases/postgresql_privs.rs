@@ -4,7 +4,7 @@ use lectern_sdk::{Json, Result, json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::postgresql::{Catalog, Server, catalog, change, check_name, identifier};
+use super::postgresql::{Catalog, Grant, Server, catalog, change, check_name, identifier};
 use crate::context::{Context, fields};
 use crate::draft::Draft;
 use crate::fields::{Several, Text, invalid};
@@ -107,13 +107,11 @@ impl Place {
 }
 
 /// By object, role and privilege: whether it may be passed on.
-fn held(catalog: Option<&Catalog>) -> BTreeMap<(&str, &str, &str), bool> {
+fn held<'a>(grants: impl Iterator<Item = &'a Grant>) -> BTreeMap<(&'a str, &'a str, &'a str), bool> {
     let mut held = BTreeMap::new();
-    for (object, role, privilege, grantable) in catalog.iter().flat_map(|catalog| &catalog.grants) {
-        if let Some((role, privilege)) = role.as_deref().zip(privilege.as_deref()) {
-            // Several grantors may each have granted it.
-            *held.entry((&**object, role, privilege)).or_default() |= *grantable == Some(true);
-        }
+    for grant in grants {
+        // Several grantors may each have granted it.
+        *held.entry((&*grant.object, &*grant.role, &*grant.privilege)).or_default() |= grant.grantable;
     }
     held
 }
@@ -211,9 +209,10 @@ impl Resource for PostgresqlPrivs {
         let (place, mut draft) = (self.place(), Draft { turns: if cx.absent { 0 } else { 2 }, ..Draft::default() });
         let server = self.server.observe(cx, &mut draft, &[]).await?;
         let catalog = place.observe(cx, server).await?;
-        let (held, declared, keywords) = (held(catalog.as_ref()), self.objects(cx), self.privileges(cx)?);
+        let grants = || catalog.iter().flat_map(|catalog| &catalog.grants);
+        let (held, declared, keywords) = (held(grants()), self.objects(cx), self.privileges(cx)?);
         let (named, objects): (&[_], BTreeSet<_>) = match declared[..] {
-            [EVERY_OBJECT] => (&[], catalog.iter().flat_map(|it| &it.grants).map(|row| row.0.as_str()).collect()),
+            [EVERY_OBJECT] => (&[], catalog.iter().flat_map(|it| &it.objects).map(String::as_str).collect()),
             _ => (&declared, declared.iter().copied().collect()),
         };
         let privileges = match keywords.contains("ALL") {
@@ -248,6 +247,16 @@ impl Resource for PostgresqlPrivs {
             draft.is_new |= before.is_none();
             if draft.compare(cx, &format!("{role} on {}", place.describe(&declared.join(", "))), before, after) {
                 place.run(&mut draft, self.sql(cx, &clause, role));
+                // Only the role that passed a privilege on can take it back.
+                let is_declared = |it: &&Grant| {
+                    it.role == role && objects.contains(&*it.object) && privileges.contains(&&*it.privilege)
+                };
+                let is_too_much = |it: &&Grant| cx.absent || (it.grantable && self.grant_option == Some(false));
+                for grant in grants().filter(is_declared).filter(is_too_much) {
+                    let Some(grantor) = grant.grantor.as_deref().map(identifier) else { continue };
+                    let sql = self.sql(cx, &place.clause(&grant.privilege, &[&grant.object]), role);
+                    place.run(&mut draft, format!("SET ROLE {grantor};\n{sql}"));
+                }
             }
         }
         Ok(draft)
@@ -262,7 +271,9 @@ impl Resource for PostgresqlPrivs {
         let mut draft = Draft::default();
         for (place, grants) in released {
             let catalog = place.observe(cx, catalog(cx, place.0, &[]).await?).await?;
-            let held = held(catalog.as_ref());
+            // What another role passed on is not Lectern's, and a role that has become the owner needs its privileges.
+            let all = catalog.iter().flat_map(|catalog| &catalog.grants);
+            let held = held(all.filter(|grant| grant.grantor.is_none() && !grant.owns));
             for ((object, role), privileges) in &grants {
                 let is_held =
                     catalog.is_none() || privileges.iter().any(|it| held.contains_key(&(&**object, &**role, &**it)));
