@@ -93,11 +93,22 @@ fn the_firewall_lives_on_debian_and_never_cuts_off_the_connection() {
     project.ok("destroy --yes");
     assert!(!is_active());
     assert_eq!(rules(), "ufw allow 2222/tcp");
+
+    the_connection_is_followed_over_ipv6_and_through_rules_written_by_hand(&debian);
+    a_rule_is_known_by_its_verdict_and_in_any_case(&debian);
 }
 
-#[test]
-fn the_connection_is_followed_over_ipv6_and_through_rules_written_by_hand() {
-    let Some(debian) = machine_with_an_outside() else { return };
+fn a_rule_is_known_by_its_verdict_and_in_any_case(debian: &Debian) {
+    debian.sh("ufw deny from 10.7.0.1; ufw allow from 10.7.0.2 to any app OpenSSH");
+    let rules = rule("closed", "from: 10.7.0.1, state: absent")
+        + &rule("lower", "from: 10.7.0.2, app: openssh, state: absent")
+        + &rule("ipv4", "proto: igmp");
+    debian.project(&rules).apply().says("the `deny` rule for");
+    let left = debian.sh("ufw show added");
+    assert!(left.contains("deny from 10.7.0.1") && !left.contains("10.7.0.2") && left.contains("igmp"), "{left}");
+}
+
+fn the_connection_is_followed_over_ipv6_and_through_rules_written_by_hand(debian: &Debian) {
     let door = debian.door_through("ip netns exec outside busybox nc fd09::1 22");
     let project = debian.project_behind(&door, &firewall("", "enabled: true, outgoing: deny"));
     debian.sh("ufw allow from 0.0.0.0/0 to any port 22; ufw allow from fd09::3");

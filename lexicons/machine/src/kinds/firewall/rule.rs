@@ -16,9 +16,9 @@ use crate::resource::Resource;
 /// One rule of the firewall ufw. The first rule that matches a connection decides, and a new rule goes last.
 #[derive(Deserialize, JsonSchema)]
 pub struct UfwRule {
-    /// What becomes of the traffic. `limit` allows five connections from one address in 30 seconds.
-    #[serde(default)]
-    rule: Rule,
+    /// What becomes of the traffic. `limit` allows five connections from one address in 30 seconds. The default
+    /// is `allow`. With `state: absent`, only such a rule is deleted, and by default an `allow` or a `limit`.
+    rule: Option<Rule>,
     /// Whether the traffic comes to the machine or leaves it.
     #[serde(default)]
     direction: Direction,
@@ -70,15 +70,17 @@ enum Direction {
 const CLASS: &str = "firewall-rules";
 
 fn object(traffic: &Traffic) -> String {
-    member(CLASS, &json!(traffic).to_string())
+    member(CLASS, &json!(traffic.identity()).to_string())
 }
 
 fn stored<'a>(firewall: &'a Firewall, traffic: &[Traffic]) -> Vec<&'a Stored> {
-    firewall.rules.iter().filter(|rule| traffic.contains(&rule.traffic)).collect()
+    firewall.rules.iter().filter(|rule| traffic.iter().any(|it| it.identity() == rule.traffic.identity())).collect()
 }
 
 /// ufw deletes a rule only if it is told its verdict. One that an upstream may yet add is taken to have the `likely` one.
 fn remove(cx: &Context, traffic: &Traffic, found: &[&Stored], likely: Verdict) -> (Draft, Vec<Vec<String>>) {
+    // Once a profile is gone, only the stored spelling finds its rule.
+    let traffic = &Traffic { app: found.first().map_or(traffic, |rule| &rule.traffic).app.clone(), ..traffic.clone() };
     let mut verdicts: BTreeSet<_> = found.iter().map(|rule| rule.verdict.clone()).collect();
     let (mut draft, before) = (Draft::default(), verdicts.first().map(|verdict| json!({"rule": verdict.rule})));
     if draft.compare(cx, &traffic.describe(), before, None) && verdicts.is_empty() {
@@ -91,7 +93,7 @@ fn remove(cx: &Context, traffic: &Traffic, found: &[&Stored], likely: Verdict) -
 
 impl UfwRule {
     fn verdict(&self) -> Verdict {
-        let rule = ["allow", "deny", "reject", "limit"][self.rule as usize];
+        let rule = ["allow", "deny", "reject", "limit"][self.rule.unwrap_or_default() as usize];
         Verdict { rule: rule.into(), log: self.log.then(|| "log".into()) }
     }
 
@@ -175,7 +177,7 @@ impl UfwRule {
         each: &[Traffic],
     ) -> Result<Draft> {
         let (verdict, found) = (self.verdict(), stored(firewall, each));
-        let is_missing = |traffic: &Traffic| found.iter().all(|rule| rule.traffic != *traffic);
+        let is_missing = |traffic: &Traffic| found.iter().all(|rule| rule.traffic.identity() != traffic.identity());
         for traffic in each {
             let mut rule = shared(is_missing(traffic));
             rule.sets.extend([("rule".into(), verdict.rule.clone()), ("log".into(), self.log.to_string())]);
@@ -203,7 +205,7 @@ impl UfwRule {
             words.extend(
                 self.comment.iter().filter(|it| !it.is_empty()).flat_map(|it| ["comment".into(), it.to_string()]),
             );
-            let blocks = matches!(self.rule, Rule::Deny | Rule::Reject);
+            let blocks = matches!(self.rule, Some(Rule::Deny | Rule::Reject));
             if blocks {
                 check_connection(cx, |command| command.texts("rule", &words)).await?;
             }
@@ -233,8 +235,19 @@ impl Resource for UfwRule {
         if !cx.absent {
             return self.converge(cx, &firewall, &declared, &each).await;
         }
-        each.iter().for_each(|traffic| cx.objects.remove(object(traffic)));
-        let (draft, commands) = remove(cx, &declared, &stored(&firewall, &each), self.verdict());
+        // To delete a `deny` in place of an `allow` would open what was meant to be closed.
+        let is_meant = |it: &&Stored| {
+            it.verdict.rule == self.verdict().rule || (self.rule.is_none() && it.verdict.rule == "limit")
+        };
+        let (meant, others): (Vec<_>, Vec<_>) = stored(&firewall, &each).into_iter().partition(is_meant);
+        match others.first() {
+            None => each.iter().for_each(|traffic| cx.objects.remove(object(traffic))),
+            Some(_) if cx.verifying => {}
+            Some(other) => {
+                cx.subject.warn(&format!("the `{}` rule for {} stays", other.verdict.rule, declared.describe()))
+            }
+        }
+        let (draft, commands) = remove(cx, &declared, &meant, self.verdict());
         for words in commands {
             check_connection(cx, |command| command.texts("rule", words)).await?;
         }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub const ANY: &str = "any";
 pub const EVERYWHERE: [&str; 2] = ["0.0.0.0/0", "::/0"];
+const IPV4_PROTOCOLS: [&str; 2] = ["igmp", "ipv6"];
 
 /// Each part is `any`, or in the spelling that ufw stores.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,6 +79,11 @@ impl Traffic {
         words.into_iter().map(String::from).collect()
     }
 
+    /// ufw finds a profile whatever its case.
+    pub fn identity(&self) -> Self {
+        Self { app: self.app.as_deref().map(str::to_lowercase), ..self.clone() }
+    }
+
     pub fn describe(&self) -> String {
         let words = self.words(None, &Verdict { rule: "traffic".into(), log: None }).join(" ");
         words.replace(" from any", "").replace(" to any port", " to port").replace(" to any app", " to app")
@@ -88,7 +94,7 @@ impl Traffic {
         let fill = |address: &str, everywhere: &str| if address == ANY { everywhere } else { address }.to_string();
         let fits = |everywhere: &&str| match [&self.from, &self.to].into_iter().find(|address| *address != ANY) {
             Some(address) => address.contains(':') == everywhere.contains(':'),
-            None => has_ipv6 || !everywhere.contains(':'),
+            None => (has_ipv6 && !IPV4_PROTOCOLS.contains(&&*self.proto)) || !everywhere.contains(':'),
         };
         let families = EVERYWHERE.into_iter().filter(fits);
         families.map(|all| Self { from: fill(&self.from, all), to: fill(&self.to, all), ..self.clone() }).collect()
