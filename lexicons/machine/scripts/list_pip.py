@@ -1,6 +1,8 @@
 # Prints what is installed, and whether it meets the requirements in a file and in the arguments. It fetches nothing.
 import hashlib
 import json
+import os
+import pwd
 import re
 import sys
 from importlib import import_module, metadata
@@ -11,6 +13,8 @@ Requirement = import_module("pip._vendor.packaging.requirements").Requirement
 installed: "dict[str, metadata.Distribution]" = {}
 needed: "set[str]" = set()
 unchecked: "list[str]" = []
+rejected: "dict[str, str]" = {}
+path, no_deps, *named = sys.argv[1:]
 
 
 def key(name: str) -> str:
@@ -32,9 +36,13 @@ def parse(lines: "list[str]", extras: "set[str]") -> "list[Any]":
 def is_met(it: Any, seen: "set[str]") -> bool:
     package = installed.get(key(it.name))
     needed.add(key(it.name))
-    if not package or (it.specifier and not it.specifier.contains(package.version, prereleases=True)):
+    if not package:
         return False
-    if str(it) in seen:
+    if it.specifier and not it.specifier.contains(package.version, prereleases=True):
+        if not seen:
+            rejected[key(it.name)] = package.version
+        return False
+    if no_deps or str(it) in seen:
         return True
     seen.add(str(it))
     return all([is_met(other, seen) for other in parse(package.requires or [], it.extras)])
@@ -55,8 +63,19 @@ def read(file: Path) -> "list[str]":
     return lines
 
 
+def is_checkable(line: str) -> bool:
+    if line.startswith("-"):
+        return not re.match(r"-[erc]|--(editable|requirement|constraint)", line)
+    try:
+        Requirement(line)
+    except ValueError:
+        # A path, or a mistake that pip will name.
+        return False
+    return not re.match(r"[^;]*(/|\.whl|\.tar\.gz)", line)
+
+
 def judge(lines: "list[str]") -> "dict[str, bool]":
-    unchecked.extend(line for line in lines if re.match(r"-e|--editable|(?!-)[^;]*(/|\.whl|\.tar\.gz)|\.", line))
+    unchecked.extend(line for line in lines if not is_checkable(line))
     met: dict[str, bool] = {}
     for it in parse([line for line in lines if not re.search(r"^[^@]*\.(whl|tar\.gz)$", line)], set()):
         met[key(it.name)] = is_met(it, set()) and met.get(key(it.name), True)
@@ -65,14 +84,19 @@ def judge(lines: "list[str]") -> "dict[str, bool]":
 
 for package in metadata.distributions():
     installed.setdefault(key(package.metadata["Name"] or ""), package)
-path, *named = sys.argv[1:]
 for line in named:
     Requirement(line)
+if sys.prefix != sys.base_prefix:
+    site = [os.path.realpath(sys.prefix), "", ""]
+else:
+    site = ["", os.path.realpath(sys.executable), pwd.getpwuid(os.getuid()).pw_name]
 answer = {
+    "site": site,
     "named": judge(named),
     "listed": (judge(read(Path(path))) if Path(path).exists() else None) if path else {},
     "installed": {name: package.version for name, package in installed.items()},
     "requires": {name: [key(it.name) for it in parse(p.requires or [], set())] for name, p in installed.items()},
+    "rejected": rejected,
     "needed": sorted(needed),
     "unchecked": hashlib.sha256(str(unchecked).encode()).hexdigest() if unchecked else None,
 }

@@ -15,6 +15,21 @@ fn requests(debian: &Debian) -> String {
     debian.sh("wc -l </run/requests")
 }
 
+/// Expects a refusal of two resources that are alike but for their `name`.
+fn refuses_both(debian: &Debian, kind: &str, place: &str, names: [&str; 2]) {
+    let declare =
+        |(id, name)| format!("  {id}: {{ kind: machine.{kind}, machine: box, with: {{ name: '{name}', {place} }} }}\n");
+    let resources: String = ["a", "b"].into_iter().zip(names).map(declare).collect();
+    debian.project(&resources).run("plan").exits(1).says("both set the version");
+}
+
+/// Stands for `python3 -m venv`, which takes seconds, by copying what that made for `guest`.
+const COPY_ENVIRONMENT: &str = r#"cat >/usr/local/bin/copy-env <<'END'
+cp -r /home/guest/env "$3" && cd "$3" && sed -i "s,/home/guest/env,$3," bin/pip
+cd lib/python3*/site-packages && rm -rf extra* other* helper*
+END
+sed -i '1i #!/bin/sh' /usr/local/bin/copy-env; chmod +x /usr/local/bin/copy-env"#;
+
 const WHEELS: &str = r#"
     wheel() {
         mkdir -p /srv/www /tmp/$1-$2/$1-$2.dist-info; cd /tmp/$1-$2; echo "version = '$2'" >$1.py
@@ -43,8 +58,15 @@ fn pip_packages_live_on_debian() {
         "! python3 -Bc 'import my_tool'",
     );
 
-    let project = debian.declare("pip", "name: ['my-tool<2', extra], virtualenv: /home/guest/env, user: guest");
+    // The same Python under another spelling, and then another place.
     project.apply();
+    project.edit("lectern.yaml", "name:", "executable: pip3, user: root, name:").assert_converged();
+    let system = "executable: pip3, user: root, name: My.Tool, version: '1.0', break_system_packages: true";
+    project
+        .edit("lectern.yaml", system, "name: ['my-tool<2', extra], virtualenv: /home/guest/env, user: guest")
+        .apply();
+    assert!(!debian.holds(is_there));
+    refuses_both(&debian, "pip", "virtualenv: /home/guest/env, user: guest", ["my-tool==1.0", "My_Tool>=2"]);
     assert_eq!(
         (installed("/home/guest/env"), debian.sh("stat -c %U /home/guest/env/bin/pip")),
         ("extra-1.0 my_tool-1.0".into(), "guest".into())
@@ -58,8 +80,17 @@ fn pip_packages_live_on_debian() {
     assert_eq!(installed("/home/guest/env"), "helper-1.0 my_tool-2.0 other-1.0");
     debian.sh("rm -r /home/guest/env/lib/python3*/site-packages/helper*");
     project.run("drift").exits(2);
+    debian.declare("pip", "name: my-tool, extra_args: --no-deps, virtualenv: /home/guest/env").assert_converged();
     project.apply();
     assert_eq!(installed("/home/guest/env"), "helper-1.0 my_tool-2.0 other-1.0");
+
+    // A mistake in the file is not passed over, nor is an environment without pip taken for an empty one.
+    debian.sh("echo extra=1.0 >>/srv/all.txt");
+    assert_eq!(project.actions(), ["run it@box"]);
+    debian.sh("mv /home/guest/env/bin/pip /srv");
+    let absent = debian.declare("pip", "name: other, virtualenv: /home/guest/env, state: absent");
+    absent.run("plan").exits(1).says("has packages but no pip");
+    debian.sh("mv /srv/pip /home/guest/env/bin");
 
     // Somebody else's package keeps the environment, and one that was there first is not Lectern's.
     debian.sh("/home/guest/env/bin/pip -q install extra");
@@ -68,11 +99,16 @@ fn pip_packages_live_on_debian() {
     let project = debian.declare("pip", "name: [extra, other], state: latest, virtualenv: /home/guest/env");
     project.apply();
     assert_eq!(project.actions(), ["run it@box"]);
-    project.edit("lectern.yaml", "state: latest, virtualenv: /home/guest/env", "virtualenv: /opt/env").apply();
+    debian.sh(COPY_ENVIRONMENT);
+    let moved = "extra, requirements: /srv/more.txt, virtualenv: /opt/env, virtualenv_python: copy-env } }
+  kept: { kind: machine.pip, machine: box, with: { virtualenv: /opt/kept, virtualenv_python: copy-env";
+    project.edit("lectern.yaml", "[extra, other], state: latest, virtualenv: /home/guest/env", moved).apply();
     assert!(installed("/home/guest/env").starts_with("extra-1.0") && !installed("/home/guest/env").contains("other"));
     assert_eq!(installed("/opt/env"), "extra-1.0 other-1.0");
+    project.edit("lectern.yaml", "virtualenv: /opt/env,", "executable: /opt/env/bin/pip,").assert_converged();
+    debian.sh("echo mine >/opt/kept/bin/start");
     project.ok("destroy --yes");
-    assert!(!debian.holds("test -e /opt/env"));
+    assert!(!debian.holds("test -e /opt/env") && debian.holds("test -e /opt/kept/bin/start"));
 }
 
 const TARBALLS: &str = r#"
@@ -120,10 +156,20 @@ fn npm_packages_live_on_debian() {
         &format!("! test -e {folder}"),
     );
 
+    // Another spelling of the same place.
+    project.apply();
+    project.edit("lectern.yaml", "global: true", "global: true, user: root").assert_converged();
+    refuses_both(&debian, "npm", "path: /srv/both", ["tool@1.0.0", "tool@2.0.0"]);
+
     // What the folder's own package.json asks for, and then more by name.
     debian.sh(r#"install -d -o guest /srv/app; echo '{"dependencies": {"other": "1"}}' | runuser -u guest tee /srv/app/package.json"#);
-    let project = debian.declare("npm", "path: /srv/app, user: guest");
-    converge(&project);
+    converge(project.edit(
+        "lectern.yaml",
+        "name: tool, version: 1.0.0, global: true, user: root",
+        "path: /srv/app, user: guest",
+    ));
+    assert!(!debian.holds(&format!("test -e {folder}")));
+    assert_eq!(debian.declare("npm", "path: /srv/app, ci: true").actions(), ["run it@box"]);
     assert!(has("/srv/app", "other", "1.0.0") && debian.sh("stat -c %U /srv/app/node_modules") == "guest");
     project.edit("lectern.yaml", "path:", "name: [other, 'tool@^1'], path:");
     let before = (requests(&debian), debian.snapshot());

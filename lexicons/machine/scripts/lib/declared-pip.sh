@@ -1,2 +1,2 @@
 # A read runs only the interpreter that the user has declared.
-virtualenv=$LECTERN_VIRTUALENV executable=$LECTERN_EXECUTABLE
+virtualenv=$LECTERN_VIRTUALENV executable=$LECTERN_EXECUTABLE removing=

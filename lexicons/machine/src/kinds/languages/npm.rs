@@ -1,10 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use lectern_sdk::{Json, Problem, Result, json, try_join_all};
+use lectern_sdk::{Json, Problem, Reply, Result, json, try_join_all};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{compare_package, show_upgrade, wants_latest};
+use super::{compare_package, earlier_user, show_upgrade, wants_latest, with_versions};
 use crate::context::{Context, sections};
 use crate::draft::Draft;
 use crate::fields::{Account, OneLine, Path, Several, at_most_one, exactly_one, invalid, is_word};
@@ -19,7 +19,14 @@ pub const LIST_NPM: Script = Script {
     name: "list-npm",
     description: "list the npm packages in the declared `path`, or the global ones",
     access: Access::Read,
-    parameters: &[Text("production"), List("packages"), Declared("path"), Declared("user")],
+    parameters: &[
+        Text("prefix"),
+        Text("deep"),
+        Text("production"),
+        List("packages"),
+        Declared("path"),
+        Declared("user"),
+    ],
     text: shell!("lib/run-as", "list-npm"),
 };
 
@@ -60,8 +67,8 @@ pub struct Npm {
 
 const CLASS: &str = "npm-packages";
 
-/// A folder and no user, or no folder and the user whose global packages are meant.
-type Prefix = (String, String);
+/// A folder, and whether it is npm's prefix for global packages.
+type Prefix = (String, bool);
 
 /// What `npm ls` prints.
 #[derive(Default, Deserialize)]
@@ -77,6 +84,10 @@ impl Tree {
     fn version(&self, name: &str) -> Option<&str> {
         self.dependencies.get(name)?["version"].as_str()
     }
+}
+
+fn cannot_list(reply: &Reply) -> Problem {
+    Problem::failed(format!("cannot list the npm packages: {}", reply.complaint()))
 }
 
 fn object(prefix: &Prefix, name: &str) -> String {
@@ -112,74 +123,98 @@ impl Npm {
     /// Where the packages go, and the checksums of the files that say which a folder needs.
     async fn prefix(&self, cx: &Context<'_>) -> Result<(Prefix, Vec<Option<String>>)> {
         let Some(path) = &self.path else {
-            return Ok(((String::new(), self.user.as_deref().unwrap_or_default().into()), Vec::new()));
+            // Accounts may share a prefix, or each have their own.
+            let reply = cx.subject.query(LIST_NPM.command().text("prefix", "yes")).await?;
+            if reply.status != 0 {
+                cx.tolerate(cannot_list(&reply))?;
+                return Ok(((cx.recorded("prefix").as_str().unwrap_or_default().into(), true), Vec::new()));
+            }
+            return Ok(((String::from_utf8_lossy(&reply.body).trim_end().into(), true), Vec::new()));
         };
         let look = async |file| files::stat(cx, &format!("{path}/{file}"), Detail { sha256: true, names: false }).await;
         let files = try_join_all(["package.json", "package-lock.json", "npm-shrinkwrap.json"].map(look)).await?;
         let folder = files[0].path.trim_end_matches("/package.json").into();
-        Ok(((folder, String::new()), files.into_iter().map(|file| file.sha256).collect()))
+        Ok(((folder, false), files.into_iter().map(|file| file.sha256).collect()))
     }
 
-    /// All packages, and those that match. None where there is no npm yet.
-    async fn list(&self, cx: &Context<'_>, matching: Vec<&String>) -> Result<Option<[Tree; 2]>> {
+    /// All packages, and those that match. With `deep`, their dependencies are checked too. None where there is no npm yet.
+    async fn list(&self, cx: &Context<'_>, deep: bool, matching: Vec<&String>) -> Result<Option<[Tree; 2]>> {
         let command = LIST_NPM.command().text("production", if self.production { "yes" } else { "" });
-        let reply = cx.subject.query(command.texts("packages", matching)).await?;
+        let reply =
+            cx.subject.query(command.text("deep", if deep { "yes" } else { "" }).texts("packages", matching)).await?;
         let is_answer =
             |tree: &Tree| tree.error.is_null() || ["ELSPROBLEMS", "ENOENT"].iter().any(|it| tree.error["code"] == *it);
         match sections(&reply.body).unwrap_or_default().map(|text| serde_json::from_str(&text).ok().filter(is_answer)) {
             [Some(all), Some(matching)] => Ok(Some([all, matching])),
-            _ => cx
-                .tolerate(Problem::failed(format!("cannot list the npm packages: {}", reply.complaint())))
-                .map(|()| None),
+            _ => cx.tolerate(cannot_list(&reply)).map(|()| None),
         }
     }
 
-    fn step(&self, (path, user): &Prefix, verb: &str, packages: Vec<String>) -> Step {
-        let flags =
-            [(path.is_empty(), "--global"), (self.production, "--omit=dev"), (self.ignore_scripts, "--ignore-scripts")];
+    /// Runs npm in the declared place, which is `prefix`.
+    fn step(&self, prefix: &Prefix, verb: &str, packages: Vec<String>) -> Step {
+        let step = self.bare_step(prefix.1, verb, packages).optional("user", self.user.as_deref());
+        step.optional("path", (!prefix.1).then_some(&prefix.0))
+    }
+
+    fn bare_step(&self, global: bool, verb: &str, packages: Vec<String>) -> Step {
+        let flags = [(global, "--global"), (self.production, "--omit=dev"), (self.ignore_scripts, "--ignore-scripts")];
         let mut arguments: Vec<_> =
             [(true, verb)].into_iter().chain(flags).filter(|(set, _)| *set).map(|(_, it)| it.into()).collect();
         arguments.extend(self.registry.iter().map(|url| format!("--registry={url}")).chain(packages));
-        let user = if path.is_empty() { Some(&**user).filter(|user| !user.is_empty()) } else { self.user.as_deref() };
-        CHANGE_NPM
-            .step()
-            .optional("path", Some(path).filter(|path| !path.is_empty()))
-            .optional("user", user)
-            .list("arguments", arguments)
+        CHANGE_NPM.step().list("arguments", arguments)
     }
 
-    /// `tree` is none for a place that cannot be asked.
-    fn uninstall(&self, cx: &Context, prefix: &Prefix, tree: Option<&Tree>, names: BTreeSet<String>) -> Draft {
-        let mut draft = Draft::default();
+    /// A read looks only at the declared place, so elsewhere npm's own word has to do.
+    async fn uninstall(
+        &self,
+        cx: &Context<'_>,
+        prefix: &Prefix,
+        is_declared: bool,
+        names: BTreeSet<String>,
+    ) -> Result<Draft> {
+        let trees = if is_declared { self.list(cx, false, Vec::new()).await? } else { None };
+        let (tree, mut draft) = (trees.as_ref().map(|[all, _]| all), Draft::default());
         for name in &names {
             let before = tree.map_or(Some(json!({})), |tree| {
                 tree.dependencies.get(name).map(|it| json!({"version": it["version"]}))
             });
             draft.compare(
                 cx,
-                &if prefix.0.is_empty() { name.clone() } else { format!("{name} in {}", prefix.0) },
+                &if prefix.1 && is_declared { name.clone() } else { format!("{name} in {}", prefix.0) },
                 before,
                 None,
             );
         }
         if !draft.entries.is_empty() {
-            draft.effect(self.step(prefix, "uninstall", names.into_iter().collect()));
+            let names = names.into_iter().collect();
+            draft.effect(match is_declared {
+                true => self.step(prefix, "uninstall", names),
+                false => self
+                    .bare_step(prefix.1, "uninstall", names)
+                    .text("path", &prefix.0)
+                    .optional("user", earlier_user(cx)),
+            });
         }
-        draft
+        Ok(draft)
     }
 
     async fn install_named(&self, cx: &Context<'_>, prefix: &Prefix) -> Result<Draft> {
         let (wanted, mut draft) = (self.wanted()?, Draft::default());
-        let trees = if wanted.is_empty() { None } else { self.list(cx, wanted.values().collect()).await? };
+        let ranged = wanted.iter().filter(|(name, package)| name != package).map(|(_, package)| package).collect();
+        let trees = if wanted.is_empty() { None } else { self.list(cx, false, ranged).await? };
         for (name, package) in wanted {
-            let (installed, is_met) = trees
-                .as_ref()
-                .map_or((None, false), |[all, matching]| (all.version(name), matching.version(name).is_some()));
+            let (installed, is_met) = trees.as_ref().map_or((None, false), |[all, matching]| {
+                (all.version(name), if package == name { all } else { matching }.version(name).is_some())
+            });
+            let exact = match package[name.len()..].strip_prefix('@') {
+                Some(range) => {
+                    Some(range).filter(|it| it.split('.').map(|part| part.parse::<u64>().is_ok()).eq([true; 3]))
+                }
+                None => wants_latest(cx).then_some("latest"),
+            };
             // One that the folder's `package.json` has already is not Lectern's to take out of it.
-            cx.objects.hold(
-                object(prefix, name),
-                shared(trees.as_ref().is_some_and(|[all, _]| !all.dependencies.contains_key(name))),
-            );
+            let held = shared(trees.as_ref().is_some_and(|[all, _]| !all.dependencies.contains_key(name)));
+            cx.objects.hold(object(prefix, name), with_versions(held, exact, installed.filter(|_| !is_met)));
             let shown = draft.entries.len();
             compare_package(cx, &mut draft, name, &package, installed, is_met);
             // Each on its own, since npm upgrades whatever it is asked to install.
@@ -200,12 +235,13 @@ impl Npm {
                     .hint("set `name`, or depend on what writes it"),
             )?;
         }
-        let tree = self.list(cx, Vec::new()).await?.map(|[tree, _]| tree);
+        let tree = self.list(cx, true, Vec::new()).await?.map(|[tree, _]| tree);
         let unmet =
             tree.map(|tree| tree.problems.into_iter().filter(|it| !it.starts_with("extraneous")).collect::<Vec<_>>());
         draft.compare(cx, &file, unmet.map(|unmet| json!({"unmet": unmet})), Some(json!({"unmet": []})));
         // `npm ls` does not compare with the lock file.
-        let has_changed = cx.recorded("checksums").is_array() && cx.recorded("checksums") != &json!(checksums);
+        let has_changed =
+            (self.ci || cx.recorded("checksums").is_array()) && cx.recorded("checksums") != &json!(checksums);
         if !cx.verifying && (has_changed || cx.triggered() || cx.uncertain || cx.interrupted()) {
             draft.run("npm install", json!({}));
         }
@@ -254,13 +290,14 @@ impl Resource for Npm {
         if cx.absent {
             let names: BTreeSet<String> = self.wanted()?.into_keys().map(String::from).collect();
             names.iter().for_each(|name| cx.objects.remove(object(&prefix, name)));
-            let trees = self.list(cx, names.iter().collect()).await?;
-            return Ok(self.uninstall(cx, &prefix, trees.as_ref().map(|[all, _]| all), names));
+            return self.uninstall(cx, &prefix, true, names).await;
         }
         let mut draft = match self.name {
             Some(_) => self.install_named(cx, &prefix).await?,
             None => self.install_listed(cx, &prefix, checksums).await?,
         };
+        draft.remember("prefix", prefix.1.then_some(prefix.0));
+        draft.remember("user", self.user.as_deref());
         if !draft.effects.is_empty() {
             show_upgrade(cx, &mut draft);
         }
@@ -275,10 +312,8 @@ impl Resource for Npm {
         {
             released.entry(prefix).or_default().insert(name);
         }
-        // A read looks only at the declared place, so elsewhere npm's own word has to do.
         for (prefix, names) in released.into_iter().filter(|(prefix, _)| *prefix == own || !cx.verifying) {
-            let trees = if prefix == own { self.list(cx, names.iter().collect()).await? } else { None };
-            draft.absorb(self.uninstall(cx, &prefix, trees.as_ref().map(|[all, _]| all), names));
+            draft.absorb(self.uninstall(cx, &prefix, prefix == own, names).await?);
         }
         Ok(draft)
     }

@@ -4,7 +4,7 @@ use lectern_sdk::{Json, Problem, Result, json, try_join_all};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{compare_package, show_upgrade, wants_latest};
+use super::{compare_package, earlier_user, show_upgrade, wants_latest, with_versions};
 use crate::context::{Context, garbled};
 use crate::draft::Draft;
 use crate::fields::{Account, OneLine, Path, Several, at_most_one, invalid, is_word};
@@ -20,6 +20,7 @@ pub const LIST_PIP: Script = Script {
     description: "list the Python packages of the declared `virtualenv` or `executable`, and check requirements",
     access: Access::Read,
     parameters: &[
+        Text("no_deps"),
         List("packages"),
         Declared("virtualenv"),
         Declared("executable"),
@@ -41,6 +42,7 @@ pub const CHANGE_PIP: Script = Script {
         Text("base"),
         Text("site"),
         Text("system"),
+        Text("removing"),
         List("arguments"),
     ],
     text: shell!("lib/run-as", "lib/pip", "change-pip"),
@@ -48,9 +50,9 @@ pub const CHANGE_PIP: Script = Script {
 
 pub const REMOVE_VIRTUALENV: Script = Script {
     name: "remove-virtualenv",
-    description: "remove a virtual environment in which no package that was asked for is left",
+    description: "remove a virtual environment unless it holds a package or a file of somebody else's",
     access: Access::Write,
-    parameters: &[Text("path")],
+    parameters: &[Text("path"), List("packages")],
     text: shell!("remove-virtualenv"),
 };
 
@@ -85,7 +87,7 @@ const CLASS: &str = "python-packages";
 const VIRTUALENVS: &str = "virtualenvs";
 
 /// A place with packages. What does not apply is empty.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Site {
     virtualenv: String,
     executable: String,
@@ -95,12 +97,16 @@ struct Site {
 /// What `list_pip.py` prints. Names are in their normal form.
 #[derive(Default, Deserialize)]
 struct Report {
+    /// Where the packages are, in the one spelling that all ways to declare it share.
+    site: Site,
     /// Whether each requirement in `name` is met. One whose marker rules it out is missing.
     named: BTreeMap<String, bool>,
     /// The same for the requirements file, unless it is missing.
     listed: Option<BTreeMap<String, bool>>,
     installed: BTreeMap<String, String>,
     requires: BTreeMap<String, Vec<String>>,
+    /// The installed versions that a requirement rules out.
+    rejected: BTreeMap<String, String>,
     /// All that the requirements need, however indirectly.
     needed: Vec<String>,
     /// A digest of what the installed packages cannot confirm, such as addresses and constraints.
@@ -116,6 +122,33 @@ fn package_of(requirement: &str) -> Option<String> {
     let words: Vec<_> = name.split(['.', '_', '-']).filter(|word| !word.is_empty()).collect();
     (name.starts_with(|c: char| c.is_ascii_alphanumeric()) && goes_on && !is_file)
         .then(|| words.join("-").to_lowercase())
+}
+
+/// The version in `NAME==VERSION`, or `latest` where any newer one is to come.
+fn only_version<'a>(cx: &Context, requirement: &'a str) -> Option<&'a str> {
+    match requirement.find(['<', '>', '=', '!', '~', ';', '@']) {
+        Some(at) => requirement[at..].strip_prefix("==").map(str::trim).filter(|version| is_word(version, ".")),
+        None => wants_latest(cx).then_some("latest"),
+    }
+}
+
+/// The site under which the host knows the packages of the `declared` one.
+fn identify(cx: &Context, declared: &Site, report: Option<&Report>) -> Site {
+    match report {
+        _ if !declared.virtualenv.is_empty() => declared.clone(),
+        Some(report) => report.site.clone(),
+        None => Site::deserialize(cx.recorded("site")).unwrap_or_else(|_| declared.clone()),
+    }
+}
+
+fn step(site: &Site, user: Option<&str>, arguments: Vec<String>) -> Step {
+    let user = if site.virtualenv.is_empty() { &site.user } else { user.unwrap_or_default() };
+    let slots = [("virtualenv", &*site.virtualenv), ("executable", &site.executable), ("user", user)];
+    let step = slots
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .fold(CHANGE_PIP.step(), |it, (slot, text)| it.text(slot, text));
+    step.list("arguments", arguments)
 }
 
 fn object(site: &Site, package: &str) -> String {
@@ -163,7 +196,9 @@ impl Pip {
 
     /// None where there is no pip yet.
     async fn report(&self, cx: &Context<'_>, requirements: Vec<&String>) -> Result<Option<Report>> {
-        let reply = cx.subject.query(LIST_PIP.command().texts("packages", requirements)).await?;
+        let no_deps = self.extra_args(cx)?.iter().any(|it| matches!(&**it, "--no-deps" | "--no-dependencies"));
+        let command = LIST_PIP.command().text("no_deps", if no_deps { "yes" } else { "" });
+        let reply = cx.subject.query(command.texts("packages", requirements)).await?;
         if reply.status == 0 {
             return serde_json::from_slice(&reply.body).map_err(|_| garbled());
         }
@@ -176,17 +211,8 @@ impl Pip {
             .map(|()| None)
     }
 
-    fn step(&self, site: &Site, arguments: Vec<String>) -> Step {
-        let user = if site.virtualenv.is_empty() { &site.user } else { self.user.as_deref().unwrap_or_default() };
-        let slots = [("virtualenv", &*site.virtualenv), ("executable", &site.executable), ("user", user)];
-        let step = slots
-            .into_iter()
-            .filter(|(_, text)| !text.is_empty())
-            .fold(CHANGE_PIP.step(), |it, (slot, text)| it.text(slot, text));
-        step.flag("system", self.break_system_packages).list("arguments", arguments)
-    }
-
-    /// `report` is none for a site that cannot be asked. One effect for each, so that the list can shrink under one approval.
+    /// `report` is none for a site that is no longer declared. One effect for each, so that the list can shrink under one
+    /// approval.
     fn uninstall(&self, cx: &Context, site: &Site, report: Option<&Report>, packages: &BTreeSet<String>) -> Draft {
         let mut draft = Draft::default();
         for package in packages {
@@ -194,7 +220,12 @@ impl Pip {
                 .map_or(Some(json!({})), |it| it.installed.get(package).map(|version| json!({"version": version})));
             let place = if site.virtualenv.is_empty() { String::new() } else { format!(" in {}", site.virtualenv) };
             if draft.compare(cx, &format!("{package}{place}"), before, None) {
-                draft.effect(self.step(site, vec!["uninstall".into(), "--yes".into(), package.clone()]));
+                let (user, system) = match report {
+                    Some(_) => (self.user.as_deref(), self.break_system_packages),
+                    None => (earlier_user(cx), site.virtualenv.is_empty()),
+                };
+                let step = step(site, user, vec!["uninstall".into(), "--yes".into(), package.clone()]);
+                draft.effect(step.flag("system", system).flag("removing", true));
             }
         }
         draft
@@ -213,7 +244,11 @@ impl Pip {
         held.extend(listed.into_iter().flatten().map(|(package, _)| package.as_str()));
         for package in &held {
             let is_listed = listed.is_some_and(|listed| listed.contains_key(*package));
-            cx.objects.need(object(site, package), needed(is_listed && !is_installed(package)));
+            let rejected = report.and_then(|report| report.rejected.get(*package)).map(String::as_str);
+            cx.objects.need(
+                object(site, package),
+                with_versions(needed(is_listed && !is_installed(package)), None, rejected),
+            );
         }
         draft.remember("listed", json!(held));
         let unmet = listed
@@ -222,18 +257,24 @@ impl Pip {
         Ok(())
     }
 
-    async fn install(&self, cx: &Context<'_>, site: &Site, is_new: bool) -> Result<Draft> {
+    async fn install(&self, cx: &Context<'_>, declared: &Site, is_new: bool) -> Result<Draft> {
         let (wanted, mut draft) = (self.wanted()?, Draft { is_new, ..Draft::default() });
         let report = self.report(cx, wanted.iter().map(|(_, requirement)| requirement).collect()).await?;
-        if let Some(path) = &self.virtualenv {
+        let site = &identify(cx, declared, report.as_ref());
+        draft.remember("site", json!(site));
+        draft.remember("user", self.user.as_deref());
+        if !site.virtualenv.is_empty() {
             cx.objects.hold(member(VIRTUALENVS, &site.virtualenv), shared(is_new));
+        }
+        if let Some(path) = &self.virtualenv {
             draft.compare(cx, path, report.as_ref().map(|_| json!({})), Some(json!({})));
         }
         for (package, requirement) in BTreeMap::from_iter(wanted.iter().map(|(package, it)| (package, it))) {
             let installed = report.as_ref().and_then(|report| report.installed.get(package));
             let is_met = report.as_ref().is_some_and(|report| report.named.get(package) != Some(&false));
-            cx.objects
-                .hold(object(site, package), shared(installed.is_none() && !is_met && (is_new || report.is_some())));
+            let rejected = report.as_ref().and_then(|report| report.rejected.get(package)).map(String::as_str);
+            let held = shared(installed.is_none() && !is_met && (is_new || report.is_some()));
+            cx.objects.hold(object(site, package), with_versions(held, only_version(cx, requirement), rejected));
             compare_package(cx, &mut draft, package, requirement, installed.map(String::as_str), is_met);
         }
         self.compare_file(cx, site, report.as_ref(), &mut draft)?;
@@ -256,8 +297,9 @@ impl Pip {
                     .splice(..0, wants_latest(cx).then(|| "--upgrade".into()).into_iter().chain(self.extra_args(cx)?));
             }
             arguments.insert(0, "install".into());
-            let step = self.step(site, arguments).optional("base", self.virtualenv_python.as_deref());
-            draft.effect(step.flag("site", self.virtualenv_site_packages));
+            let step =
+                step(declared, self.user.as_deref(), arguments).optional("base", self.virtualenv_python.as_deref());
+            draft.effect(step.flag("system", self.break_system_packages).flag("site", self.virtualenv_site_packages));
         }
         Ok(draft)
     }
@@ -298,21 +340,24 @@ impl Resource for Pip {
         if !cx.absent {
             return self.install(cx, &site, is_new).await;
         }
-        let report = self.report(cx, Vec::new()).await?.unwrap_or_default();
+        let report = self.report(cx, Vec::new()).await?;
+        let (known, report) = (identify(cx, &site, report.as_ref()), report.unwrap_or_default());
         let listed = report.listed.iter().flatten().map(|(package, _)| package.clone());
         let packages: BTreeSet<_> = self.wanted()?.into_iter().map(|(package, _)| package).chain(listed).collect();
-        packages.iter().for_each(|package| cx.objects.remove(object(&site, package)));
+        packages.iter().for_each(|package| cx.objects.remove(object(&known, package)));
         Ok(self.uninstall(cx, &site, Some(&report), &packages))
     }
 
     async fn release(&self, cx: &Context<'_>) -> Result<Draft> {
-        let (own, mut draft, mut released) =
+        let (declared, mut draft, mut released) =
             (self.site(cx).await?.0, Draft::default(), BTreeMap::<Site, BTreeSet<String>>::new());
         for (site, package) in
             cx.objects.released_members(CLASS).iter().filter_map(|name| serde_json::from_str(name).ok())
         {
             released.entry(site).or_default().insert(package);
         }
+        let report = if released.is_empty() { None } else { self.report(cx, Vec::new()).await? };
+        let (own, report) = (identify(cx, &declared, report.as_ref()), report.unwrap_or_default());
         for (site, mut packages) in released {
             // A read runs no Python but the declared one, so elsewhere pip's own word has to do.
             if site != own {
@@ -323,7 +368,6 @@ impl Resource for Pip {
                 });
                 continue;
             }
-            let report = self.report(cx, Vec::new()).await?.unwrap_or_default();
             let staying = |packages: &BTreeSet<String>| {
                 let mut others = report.requires.iter().filter(|(other, _)| !packages.contains(*other));
                 others.find_map(|(other, needs)| Some((needs.iter().find(|it| packages.contains(*it))?, other)))
@@ -334,13 +378,13 @@ impl Resource for Pip {
                     cx.subject.warn(&format!("{package} stays, since {other} needs it"));
                 }
             }
-            draft.absorb(self.uninstall(cx, &site, Some(&report), &packages));
+            draft.absorb(self.uninstall(cx, &declared, Some(&report), &packages));
         }
         for path in cx.objects.released_members(VIRTUALENVS).into_iter().filter(|_| !cx.verifying) {
             let exists = files::stat(cx, &format!("{path}/pyvenv.cfg"), Detail::default()).await?.exists();
             if draft.compare(cx, &path, exists.then(|| json!({})), None) {
-                draft.note("it stays if it holds a package that someone else asked for");
-                draft.effect(REMOVE_VIRTUALENV.step().text("path", path));
+                draft.note("it stays if it holds a package or a file of somebody else's");
+                draft.effect(REMOVE_VIRTUALENV.step().text("path", path).list("packages", cx.recorded_list("listed")));
             }
         }
         Ok(draft)
