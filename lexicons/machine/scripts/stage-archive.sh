@@ -11,6 +11,9 @@ case $(od -An -tx1 -N4 archive) in
 esac
 has $tool || refuse "the machine has no $tool" 'install it with a `package`, and depend on that'
 if [ $tool = tar ]; then tar "-t${packed}f" archive; else unzip -Z1 archive; fi >names || refuse 'it is not a tar or zip archive that the machine can read'
+# A plain tar has no checksum of the whole, and one that breaks off between two members reads well.
+[ "$(od -An -c -j257 -N5 archive 2>/dev/null | tr -d ' ')" != ustar ] || [ "$tool$packed" != tar ] ||
+  [ "$(tail -c 1024 archive | tr -d '\000' | wc -c)" -eq 0 ] || refuse 'the archive breaks off before its end'
 ! outside=$(grep -m 1 -E '^/|(^|/)\.\.(/|$)' names) || refuse "the archive's member $outside would lie outside $path"
 mkdir files && if [ $tool = tar ]; then tar "-xo${packed}f" archive -C files; else unzip -qo -P '' archive -d files; fi >&2 </dev/null &&
   find files -type d ! -perm -700 -exec chmod u+rwx {} \; || refuse 'cannot unpack the archive'

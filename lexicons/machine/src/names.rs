@@ -52,6 +52,12 @@ pub fn node(path: &str, form: Form) -> String {
     escape_path(path) + suffix
 }
 
+/// Stands for an archive's file or link, given the name of a directory at its path. It is not that node's own name,
+/// since other kinds may edit or replace the node.
+pub fn unpacked(place: &str) -> String {
+    format!("{place}%20(unpacked)")
+}
+
 pub fn member(class: &str, name: &str) -> String {
     format!("{class}/{}", escape(name))
 }

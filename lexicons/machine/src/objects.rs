@@ -109,6 +109,7 @@ impl<'a> Objects<'a> {
         let (nested, key) = (&self.custody.nested, self.key(name));
         let inside = format!("{key}/");
         nested.contains_key(&key)
+            || nested.contains_key(&names::unpacked(key.split(':').next().unwrap_or_default()))
             || nested.range(inside.clone()..).next().is_some_and(|(other, _)| other.starts_with(&inside))
             || key.match_indices('/').any(|(end, _)| nested.get(&key[..end]) == Some(&true))
     }

@@ -62,6 +62,70 @@ fn an_archive_moves_to_another_folder_and_shares_it() {
     assert!(!project.exists("new") && !project.exists("app/bin/b"));
 }
 
+const SECOND: &str = "  other: { kind: machine.archive, depends_on: [it], with: { path: app, source: b.tgz } }\n";
+
+#[test]
+fn archives_that_differ_in_a_file_are_refused() {
+    let project = release("");
+    converge(pack(&project, "a.tgz", "echo a >both"));
+    pack(&project, "b.tgz", "echo b | tee both b").write("lectern.yaml", project.read("lectern.yaml") + SECOND);
+    project.run("apply --yes").exits(1).says("another archive has a different app/both").says("`exclude`");
+    assert_eq!((listing(&project), project.read("app/both")), ("both".into(), "a\n".into()));
+
+    // Two that come together know their members only afterwards.
+    project.ok("destroy --yes");
+    project.apply();
+    project.run("apply --yes").exits(1).says("both set the content of `app/both (unpacked)`");
+    assert_eq!(project.read("app/both"), "b\n");
+    converge(project.edit("lectern.yaml", "b.tgz", "b.tgz, exclude: [both]"));
+    assert_eq!(project.read("app/both"), "a\n");
+}
+
+#[test]
+fn a_file_that_two_archives_have_stays_while_one_does() {
+    let project = release(SECOND);
+    converge(pack(pack(&project, "a.tgz", "echo x | tee both a"), "b.tgz", "echo x | tee both b"));
+    converge(project.write("app/both", "tampered"));
+    let declared = project.read("lectern.yaml");
+    project.write("lectern.yaml", format!("stack: test\nresources:\n{}", SECOND.replace("depends_on: [it],", "")));
+    project.run("apply --yes").exits(1).says("which other keeps");
+    pack(project.write("lectern.yaml", declared), "a.tgz", "touch a").apply();
+    assert_eq!((listing(&project), project.read("app/both")), ("a b both".into(), "x\n".into()));
+}
+
+#[test]
+fn a_member_is_not_purged_and_cannot_be_declared_absent() {
+    let project =
+        release("  t: { kind: machine.tree, depends_on: [it], with: { path: app, source: t, purge: true } }\n");
+    let declared = project.read("lectern.yaml");
+    converge(pack(project.write("t/t", ""), "a.tgz", "touch a").edit("lectern.yaml", "true", "false"));
+    converge(project.write("app/stray", "").write("lectern.yaml", &declared));
+    assert_eq!(listing(&project), "a t");
+
+    let project = release("  no: { kind: machine.file, depends_on: [it], with: { path: app/a, state: absent } }\n");
+    pack(&project, "a.tgz", "touch a b").apply();
+    project.run("apply --yes").exits(1).says("disagree on whether `app/a` exists");
+    converge(project.edit("lectern.yaml", "a.tgz", "a.tgz, exclude: [a]"));
+    assert_eq!(listing(&project), "b");
+}
+
+#[test]
+fn a_plan_names_the_edited_members_that_it_would_lose() {
+    let project = local(
+        "  stop: { kind: machine.task, with: { command: 'rm -f app/pid # 1' } }
+  it: { kind: machine.archive, depends_on: [stop], with: { path: app, source: a.tgz } }",
+    );
+    converge(pack(&project, "a.tgz", "touch notes pid"));
+    pack(&project, "a.tgz", "touch new").write("app/notes", "mine");
+    for command in ["plan", "plan --destroy"] {
+        project.ok(command).says(r#"altered = ["notes"]"#);
+    }
+    // What an upstream alters needs no second approval.
+    project.edit("lectern.yaml", "# 1", "# 2").ok("plan --out ../plan");
+    project.ok("apply ../plan");
+    assert_eq!(listing(&project), "new");
+}
+
 #[test]
 fn a_new_id_with_a_new_version_keeps_its_files() {
     let project = release("");
@@ -93,13 +157,15 @@ fn a_bad_archive_leaves_the_folder_and_all_around_it_as_they_were() {
     converge(pack(&project, "a.tgz", "mkdir d; echo 1 >d/f"));
     sh(
         &project,
-        "mkdir outside; ln -s ../outside app/door; echo x >x; ln -s $PWD/outside link; mkfifo pipe; mkdir none",
+        "touch app/d/upload; mkdir outside; ln -s ../outside app/door; echo x >x; ln -s $PWD/outside link; mkfifo pipe; mkdir none",
     );
     for (script, words) in [
         ("tar -cPf a.tgz --transform 's,x,../outside/x,' x", "would lie outside"),
         ("tar -cPf a.tgz --transform \"s,x,$PWD/outside/x,\" x", "would lie outside"),
         ("tar -cf a.tgz link; tar -rf a.tgz --transform s,x,link/x, x", "cannot unpack"),
         ("tar -cf a.tgz --transform s,x,door/x, x", "app/door is a symlink, not a directory"),
+        ("tar -cf a.tgz --transform s,x,d, x", "d/upload is in its way"),
+        ("tar -cf whole x link; head -c 1024 whole >a.tgz", "breaks off"),
         ("tar -cf a.tgz x pipe", "device, pipe or socket"),
         ("tar -cf a.tgz -C none .", "holds nothing"),
         ("echo '<html>' >a.tgz", "archive"),
@@ -107,10 +173,14 @@ fn a_bad_archive_leaves_the_folder_and_all_around_it_as_they_were() {
     ] {
         sh(&project, script);
         project.run("apply --yes").exits(1).says(words);
-        assert_eq!((listing(&project), sh(&project, "ls -A outside")), ("d d/f door".into(), "".into()), "{script}");
+        assert_eq!(
+            (listing(&project), sh(&project, "ls -A outside")),
+            ("d d/f d/upload door".into(), "".into()),
+            "{script}"
+        );
     }
     // Nor does a removal follow a link that has taken a folder's place.
-    sh(&project, "mv app/d/f outside; rmdir app/d; ln -s ../outside app/d");
+    sh(&project, "mv app/d/f outside; rm -r app/d; ln -s ../outside app/d");
     project.ok("destroy --yes");
     assert!(project.exists("outside/f"));
 }

@@ -3,8 +3,10 @@
 
 mod members;
 
+use std::collections::BTreeMap;
+
 use lectern_sdk::{Change, Input, Json, Problem, Result, Subject, Value, json, unknown};
-use members::{Members, abridged, folders_in, remains, superseded, with_members};
+use members::{Members, abridged, altered, folders_in, remains, superseded, with_members};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -166,8 +168,8 @@ impl Archive {
         let checksum = self.checksum(cx).await?;
         let (settings, recorded) = (self.settings(cx, &checksum), cx.recorded("settings"));
         let altered = match members {
-            Some(members) if settings == *recorded => self.altered(cx, top, members).await?,
-            _ => Vec::new(),
+            Some(members) => altered(cx, top, members).await?,
+            None => BTreeMap::new(),
         };
         let is_ignored = ["/source", "/url", "/from", "/sha256"].iter().any(|field| cx.subject.ignores(field));
         let is_done = match (members, &self.creates) {
@@ -179,6 +181,10 @@ impl Archive {
             (None, _) => false,
         };
         cx.objects.hold(object_name(cx, top), named(members.is_none() && !is_done));
+        if let Some(members) = members.filter(|_| settings == *recorded) {
+            members::report(cx, top, members, &altered);
+        }
+        members.iter().for_each(|members| members::spare(cx, top, members));
         draft.remember("folder", top);
         let declared = cx.subject.desired().marked();
         let origin = fields(["source", "url", "from"].map(|field| (field, declared[field].clone())));
@@ -205,7 +211,7 @@ impl Archive {
         let earlier = if cx.secret(&["/url"]) { origin.clone() } else { cx.recorded_with_marks("origin") };
         let (mut before, after) = (shown(recorded, &earlier), shown(&settings, &origin));
         if !altered.is_empty() {
-            before["altered"] = abridged(&altered);
+            before["altered"] = abridged(&Vec::from_iter(altered.into_keys()));
         }
         let before = members.map(|_| before);
         draft.is_new = members.is_none();
@@ -277,7 +283,10 @@ impl Resource for Archive {
         for name in cx.objects.released_members(CLASS).iter().filter(|_| !cx.verifying) {
             let top = name.split_once(' ').map_or("", |(_, top)| top);
             let (nothing, private) = (Members::new(), format!("{top}/{}", staging(cx)));
-            let (mut paths, list) = remains(cx, top, folders.get(top).unwrap_or(&nothing)).await?;
+            let members = folders.get(top).unwrap_or(&nothing);
+            let (mut paths, list) = remains(cx, top, members).await?;
+            let altered = altered(cx, top, members).await?;
+            let altered: Vec<_> = paths.iter().copied().filter(|path| altered.contains_key(path)).collect();
             let private = files::stat(cx, &private, Detail::default()).await?;
             if private.exists() {
                 cx.objects.mark_handled(&private.name());
@@ -285,7 +294,9 @@ impl Resource for Archive {
             }
             if !paths.is_empty() {
                 let path = if top.is_empty() { "/" } else { top };
-                draft.compare(cx, &format!("unpacked in {path}"), Some(json!({"paths": abridged(&paths)})), None);
+                let altered = if altered.is_empty() { Json::Null } else { abridged(&altered) };
+                let before = fields([("paths", abridged(&paths)), ("altered", altered)]);
+                draft.compare(cx, &format!("unpacked in {path}"), Some(before), None);
                 draft.effect(clearing(cx, path, list).unknown_if(cx.uncertain, &["old"]));
                 draft.replaces = true;
             }
