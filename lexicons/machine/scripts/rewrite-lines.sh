@@ -27,7 +27,7 @@ leave() {
   [ -z "$tidy" ] || [ -n "$bare" ] || header=
   flush
 }
-stale() { complain "the lines to edit in $path changed after it was read"; exit 1; }
+stale() { complain "the lines to edit in $path changed after it was read" 'apply again; if two resources edit one line, name one in the `depends_on` of the other'; exit 1; }
 filter() {
   advance
   gap='' eol='' header='' held='' filled='' adds='' inside='' ending=$nl
@@ -59,6 +59,8 @@ filter() {
       case $next in +*) flush && put_new "$end" ;; esac
       continue
     esac
+    # A new option goes after a block's last marker, since the block would drop it.
+    case $bare in [#\;]' END '*) bare=. ;; esac
     case $bare in '' | [#\;]*) held=$held$line$end ;; *) flush && put "$line$end" && filled=yes ;; esac
   done
   : "${eol:=$nl}"

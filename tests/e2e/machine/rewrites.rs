@@ -50,12 +50,14 @@ fn a_replacement_keeps_between_its_bounds_and_to_bytes_that_it_matches() {
 
 #[test]
 fn an_edit_that_would_never_settle_is_refused() {
-    let cases: [(&[_], _); 7] = [
+    let cases: [(&[_], _); 9] = [
         (&[("replace", "match: a, replacement: aa")], "again on every apply"),
         (&[("replace", r"match: a, replacement: '\2'")], "a group that `match` does not have"),
         (&[("replace", "match: a, replacement: b"), ("line", "line: a = 1")], "undo each other"),
         (&[("replace", "match: a, replacement: b"), ("file", "content: \"[s]\\na = 1\\n\"")], "undo each other"),
         (&[("ini", "section: s, option: a, value: 2"), ("line", "line: a = 1")], "undo each other"),
+        (&[("ini", "section: s, option: a, value: 1"), ("replace", "match: '1', replacement: '2'")], "undo each other"),
+        (&[("ini", "section: s, option: a, value: 1"), ("line", "match: ^a, line: a = 2")], "undo each other"),
         (&[("ini", "section: s, option: b, value: 2"), ("ini", "section: s, state: absent")], "r0"),
         (&[("ini", "section: s, option: a, value: \"1\\n[t]\"")], "single line"),
     ];
@@ -67,6 +69,42 @@ fn an_edit_that_would_never_settle_is_refused() {
     let missing = edits(&[("replace", "match: a")]);
     missing.run("apply --yes").exits(1).says("f does not exist");
     assert!(!missing.exists("f"));
+}
+
+#[test]
+fn an_option_that_cannot_be_edited_whole_is_refused() {
+    for with in ["value: 2", "state: absent"] {
+        let project = edits(&[("ini", &format!("section: s, option: a, {with}"))]);
+        for (text, words) in [
+            ("[s]\na = 1\n  more\n", "goes on in the next line, at line 2 of f"),
+            ("[s]\na =\n  b>=1\n", "goes on in the next line"),
+            ("[s]\na=run \\\n  --b=1\n", "goes on in the next line"),
+            ("[s]\na: 1\n", "is set with `:`"),
+            ("[s]\ra = 1\r", "carriage return alone"),
+        ] {
+            project.write("f", text).run("apply --yes").exits(1).says(words);
+            assert_eq!(project.read("f"), text);
+        }
+    }
+}
+
+#[test]
+fn an_option_keeps_its_indentation_and_stays_out_of_a_block() {
+    let project = edits(&[
+        ("block", "content: c = 3"),
+        ("ini", "section: s, option: a, value: 2"),
+        ("ini", "section: s, option: new, value: 4"),
+    ]);
+    converge(project.write("f", "[s]\n\ta = 1\n\tb = 1\n# BEGIN r0\nc = 3\n# END r0\n"));
+    assert_eq!(project.read("f"), "[s]\n\ta = 2\n\tb = 1\n# BEGIN r0\nc = 3\n# END r0\nnew = 4\n");
+}
+
+#[test]
+fn replacements_in_one_line_need_an_order() {
+    let project = edits(&[("replace", "match: a, replacement: x"), ("replace", "match: b, replacement: y")]);
+    project.write("f", "a b\n").run("apply --yes").exits(1).says("`depends_on`");
+    converge(project.write("f", "a b\n").edit("lectern.yaml", "r1: {", "r1: { depends_on: [r0],"));
+    assert_eq!(project.read("f"), "x y\n");
 }
 
 #[test]
@@ -139,7 +177,14 @@ fn a_copy_follows_its_original_and_stays_as_private() {
     chmod(&project, "d/b", 0o640);
     converge(project.edit("lectern.yaml", "one", "two"));
     assert_eq!((&*project.read("d/b"), mode(&project, "d/b")), ("two", 0o640));
-    project.edit("lectern.yaml", "from: a", "from: none").run("apply --yes").exits(1).says("none does not exist");
+    project.edit("lectern.yaml", "from: a, path: d/b", "from: d/b, path: c");
+    project.run("apply --yes").exits(1).says("its own earlier copy");
+    assert!(project.exists("d/b") && !project.exists("c"));
+    project
+        .edit("lectern.yaml", "from: d/b, path: c", "from: none, path: d/b")
+        .run("apply --yes")
+        .exits(1)
+        .says("none does not exist");
     project.ok("destroy --yes");
     assert!(!project.exists("d"));
 }

@@ -4,9 +4,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lectern_sdk::{Problem, Result};
+
 use super::Document;
 use crate::bytes::unspell;
 use crate::context::Context;
+use crate::names::{self, Part};
 use crate::script::Parameter::{Declared, File, Text};
 use crate::script::{Access, Script, Step, shell};
 
@@ -51,7 +54,42 @@ pub fn ini_value<'l>(line: &'l str, option: &str) -> Option<Option<&'l str>> {
     }
 }
 
+fn header(line: &str) -> Option<&str> {
+    Some(line.trim_ascii().strip_prefix('[')?.split_once(']')?.0.trim_ascii())
+}
+
+fn is_setting(line: &str) -> bool {
+    !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with(['#', ';'])
+}
+
+pub fn indentation(line: &str) -> &str {
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
 impl Document {
+    /// Refuses a file that would be taken for one line.
+    pub fn check_line_endings(&self, cx: &Context) -> Result<()> {
+        if self.line_count() != 1 || !self.bytes(0).contains(&b'\r') {
+            return Ok(());
+        }
+        let problem = Problem::failed(format!("the lines of {} end with a carriage return alone", self.path));
+        cx.tolerate(problem.hint("save it with LF or CRLF line endings"))
+    }
+
+    /// Says that a change overwrites these lines, in case they are options that another resource sets. `lines` is sorted.
+    pub fn take_options(&self, cx: &Context, file: &str, lines: &[usize]) {
+        let mut section = String::new();
+        for index in 0..lines.iter().max().map_or(0, |last| last + 1) {
+            let line = self.line(index);
+            if let Some(name) = header(&line) {
+                section = name.into();
+            } else if is_setting(&line) && lines.binary_search(&index).is_ok() {
+                let option = line.split('=').next().unwrap_or_default().trim_ascii().into();
+                cx.objects.take(names::part(file, &Part::Option { section: section.clone(), option }));
+            }
+        }
+    }
+
     /// Changes lines anywhere in the file.
     pub fn rewrite(&self, cx: &Context, rewrites: &Rewrites) -> Step {
         self.rewriting(cx, self.listing(0..self.line_count(), rewrites))
@@ -82,8 +120,8 @@ impl Document {
         let mut is_inside = name.is_empty();
         for index in 0..self.line_count() {
             let line = self.line(index);
-            if let Some((found, _)) = line.trim_ascii().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-                is_inside = !name.is_empty() && found.trim_ascii() == name;
+            if let Some(found) = header(&line) {
+                is_inside = !name.is_empty() && found == name;
                 section.headers.extend(is_inside.then_some(index));
             } else if is_inside {
                 section.body.push(index);
@@ -107,6 +145,28 @@ impl IniSection<'_> {
     pub fn commented_line_of(&self, option: &str) -> Option<usize> {
         let sets = |line: &str| ini_value(line.trim_ascii().strip_prefix(['#', ';'])?, option).map(drop);
         self.find(|line| sets(line).is_some()).first().copied()
+    }
+
+    /// Refuses an option that is written in a form of which an edit would leave a part behind.
+    pub fn check_form(&self, cx: &Context, option: &str) -> Result<()> {
+        let document = self.document;
+        let has_colon = |line: &str| {
+            !line.contains('=') && line.split_once(':').is_some_and(|(name, _)| name.trim_ascii() == option)
+        };
+        let goes_on = |index: &usize| {
+            let (line, next) = (document.line(*index), document.line(index + 1));
+            let is_open = line.trim_ascii().ends_with('\\') || ini_value(&line, option) == Some(Some(""));
+            let is_deeper = indentation(&next).len() > indentation(&line).len();
+            is_setting(&next) && is_deeper && (is_open || !next.contains('='))
+        };
+        let mut followed = self.lines_of(option).into_iter().filter(|index| self.body.contains(&(index + 1)));
+        let (index, flaw) = match (self.find(has_colon).first(), followed.find(goes_on)) {
+            (Some(index), _) => (*index, "is set with `:`"),
+            (None, Some(index)) => (index, "goes on in the next line"),
+            (None, None) => return Ok(()),
+        };
+        let problem = Problem::failed(format!("`{option}` {flaw}, at line {} of {}", index + 1, document.path));
+        cx.tolerate(problem.hint("edit it with a `replace`, or write it as `name = value` on one line"))
     }
 
     pub fn is_blank(&self) -> bool {

@@ -55,6 +55,10 @@ impl Copy {
             return Ok(Content::Copy { from, original: None });
         }
         match original(cx).await? {
+            found if cx.objects.is_released(&found.name()) => {
+                let problem = Problem::failed(format!("{from} is its own earlier copy, which this change removes"));
+                Err(problem.field("/from").hint("keep the `from` that it had"))
+            }
             found if found.node == Node::File => Ok(Content::Copy { from, original: Some(found.into()) }),
             found => {
                 let flaw = if found.exists() { "is not a regular file" } else { "does not exist" };

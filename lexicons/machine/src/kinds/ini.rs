@@ -8,7 +8,7 @@ use super::line::take_lines;
 use crate::context::{Context, hidden_if};
 use crate::draft::Draft;
 use crate::fields::{OneLine, Path, Several, invalid};
-use crate::files::{Document, ini_value};
+use crate::files::{Document, indentation, ini_value};
 use crate::footprint::{Extent, Reach};
 use crate::names::{self, Part};
 use crate::objects::{named, needed};
@@ -97,6 +97,10 @@ impl Ini {
         if is_ignored || (is_set && !cx.uncertain) {
             return Ok(draft);
         }
+        section.check_form(cx, option)?;
+        // Some readers take a line that is indented further than the one before for its continuation.
+        let indent = found.first().map_or("", |line| indentation(line));
+        let wanted = wanted.map(|lines| Vec::from_iter(lines.iter().map(|line| format!("{indent}{line}"))));
         let old = if active.is_empty() { Vec::from_iter(section.commented_line_of(option)) } else { active };
         if !is_set {
             take_lines(cx, document, file, &old)?;
@@ -111,6 +115,7 @@ impl Ini {
 
     fn remove(&self, cx: &Context, document: &Document, file: &str) -> Result<Draft> {
         let section = document.section(self.section());
+        self.option().iter().try_for_each(|option| section.check_form(cx, option))?;
         let lines = self.option().map_or_else(|| section.body.clone(), |option| section.lines_of(option));
         let mut all: Vec<_> = section.headers.iter().filter(|_| self.option.is_none()).chain(&lines).copied().collect();
         all.sort_unstable();
@@ -171,6 +176,7 @@ impl Resource for Ini {
 
     async fn assess(&self, cx: &Context<'_>) -> Result<Draft> {
         let (mut document, file) = Document::open_to_edit(cx, &self.path).await?;
+        document.check_line_endings(cx)?;
         document.secret = cx.secret(&["/value"]);
         let mut draft = match self.option().filter(|_| !cx.absent) {
             Some(option) => self.set(cx, &document, &file, option)?,

@@ -51,6 +51,7 @@ impl Line {
         let matches = |line: &str| self.pattern.as_ref().is_some_and(|pattern| pattern.0.is_match(line));
         let lines = document.find(|line| Some(line) == self.text() || matches(line));
         take_lines(cx, document, file, &lines)?;
+        document.take_options(cx, file, &lines);
         self.text().iter().flat_map(|text| names_of(cx, file, text)).for_each(|name| cx.objects.forbid(name));
 
         let mut draft = Draft { turns: 1, ..Draft::default() };
@@ -98,6 +99,7 @@ impl Line {
         let mut object = named(found.is_none() && ignored.is_none());
         if let Some(replaced) = found.map(|at| document.line(at)).filter(|text| Some(text.as_str()) != kept) {
             document.check_takeable(cx, file, found.as_slice())?;
+            document.take_options(cx, file, found.as_slice());
             object.succeeds = names_of(cx, file, &replaced).into();
             object.succeeds.iter().for_each(|name| cx.objects.take(name.clone()));
         }

@@ -77,10 +77,12 @@ impl Replace {
             let problem = Problem::failed(format!("{} does not exist", self.path)).field("/path");
             cx.tolerate(problem.hint("if another resource makes it, name that in `depends_on`"))?;
         }
+        document.check_line_endings(cx)?;
         cx.objects.hold(names::member(file, &format!("replace {}", self.pattern.0)), shared(false));
         let rewrites = self.rewrites(&document.text())?;
         let changed: Vec<_> = rewrites.keys().copied().collect();
         take_lines(cx, document, file, &changed)?;
+        document.take_options(cx, file, &changed);
 
         let mut draft = Draft { turns: 1, ..Draft::default() };
         let old: String = changed.iter().map(|index| document.line(*index) + "\n").collect();
