@@ -80,6 +80,8 @@ pub struct Output {
     pub stderr: String,
     /// The declaration holds a secret, which the host hides wherever it is printed.
     may_be_scrubbed: bool,
+    /// Otherwise `stdout` is only good for matching.
+    is_text: bool,
 }
 
 impl Output {
@@ -103,7 +105,10 @@ impl Output {
         let ending = text.rsplit_once('\n').filter(|_| reply.status == 0);
         let may_be_scrubbed = subject.desired().has_sensitive("");
         match ending.and_then(|(stdout, status)| Some((stdout, status.parse().ok()?))) {
-            Some((stdout, status)) => Ok(Self { status, stdout: trimmed(stdout).into(), stderr, may_be_scrubbed }),
+            Some((stdout, status)) => {
+                let is_text = std::str::from_utf8(&reply.body).is_ok();
+                Ok(Self { status, stdout: trimmed(stdout).into(), stderr, may_be_scrubbed, is_text })
+            }
             None => Err(Problem::failed(format!("it could not be run: {stderr}"))),
         }
     }
@@ -112,6 +117,10 @@ impl Output {
         publish_text(draft, "stdout", &self.stdout, secret);
         draft.output("stderr", hidden_unless_empty(secret, json!(self.stderr)));
         draft.output("status", self.status);
+        if !self.is_text {
+            subject.warn("`stdout` is not UTF-8 text, so it cannot be read; pipe it through iconv or base64");
+            NAMES[..3].iter().for_each(|name| draft.output(name, unknown()));
+        }
         for (text, names) in [(&self.stdout, &NAMES[..3]), (&self.stderr, &NAMES[3..4])] {
             if self.may_be_scrubbed && text.contains(PLACEHOLDER) {
                 subject.warn(&format!("`{}` repeats one of its own secrets, so it cannot be read", names[0]));

@@ -163,6 +163,19 @@ fn output_that_repeats_its_own_secret_is_unknown_and_the_rest_is_usable() {
 }
 
 #[test]
+fn output_that_is_not_text_never_reaches_a_reader_garbled() {
+    for (kind, more) in [("probe", ""), ("task", ", capture: true")] {
+        let project = local(&format!(
+            "  p: {{ kind: machine.{kind}, with: {{ command: cat data{more} }} }}\n{}",
+            reader("p.status")
+        ));
+        project.write("data", b"caf\xe9").apply().says("`stdout` is not UTF-8");
+        assert_eq!(project.edit("lectern.yaml", "p.status", "p.stdout").actions(), ["deferred reader"]);
+        assert_eq!(seen(&project), 0);
+    }
+}
+
+#[test]
 fn a_tasks_output_feeds_later_resources_and_is_remembered() {
     let task =
         "  t: { kind: machine.task, with: { command: 'echo >>runs; wc -l <runs; echo aside >&2', capture: true } }\n";

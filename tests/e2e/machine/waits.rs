@@ -81,6 +81,14 @@ fn a_wait_tells_an_open_port_and_a_present_path_from_their_opposites() {
 }
 
 #[test]
+fn a_wait_finds_its_line_among_any_bytes_and_line_endings() {
+    for what in ["path: log", "command: cat log"] {
+        let project = local(&format!("  it: {{ kind: machine.wait, with: {{ {what}, match: ^ready$ }} }}\n{AFTER}"));
+        assert_eq!(project.write("log", b"\xef\xbb\xbfready\r\ncaf\xe9\r\n").actions(), ["create after"]);
+    }
+}
+
+#[test]
 fn a_wait_that_fails_halts_a_rollout() {
     let Some(debian) = debian() else { return };
     let project = debian.project_with_keys(&format!(

@@ -126,20 +126,20 @@ fn describe(found: &Stat) -> [(&'static str, Json); 9] {
     ]
 }
 
-/// The text of a file, or none if it is missing.
-pub async fn read_text(cx: &Context<'_>, path: &str) -> Result<Option<String>> {
+fn cannot_read(path: &str, flaw: &str) -> Problem {
+    Problem::failed(format!("{path} {flaw}, so it cannot be read")).hint("use a `command` that prints what is needed")
+}
+
+/// The content of a file, or none if it is missing.
+pub async fn read_content(cx: &Context<'_>, path: &str) -> Result<Option<Vec<u8>>> {
     let flaw = match files::read(cx, path, LARGEST_OUTPUT).await? {
         Contents::Missing => return Ok(None),
-        Contents::Bytes(bytes) => match String::from_utf8(bytes) {
-            Ok(text) => return Ok(Some(text)),
-            Err(_) => "is not UTF-8 text",
-        },
+        Contents::Bytes(bytes) => return Ok(Some(bytes)),
         Contents::Unreadable => return Err(files::unreadable(path)),
         Contents::NotAFile => "is not a regular file",
         Contents::TooLarge => "is over 4 MiB",
     };
-    Err(Problem::failed(format!("{path} {flaw}, so it cannot be read"))
-        .hint("use a `command` that prints what is needed"))
+    Err(cannot_read(path, flaw))
 }
 
 impl Probe {
@@ -152,7 +152,8 @@ impl Probe {
         describe(&found).into_iter().for_each(|(name, value)| draft.output(name, value));
         draft.output("sha256", found.sha256.as_deref().map(|sha256| hidden_if(self.sensitive, sha256)));
         if self.read {
-            match read_text(cx, path).await? {
+            let text = read_content(cx, path).await?.map(String::from_utf8).transpose();
+            match text.map_err(|_| cannot_read(path, "is not UTF-8 text"))? {
                 Some(text) => publish_text(draft, "content", &text, self.sensitive),
                 None => ["content", "lines", "json"].into_iter().for_each(|name| draft.output(name, Json::Null)),
             }

@@ -52,6 +52,8 @@ async fn look(cx: &Context<'_>, ask_if_required: bool) -> Result<Boot> {
     let command = SHOW_BOOT.command().text("ask", if ask_if_required { "yes" } else { "" });
     let [id, required, state, failure] = sections(&cx.read(command).await?)?;
     let is_complete = !matches!(&*state, "initializing" | "starting" | "stopping" | "unknown");
+    // The shutdown that the command starts can also make it fail.
+    let failure = if state == "stopping" { String::new() } else { failure };
     Ok(Boot { id, wants_another: !required.is_empty(), is_complete, failure })
 }
 

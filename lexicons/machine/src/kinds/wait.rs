@@ -2,7 +2,7 @@ use lectern_sdk::{Change, Input, Json, Outcome, Problem, Result, Subject, json, 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::probe::read_text;
+use super::probe::read_content;
 use crate::asking::{self, Asked, check_companions, check_url};
 use crate::context::{Context, fields};
 use crate::draft::Draft;
@@ -79,7 +79,8 @@ impl Wait {
 
     /// Whether `text` holds `match`, and how to say so. None without that field.
     fn matches(&self, text: &str) -> Option<(bool, &'static str)> {
-        let holds = self.pattern.as_ref()?.known()?.by_line().is_match(text);
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let holds = self.pattern.as_ref()?.known()?.by_line().is_match(&text);
         Some((holds, if holds { "holds `match`" } else { "does not hold `match`" }))
     }
 
@@ -106,7 +107,10 @@ impl Wait {
                     false => (false, "is missing"),
                     true if self.pattern.is_none() => (true, "exists"),
                     true => {
-                        read_text(cx, path).await?.and_then(|it| self.matches(&it)).unwrap_or((false, "is missing"))
+                        let content = read_content(cx, path).await?;
+                        content
+                            .and_then(|it| self.matches(&String::from_utf8_lossy(&it)))
+                            .unwrap_or((false, "is missing"))
                     }
                 };
                 (is_ready, format!("{path} {words}"))
