@@ -96,12 +96,44 @@ fn an_import_keeps_the_files_and_names_that_a_project_has() {
 }
 
 #[test]
+fn a_second_import_of_a_playbook_is_refused() {
+    let project = with_tasks(" [{ shell: echo ran >>ROOT/log }]", &[]);
+    project.ok("import ansible site.yml");
+    let before = project.read("lectern.yaml");
+    project.run("import ansible site.yml").exits(1).says("site.yml is in the project already, at lectern.yaml:4");
+    assert_eq!(project.read("lectern.yaml"), before);
+    assert!(!project.exists("lectern.ansible.yaml"));
+}
+
+#[test]
+fn imported_tasks_cannot_reach_the_machines_of_the_project_through_a_tag() {
+    const MINE: &str = "stack: mine\nmachines:\n  old: { ssh: old.invalid, tags: [web] }\n";
+    let site = "- hosts: web\n  tasks: [{ command: date }]";
+    let project = project(&[("lectern.yaml", MINE), ("site.yml", site), ("hosts", "[web]\nnew.invalid")]);
+    project.run("import ansible site.yml").exits(1).says("`web` would select both");
+    assert_eq!(project.read("lectern.yaml"), MINE);
+    project.edit("lectern.yaml", "[web]", "[www]").ok("import ansible site.yml");
+}
+
+#[test]
+fn a_file_in_another_encoding_is_refused_with_the_line() {
+    let project = Project::empty();
+    project.write("site.yml", b"- hosts: all\n  name: caf\xe9\n");
+    project.run("import ansible site.yml").exits(1).says("site.yml:2: this is not UTF-8");
+}
+
+#[test]
 fn bad_input_is_refused_with_its_place_and_nothing_is_written() {
     const PLAY: &str = "- hosts: all\n  tasks: [{ command: date }]";
     for (files, expected) in [
         (&[("site.yml", "- hosts: all\n  tasks:\n  - copy: {{ a }\n")][..], "site.yml:3: this is not valid YAML"),
         (&[("site.yml", "hosts: all")], "site.yml:1: a playbook is a list of plays"),
         (&[("site.yml", "- command: date")], "site.yml:1: a play needs `hosts`"),
+        (&[("site.yml", "- hosts: all\n  taks: []")], "site.yml:2: `taks` is not a keyword of a play"),
+        (
+            &[("site.yml", "- hosts: all\n  tasks:\n  - block: []\n    loop: [a]")],
+            "site.yml:4: `loop` is not a keyword",
+        ),
         (&[("site.yml", "- import_playbook: site.yml")], "site.yml imports itself"),
         (&[("site.yml", "- hosts: '{{ target }}'")], "--input vars=FILE"),
         (&[("site.yml", PLAY), ("hosts", "#!/bin/sh")], "hosts:1: a dynamic inventory"),

@@ -55,7 +55,10 @@ impl Files {
     }
 
     pub fn text(&self, path: &str) -> Carried<String> {
-        let text = String::from_utf8(self.bytes(path)?).map_err(|_| format!("{path} is not UTF-8; save it as that"))?;
+        let text = String::from_utf8(self.bytes(path)?).map_err(|error| {
+            let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
+            format!("{path}:{line}: this is not UTF-8; save the file as that")
+        })?;
         Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
     }
 

@@ -6,4 +6,5 @@ pub mod inventory;
 pub mod paths;
 pub mod patterns;
 pub mod settings;
+pub mod shell;
 pub mod yaml;

@@ -96,7 +96,12 @@ pub fn parse(file: &str, text: &str) -> Carried<Node> {
     let mut first_fault = None;
     for _ in 0..1000 {
         let text = lines.join("\n");
-        let mut reader = Reader { file: file.into(), parser: Parser::new_from_str(&text), anchors: HashMap::new() };
+        let mut reader = Reader {
+            file: file.into(),
+            parser: Parser::new_from_str(&text),
+            anchors: HashMap::new(),
+            is_unsafe: false,
+        };
         let (line, reason) = match reader.document() {
             Ok(node) => return Ok(node),
             Err(fault) => fault,
@@ -118,6 +123,7 @@ struct Reader<'a> {
     file: Rc<str>,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
+    is_unsafe: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -155,8 +161,14 @@ impl<'a> Reader<'a> {
                 None | Some("str") => (anchor, Content::Scalar(text.into())),
                 Some(tag) => return Err((line, format!("the tag `{tag}` is not supported"))),
             },
-            Event::SequenceStart(_, Some(_)) | Event::MappingStart(_, Some(_)) => {
-                return Err((line, "a tag on a list or a map is not supported; put it on each text".into()));
+            Event::SequenceStart(anchor, Some(tag)) if tag.suffix == "unsafe" => {
+                (anchor, self.verbatim(Event::SequenceStart(0, None), line, depth)?)
+            }
+            Event::MappingStart(anchor, Some(tag)) if tag.suffix == "unsafe" => {
+                (anchor, self.verbatim(Event::MappingStart(0, None), line, depth)?)
+            }
+            Event::SequenceStart(_, Some(tag)) | Event::MappingStart(_, Some(tag)) => {
+                return Err((line, format!("the tag `{}` is not supported on a list or a map", tag.suffix)));
             }
             Event::SequenceStart(anchor, _) => {
                 let mut items = Vec::new();
@@ -170,9 +182,21 @@ impl<'a> Reader<'a> {
             Event::MappingStart(anchor, _) => (anchor, self.map(depth)?),
             _ => return Err((line, "a value is missing".into())),
         };
+        let content = match content {
+            Content::Scalar(Json::String(text)) if self.is_unsafe => Content::Verbatim(text),
+            other => other,
+        };
         let node = Node { file: self.file.clone(), line, content };
         self.anchors.insert(anchor, node.clone());
         Ok(node)
+    }
+
+    /// A list or a map whose every text counts as marked `!unsafe`.
+    fn verbatim(&mut self, event: Event<'a>, line: usize, depth: usize) -> Parsed<Content> {
+        let outer = std::mem::replace(&mut self.is_unsafe, true);
+        let node = self.node(event, line, depth);
+        self.is_unsafe = outer;
+        Ok(node?.content)
     }
 
     fn map(&mut self, depth: usize) -> Parsed<Content> {

@@ -1,9 +1,9 @@
 //! Handlers. Each becomes a resource at the point where Ansible would run it, with its notifiers as `triggers`.
 
 use super::tasks::Action;
-use super::{Context, Converter};
+use super::{Condition, Context, Converter};
 use crate::Carried;
-use crate::read::yaml::Node;
+use crate::read::yaml::{Content, Node};
 use crate::values::bindings::ROOT;
 use crate::values::expr::{Address, Expr, Op};
 use crate::values::variables::Rank;
@@ -13,6 +13,8 @@ const MOST_PASSES: usize = 4;
 
 pub struct Handler {
     task: Node,
+    /// As it was when the handler was read.
+    name: Option<Expr>,
     cx: Context,
     pending: Vec<Address>,
     has_run: bool,
@@ -36,14 +38,29 @@ impl Converter {
                     self.add_handlers(&inner, self.files.yaml(&path)?.items())?;
                 }
                 None if task.get("block").is_some() => self.add_handlers(&inner, task.items_at("block"))?,
-                None => {
-                    let mut cx = cx.clone();
-                    cx.keywords.retain(|(key, _)| !crate::is_among(key, "tags notify"));
-                    self.handlers.push(Handler { task: task.clone(), cx, pending: Vec::new(), has_run: false });
-                }
+                None => self.add_handler(cx.clone(), task),
             }
         }
         Ok(())
+    }
+
+    fn add_handler(&mut self, mut cx: Context, task: &Node) {
+        // Ansible never loads those of a role that is not included.
+        if cx.conditions.iter().any(|it| matches!(it, Condition::Translated(Ok(holds)) if *holds == false.into())) {
+            return self.report.never_runs(&task.place());
+        }
+        // Tags, also `never`, mean nothing on a handler.
+        cx.keywords.retain(|(key, _)| !crate::is_among(key, "tags notify"));
+        let task = task.with(Content::Map(task.entries().iter().filter(|(key, _)| key != "tags").cloned().collect()));
+        let name = task.get("name").and_then(|name| self.handler_name(&cx, name));
+        // A role that is included again brings its handlers again, and only the last of each runs.
+        let mut pending = Vec::new();
+        for earlier in self.handlers.iter_mut().filter(|_| cx.is_unconditional()) {
+            if earlier.name == name && earlier.task.place() == task.place() {
+                pending.append(&mut earlier.pending);
+            }
+        }
+        self.handlers.push(Handler { task, name, cx, pending, has_run: false });
     }
 
     fn handler_name(&mut self, cx: &Context, node: &Node) -> Option<Expr> {
@@ -66,7 +83,13 @@ impl Converter {
                         named = qualified.chain([name.clone()]).any(|name| name == wanted).then_some(index).or(named);
                     }
                     let listens = task.items_at("listen").iter().any(|it| it.text() == wanted.literal());
-                    listening.extend(listens.then_some(index));
+                    if listens {
+                        // Of those with one name, only the last listens.
+                        let name = &self.handlers[index].name;
+                        let is_hidden = name.is_some() && own.is_unconditional();
+                        listening.retain(|earlier: &usize| !is_hidden || self.handlers[*earlier].name != *name);
+                        listening.push(index);
+                    }
                 }
                 if named.is_none() && listening.is_empty() {
                     return Err(format!("no handler is called `{}`", node.text().unwrap_or_default()));

@@ -123,6 +123,11 @@ impl Converter {
                 } else if cx.hosts.len() > 1 && self.switch(&cx, cx.keyword("run_once"))? {
                     self.note(&cx, "the value is worked out for each machine, not once for all");
                 }
+                if task.get("failed_when").is_some()
+                    || (task.get("changed_when").is_some() && cx.keyword("notify").is_some())
+                {
+                    self.note(&cx, "this only sets variables; it notifies no handler, and never fails");
+                }
                 match action.module.as_str() {
                     "set_fact" => self.set_facts(&cx, action, condition)?,
                     _ => self.include_vars(&cx, action, condition)?,

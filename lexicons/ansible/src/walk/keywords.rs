@@ -86,12 +86,20 @@ impl Converter {
         }
         if self.switch(cx, cx.keyword("run_once"))? {
             keys.push(("once", true.into()));
+            if cx.keyword("serial").is_some() && cx.hosts.len() > 1 {
+                self.note(
+                    cx,
+                    "this runs once, where Ansible runs it in each batch of `serial`, and every machine gets this \
+                     far before any goes on",
+                );
+            }
         } else if let Some(serial) = constant(self, "serial")?.filter(|serial| *serial != 0 && cx.hosts.len() > 1) {
             let batch = serial.get(0).unwrap_or(&serial).clone();
             if let Some(node) = cx.keyword("serial") {
                 self.report.note(
                     &node.place(),
-                    "a rollout has one size of batch, and counts `max_fail_percentage` over all machines",
+                    "a rollout takes the machines in the order of their names, has one size of batch, and counts \
+                     `max_fail_percentage` over all machines",
                 );
             }
             let failures = constant(self, "max_fail_percentage")?

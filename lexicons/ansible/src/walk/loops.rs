@@ -26,8 +26,12 @@ fn with_item(cx: &Context, task: &Node, item: Expr, index: Expr) -> Context {
     control("index_var").map_or(inner.clone(), |name| inner.with(Layer::one(Rank::Loop, &name, Ok(index))))
 }
 
+fn is_loop(key: &str) -> bool {
+    key == "loop" || key.starts_with("with_")
+}
+
 fn written_loop(task: &Node) -> Option<&(String, Node)> {
-    task.entries().iter().find(|(key, _)| key == "loop" || key.starts_with("with_"))
+    task.entries().iter().find(|(key, _)| is_loop(key))
 }
 
 impl Converter {
@@ -96,6 +100,9 @@ impl Converter {
 
     fn loop_of(&mut self, cx: &Context, task: &Node) -> Carried<Option<Loop>> {
         let Some((key, node)) = written_loop(task) else { return Ok(None) };
+        if task.entries().iter().filter(|(key, _)| is_loop(key)).count() > 1 {
+            return Err("a task can have only one loop".into());
+        }
         for (key, _) in task.get("loop_control").map_or(&[][..], Node::entries) {
             if !crate::is_among(key, "loop_var index_var label") {
                 return Err(format!("`loop_control.{key}` has no counterpart"));

@@ -1,5 +1,6 @@
 //! Goes through a playbook in the order that Ansible would run it.
 
+mod changes;
 mod handlers;
 mod includes;
 mod keywords;
@@ -62,6 +63,8 @@ pub struct Converter {
     pub shared: Vec<Rc<Layer>>,
     /// The roles that have run, with their parameters.
     used_roles: Vec<String>,
+    /// The same for those that an outer condition may have skipped, with the condition that they ran.
+    tried_roles: Vec<(String, Carried<Expr>)>,
     steps: usize,
 }
 
@@ -116,6 +119,10 @@ impl Context {
         inner
     }
 
+    fn is_unconditional(&self) -> bool {
+        self.conditions.iter().all(|it| matches!(it, Condition::Translated(Ok(holds)) if *holds == true.into()))
+    }
+
     pub fn keyword(&self, name: &str) -> Option<&Node> {
         entry(&self.keywords, name)
     }
@@ -153,6 +160,7 @@ impl Converter {
             handlers: Vec::new(),
             shared: Vec::new(),
             used_roles: Vec::new(),
+            tried_roles: Vec::new(),
             steps: 0,
         };
         converter.read_inputs(path)?;

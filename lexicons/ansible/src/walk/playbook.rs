@@ -2,6 +2,7 @@
 
 use lectern_sdk::Json;
 
+use super::tasks::check_keys;
 use super::{Context, Converter};
 use crate::read::inventory::ALL;
 use crate::read::yaml::Node;
@@ -14,8 +15,8 @@ use crate::{Carried, is_among};
 
 const USUAL_INVENTORIES: &str =
     "inventory inventory.ini inventory.yml inventory.yaml hosts hosts.ini hosts.yml hosts.yaml";
-const PLAY_KEYS: &str = "name hosts vars vars_files vars_prompt roles pre_tasks tasks post_tasks handlers gather_facts \
-    gather_subset gather_timeout collections";
+const PLAY_KEYS: &str = "hosts vars_files vars_prompt roles pre_tasks tasks post_tasks handlers gather_facts \
+    gather_subset gather_timeout";
 pub const DEEPEST: usize = 24;
 
 fn imported(play: &Node) -> Option<&Node> {
@@ -92,6 +93,7 @@ impl Converter {
         if !top.is_list() {
             return Err(format!("{}: a playbook is a list of plays", top.place()));
         }
+        self.check_not_imported(path)?;
         cx.open_files.push(path.into());
         cx.playbook_dir = paths::parent(path).into();
         cx.hosts = (0..self.inventory.hosts.len()).collect();
@@ -116,6 +118,24 @@ impl Converter {
         Ok(())
     }
 
+    /// A second copy would run each command twice. The comments that an import writes give it away.
+    fn check_not_imported(&self, playbook: &str) -> Carried<()> {
+        let origin = format!("# {playbook}:");
+        let is_origin = |line: &str| {
+            line.trim().strip_prefix(&origin).is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        for file in self.files.list("").iter().filter(|name| name.starts_with("lectern.")) {
+            if let Some(index) = self.files.text(file).unwrap_or_default().lines().position(is_origin) {
+                return Err(format!(
+                    "{playbook} is in the project already, at {file}:{}; remove what the first import wrote, or \
+                     import in a copy of the folder without it",
+                    index + 1
+                ));
+            }
+        }
+        Ok(())
+    }
+
     fn play(&mut self, outer: &Context, play: &Node) -> Carried<()> {
         let at = |reason: String| format!("{}: {reason}", play.place());
         let pattern = play.get("hosts").ok_or_else(|| at("a play needs `hosts`; is this a file of tasks?".into()))?;
@@ -135,7 +155,7 @@ impl Converter {
             cx.hosts = outer.hosts.clone();
             cx = cx.only_if(Ok(false.into()));
         }
-        self.note_other_keys(&cx, play, PLAY_KEYS);
+        check_keys(play, "a play", PLAY_KEYS)?;
         for prompt in play.items_at("vars_prompt") {
             let name = prompt.get("name").and_then(Node::text).ok_or_else(|| at("a prompt needs a `name`".into()))?;
             let mut value = Ok(self.supplied_secret(&name, &prompt.place()));
@@ -158,7 +178,7 @@ impl Converter {
         }
         self.record_login(&cx);
         cx.gathers_as_root = self.privilege(&cx).is_ok_and(|(sudo, _)| sudo == true.into());
-        (self.handlers, self.shared, self.used_roles) = Default::default();
+        (self.handlers, self.shared, self.used_roles, self.tried_roles) = Default::default();
         let mut roles = Vec::new();
         for entry in play.items_at("roles") {
             roles.extend(self.load_role(&cx, entry, None, true)?);

@@ -2,6 +2,7 @@
 
 use lectern_sdk::Json;
 
+use super::changes::has_run;
 use super::loops::{INDEX, Loop};
 use super::tasks::{Action, Gate};
 use super::{Context, Converter};
@@ -67,8 +68,12 @@ impl Converter {
             && !result.is_empty()
             && repeat.as_ref().is_some_and(|it| !it.is_map)
             && !conditions.iter().any(Expr::uses_item);
+        let success = if handlers.is_empty() { None } else { self.success(cx, &result)? };
         let mut resources = Vec::new();
         for mut step in steps {
+            if success.is_some() && step.kind == "task" && entry(&step.with, "capture").is_none() {
+                step.with.push(("capture".into(), true.into()));
+            }
             step.is_numbered = has_results;
             step.is_repeated |= sudo.uses_item() || keys.iter().any(|(_, value)| value.uses_item());
             if triggers.is_some() {
@@ -87,6 +92,7 @@ impl Converter {
         if is_hidden && resources.iter().any(|it| entry(&it.with, "sensitive").is_none()) {
             self.note(cx, "`no_log` hides nothing here; make the values secrets");
         }
+        let declared = self.declared_change(cx, task, action, gate, address, &result);
         let mut addresses = Vec::new();
         for (index, mut resource) in resources.into_iter().enumerate() {
             resource.id = if index == 0 { address.id.clone() } else { self.project.take_id(cx.scope, &address.id) };
@@ -98,7 +104,21 @@ impl Converter {
                 None => self.project.add(cx.scope, resource),
             });
         }
-        self.notify(&handlers, &addresses);
+        let notifies = match &success {
+            Some(success) => {
+                let changed = declared.clone().unwrap_or_else(|| has_run(action, gate, address, &result));
+                Some(changed.binary("and", success.clone()))
+            }
+            None => declared.clone().filter(|_| !handlers.is_empty()),
+        };
+        let mut sources = addresses.clone();
+        if let Some(notifies) = notifies {
+            let mut signal = self.change_signal(cx, &notifies, gate)?;
+            signal.id = self.project.take_id(cx.scope, &format!("{}-changed", address.id));
+            signal.keys.extend(keys.iter().filter(|(key, _)| *key == "once").cloned());
+            sources = vec![self.project.add(cx.scope, signal)];
+        }
+        self.notify(&handlers, &sources);
         if let Some(repeat) = repeat {
             let results = Expr::Results(repeat.over.into(), std::mem::take(&mut result));
             result.extend(has_results.then(|| ("results".into(), results)));
@@ -106,7 +126,8 @@ impl Converter {
             result.push(("skipped".into(), Expr::all(gate.conditions.clone()).negated()));
         }
         let changes = reports_changes && !addresses.is_empty();
-        result.push(("changed".into(), if changes { Expr::Changed(addresses) } else { false.into() }));
+        let changed = if changes { Expr::Changed(addresses) } else { false.into() };
+        result.push(("changed".into(), declared.unwrap_or(changed)));
         if entry(&result, "failed").is_none() {
             result.push(("failed".into(), false.into()));
         }
@@ -137,6 +158,12 @@ impl Converter {
                 let guards = Expr::all(conditions.iter().filter(|it| !it.uses_item()).cloned());
                 if when.uses_item() && (self.bindings.may_be_missing(&over) || self.bindings.sources(&over).output) {
                     over = Expr::choose(guards, over, Expr::list([]));
+                }
+                if let Expr::Map(entries) = self.bindings.behind(&repeat.over)
+                    && is_among(step.kind, "task line block")
+                    && !entries.is_sorted_by_key(|(key, _)| key)
+                {
+                    self.note(cx, "this goes through the map in the order of its keys, not as it is written");
                 }
                 keys.push(("for_each", over));
                 let key = if step.is_numbered {

@@ -8,6 +8,7 @@ use super::{Context, Converter, Role};
 use crate::read::paths;
 use crate::read::yaml::{Content, Node};
 use crate::values::bindings::ROOT;
+use crate::values::expr::Expr;
 use crate::values::variables::{Layer, Rank, Values};
 use crate::{Carried, is_among};
 
@@ -20,6 +21,8 @@ pub struct RoleUse {
     layers: Vec<Rc<Layer>>,
     dependencies: Vec<RoleUse>,
     tasks_from: String,
+    /// Its folder and parameters, and whether it is skipped where it has run with those already.
+    identity: (String, bool),
 }
 
 /// The arguments of `include_role` or `import_role`.
@@ -82,6 +85,7 @@ impl Converter {
             layers,
             dependencies,
             tasks_from: from("tasks"),
+            identity: Default::default(),
         };
         let Ok(role) = role else { return Ok(Some(used)) };
         let meta =
@@ -92,10 +96,15 @@ impl Converter {
         let identity = format!("{} {}", role.dir, described(&own(&|key| !is_among(key, "role name"))));
         let repeats =
             meta.as_ref().and_then(|meta| meta.get("allow_duplicates")).is_some_and(|it| described(it) == "true");
-        if inclusion.is_none() && !repeats && self.used_roles.contains(&identity) {
+        let runs_once = inclusion.is_none() && !repeats;
+        if runs_once && self.used_roles.contains(&identity) {
             return Ok(None);
         }
-        self.used_roles.push(identity);
+        used.identity = (identity.clone(), runs_once);
+        // A role that was skipped has not run, so its next use counts.
+        if cx.is_unconditional() && !self.tags(cx).iter().any(|tag| tag == "never") {
+            self.used_roles.push(identity);
+        }
         if cx.scope == ROOT {
             used.scope = self.project.add_scope(role.name.rsplit('.').next().unwrap_or_default(), &self.files);
         }
@@ -151,6 +160,11 @@ impl Converter {
         for dependency in &used.dependencies {
             self.run_role(&inner, dependency)?;
         }
+        let ((identity, runs_once), runs) = (&used.identity, self.gate(&inner).whole());
+        for (_, ran) in self.tried_roles.iter().filter(|(tried, _)| *runs_once && tried == identity) {
+            inner = inner.only_if(ran.clone().map(Expr::negated));
+        }
+        self.tried_roles.push((identity.clone(), runs));
         if let Err(reason) = self.check_accepted(&used.entry.place()) {
             inner = inner.only_if(Err(reason));
         }

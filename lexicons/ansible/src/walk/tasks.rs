@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
+use lectern_sdk::Json;
+
 use super::{Condition, Context, Converter};
 use crate::read::arguments;
 use crate::read::yaml::{Content, Node};
 use crate::values::expr::{Address, Expr};
-use crate::values::possible::as_flag;
+use crate::values::possible::{as_flag, as_text};
 use crate::values::variables::{Layer, Rank, Values};
 use crate::{Carried, is_among};
 
@@ -16,6 +18,8 @@ const INHERITED: &str = "become become_user become_method become_flags become_ex
     timeout throttle serial max_fail_percentage";
 const OWN: &str = "name when vars args register loop loop_control changed_when failed_when until retries delay listen \
     async poll diff debugger collections delegate_facts action local_action";
+/// Those of `OWN` that a play or a block can have too.
+const SHARED: &str = "name vars diff debugger collections";
 /// Keywords that are only reported.
 const UNCARRIED: &str = "any_errors_fatal ignore_unreachable strategy order force_handlers fact_path";
 
@@ -74,6 +78,23 @@ fn described_flag(node: &Node) -> Option<String> {
     if let Content::Scalar(json) = &node.content { json.as_bool().map(|flag| flag.to_string()) } else { None }
 }
 
+fn add_tags(written: &Json, tags: &mut Vec<String>) {
+    match written {
+        Json::Null => {}
+        Json::Array(items) => items.iter().for_each(|item| add_tags(item, tags)),
+        text => tags.extend(as_text(text).split(',').map(|tag| tag.trim().to_owned())),
+    }
+}
+
+/// Ansible refuses these too. Going on without a misspelt `when` or `tasks` would change what runs.
+pub(super) fn check_keys(node: &Node, what: &str, own: &str) -> Carried<()> {
+    let is_known = |key: &str| [own, INHERITED, UNCARRIED, SHARED].iter().any(|list| is_among(key, list));
+    match node.entries().iter().find(|(key, _)| !is_known(key)) {
+        Some((key, part)) => Err(format!("{}: `{key}` is not a keyword of {what}", part.place())),
+        None => Ok(()),
+    }
+}
+
 /// When a task runs.
 #[derive(Default)]
 pub struct Gate {
@@ -110,19 +131,12 @@ impl Converter {
         inner
     }
 
-    pub(super) fn note_other_keys(&mut self, cx: &Context, node: &Node, known: &str) {
-        for (key, _) in
-            node.entries().iter().filter(|(key, _)| !is_among(key, known) && !is_keyword(key) && key != "user")
-        {
-            self.note(cx, format!("`{key}` is not carried over"));
-        }
-    }
-
     pub(super) fn gate(&mut self, cx: &Context) -> Gate {
         let (mut gate, tags) = (Gate::default(), self.tags(cx));
-        gate.conditions.extend(
-            (tags.iter().any(|tag| tag == "never") && !tags.iter().any(|tag| tag == "always")).then(|| false.into()),
-        );
+        if tags.iter().any(|tag| tag == "never") && !tags.iter().any(|tag| tag == "always") {
+            self.note(cx, "this has the tag `never`, so it is left out, and no selection of tags runs it");
+            gate.conditions.push(false.into());
+        }
         for condition in &cx.conditions {
             let translated = match condition {
                 _ if gate.is_shut() => break,
@@ -146,14 +160,13 @@ impl Converter {
     }
 
     pub(super) fn tags(&mut self, cx: &Context) -> Vec<String> {
-        let written = cx
-            .keywords
-            .iter()
-            .filter(|(key, _)| key == "tags")
-            .flat_map(|(_, node)| node.items())
-            .filter_map(Node::text);
-        let mut tags: Vec<_> =
-            written.flat_map(|text| text.split(',').map(|tag| tag.trim().to_owned()).collect::<Vec<_>>()).collect();
+        let mut tags = Vec::new();
+        for (_, node) in cx.keywords.iter().filter(|(key, _)| key == "tags") {
+            match self.value(cx, node, "tags").ok().and_then(|it| self.constant(cx, &it)) {
+                Some(written) => add_tags(&written, &mut tags),
+                None => self.report.note(&node.place(), "these tags are not known before the run, and are left out"),
+            }
+        }
         tags.sort();
         tags.dedup();
         tags
@@ -186,7 +199,7 @@ impl Converter {
         }
         let cx = self.entered(outer, task, Rank::Task);
         if task.get("block").is_some() {
-            self.note_other_keys(&cx, task, "block rescue always");
+            check_keys(task, "a block", "block rescue always when delegate_facts listen")?;
             self.tasks(&cx, task.items_at("block"))?;
             for rescue in task.items_at("rescue") {
                 self.report
@@ -225,7 +238,7 @@ impl Converter {
     }
 
     /// Keeps variables for the rest of the playbook.
-    pub(super) fn remember(&mut self, cx: &Context, rank: Rank, condition: Expr, values: Values) {
+    pub fn remember(&mut self, cx: &Context, rank: Rank, condition: Expr, values: Values) {
         let set_by = Some((cx.place.clone(), condition, cx.hosts.clone()));
         self.lasting.push(Rc::new(Layer { rank, scope: cx.scope, values, set_by }));
     }
