@@ -1,16 +1,19 @@
 //! Finds a filter by its name, and holds those that convert or choose a value.
 
 use super::collections::{members_or_none, part};
+use super::operators::item;
 use super::value::{Py, PyArguments, PyResult, Shape, flag_or, given, needed, text_or};
-use super::{collections, patterns, serialize, text};
+use super::{collections, locations, patterns, serialize, text};
 use crate::project::limits;
 
 const FILTERS: &str = "abs bool d default float int mandatory round safe ternary type_debug";
 
 type PyFilter = fn(&str, &Py, &PyArguments) -> PyResult;
 
-const GROUPS: [(&str, PyFilter); 6] = [
+const GROUPS: [(&str, PyFilter); 8] = [
     ("map", map),
+    ("extract", extract),
+    (locations::FILTERS, locations::filter),
     (FILTERS, convert),
     (collections::FILTERS, collections::filter),
     (text::FILTERS, text::filter),
@@ -54,6 +57,15 @@ fn map(_: &str, value: &Py, arguments: &PyArguments) -> PyResult {
         }
     };
     Ok(mapped?.ordered_if(value.is_ordered()))
+}
+
+fn extract(_: &str, key: &Py, arguments: &PyArguments) -> PyResult {
+    let [container, more] = arguments.bind(["container", "morekeys"])?;
+    let more = match given(more) {
+        Some(keys) if keys.is_list() => keys.items()?,
+        other => other.into_iter().cloned().collect(),
+    };
+    more.iter().try_fold(item(needed(container)?, key)?, |found, key| item(&found, key))
 }
 
 fn convert(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {

@@ -7,6 +7,7 @@ mod collections;
 mod expressions;
 pub mod filters;
 mod interpreter;
+mod locations;
 pub mod methods;
 mod operators;
 mod patterns;
