@@ -2,6 +2,8 @@
 
 mod faults;
 mod same_machine;
+mod same_modules;
+mod same_runs;
 mod same_values;
 
 use std::path::Path;

@@ -2,11 +2,23 @@
 
 use lectern_sdk::json;
 
-use super::commands::with_outcome;
+use super::commands::{sleep, with_outcome};
 use super::files::path;
 use super::{Call, Step};
-use crate::Carried;
+use crate::read::yaml::Node;
 use crate::values::expr::Expr;
+use crate::values::variables::{Layer, Rank, Values};
+use crate::{Carried, is_among};
+
+/// Prints the entries as Ansible gives them: the fields after each name, or a list of those for a name that repeats.
+const GETENT: &str = r#"found=$(getent -- "$DATABASE" ${KEY:+"$KEY"}) || test "$?$OPTIONAL" = 2yes ||
+  { echo "$DATABASE has no entry $KEY" >&2; exit 2; }
+test -n "$found" || found=$KEY
+printf '%s\n' "$found" | sed 's/[\\"]/\\&/g' | awk -F: '
+NF { row = ""; for (i = 2; i <= NF; i++) row = row (i > 2 ? ", " : "") "\"" $i "\""
+  row = NF > 1 ? "[" row "]" : "null"; all = count[$1]++ ? rows[$1] ", " row : row; rows[$1] = all }
+END { for (name in rows) { printf "%s\"%s\": %s", (n++ ? ", " : "{"), name, (count[name] > 1 ? "[" rows[name] "]" : rows[name]) }
+  print (n ? "}" : "{}") }'"#;
 
 fn fields<const N: usize>(fields: [(&str, Expr); N]) -> Vec<(String, Expr)> {
     fields.map(|(name, value)| (name.into(), value)).into()
@@ -38,7 +50,46 @@ pub fn stat(call: &mut Call) -> Carried<()> {
         _ => (name, Expr::choose(output("exists"), value, Expr::Missing)),
     };
     call.result = fields([("stat", Expr::Record("stat".into(), stat.into_iter().map(defined).collect()))]);
-    call.add(step)
+    call.add(step)?;
+    let Some(written) = call.task.get("failed_when") else { return Ok(()) };
+    let name = call.task.get("register").and_then(Node::text).unwrap_or_default();
+    let cx = call.cx.with(Layer::one(Rank::Loop, &name, Ok(Expr::Record(name.clone(), call.result.clone()))));
+    let failure = call.converter.conditions(&cx, written)?;
+    if matches!(failure, Expr::Const(_)) {
+        return Ok(());
+    } else if call.cx.items.is_some()
+        || ["until", "retries", "changed_when"].iter().any(|it| call.task.get(it).is_some())
+    {
+        return Err("`failed_when` of `stat` has no counterpart in a loop, or beside `until` or `changed_when`".into());
+    }
+    call.has_own_outcome = true;
+    call.result.push(("failed".into(), failure.clone()));
+    if call.ignores_errors()? {
+        return Ok(());
+    }
+    let message = format!("`failed_when` holds at {}", call.cx.place);
+    call.add(Step::new("assert").fields([("that", Some(failure.negated())), ("message", Some(message.into()))]))
+}
+
+pub fn getent(call: &mut Call) -> Carried<()> {
+    let database = call.needed("database")?;
+    let database = call.constant(&database, "database")?;
+    if !is_among(&database, "passwd group") || call.take("split").is_some_and(|it| it != ":".into()) {
+        return Err("`getent` has a counterpart only for `passwd` and `group`".into());
+    } else if call.cx.items.is_some() || call.is_triggered {
+        return Err("`getent` has no counterpart in a loop, or after a change".into());
+    } else if call.take("service").is_some() || call.task.get("delegate_facts").is_some() {
+        return Err("`service` and `delegate_facts` have no counterpart for `getent`".into());
+    }
+    let key = call.take("key").map_or("".into(), |it| call.or_else(it, "".into()));
+    let optional = if call.switch("fail_key", true)? { "no" } else { "yes" };
+    let variables = Expr::map([("DATABASE", database.as_str().into()), ("KEY", key), ("OPTIONAL", optional.into())]);
+    let fact = vec![(format!("getent_{database}"), call.output("json"))];
+    call.user = None;
+    call.result = fields([("ansible_facts", Expr::Map(fact.clone()))]);
+    let values = Values::Computed(fact.into_iter().map(|(name, value)| (name, Ok(value))).collect());
+    call.converter.remember(call.cx, Rank::SetFact, Expr::all(call.conditions.clone()), values);
+    call.add(Step::new("probe").fields([("command", Some(GETENT.into())), ("env", Some(variables))]))
 }
 
 pub fn slurp(call: &mut Call) -> Carried<()> {
@@ -103,7 +154,10 @@ pub fn wait_for(call: &mut Call) -> Carried<()> {
     };
     let step = call.pass(Step::new("wait"), "path host match/search_regex").field("port", call.number("port"));
     if !step.with.iter().any(|(name, _)| name == "port" || name == "path") {
-        return Err("`wait_for` needs a `port` or a `path`".into());
+        let (timeout, delay) = (call.number("timeout").unwrap_or(300.into()), call.number("delay"));
+        let seconds = delay.map_or(timeout.clone(), |delay| delay.binary("+", timeout));
+        call.ignore("sleep connect_timeout msg");
+        return sleep(call, seconds);
     }
     call.leave("delay sleep connect_timeout msg");
     call.user = None;

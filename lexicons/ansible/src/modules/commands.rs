@@ -2,8 +2,10 @@
 
 use lectern_sdk::Json;
 
+use super::files::with_home;
 use super::{Call, Step};
 use crate::Carried;
+use crate::read::shell::only_reads;
 use crate::read::yaml::Node;
 use crate::values::expr::{Expr, Op};
 use crate::values::possible::{TEXT, as_text};
@@ -26,14 +28,15 @@ pub fn command(call: &mut Call) -> Carried<()> {
         }
     }
     let (creates, removes, cwd) = (call.take("creates"), call.take("removes"), call.take("chdir"));
+    let cwd = cwd.map(|it| with_home(call, it)).transpose()?;
     let is_unguarded = creates.is_none() && removes.is_none();
     let surroundings = [("cwd", cwd), ("env", environment(call)?), ("user", call.user.take())];
     let changes = call.task.get("changed_when").map(|it| call.converter.conditions(call.cx, it));
     let is_registered = call.task.get("register").is_some();
-    let is_look = changes == Some(Ok(false.into())) && is_registered && is_unguarded && !call.is_triggered;
-    if !matches!(changes, None | Some(Ok(Expr::Const(_)))) {
-        call.note("this counts as a change whenever it runs; `changed_when` is not carried over");
-    }
+    let may_be_look = changes == Some(Ok(false.into())) && is_registered && is_unguarded && !call.is_triggered;
+    // `changed_when: false` is also put on commands that write, and a probe runs while planning.
+    let is_reader = may_be_look && is_known_reader(call, &line);
+    let is_look = is_reader || (may_be_look && call.cx.keyword("check_mode").is_some());
     let mut step =
         Step { is_repeated: true, ..Step::new(if is_look { "probe" } else { "task" }) }.field("command", Some(line));
     let exists = |path: Expr| match call.is_always(&path, |it| it.contains(['*', '?', '[']) || it.starts_with('~')) {
@@ -50,8 +53,18 @@ pub fn command(call: &mut Call) -> Carried<()> {
             step.field("onlyif", guards.into_iter().flatten().reduce(|one, other| Expr::fill("@ && @", [one, other])))
         }
     };
-    if is_look {
-        call.note("`changed_when: false` made this a probe, which also runs while planning; check that it only reads");
+    if is_reader {
+        call.note("this only reads, so it became a probe, which also runs while planning");
+    } else if is_look {
+        call.note(
+            "`check_mode: false` lets this run under `--check`, so it became a probe, which also runs while \
+             planning; check that it only reads before the first plan",
+        );
+    } else if may_be_look {
+        call.note(
+            "this may write despite `changed_when: false`, so it runs on every apply and never while planning; if it \
+             only reads, make it a `machine.probe` without `onlyif` and `capture`",
+        );
     } else if is_unguarded
         && !call.is_triggered
         && !call.conditions.iter().any(|it| call.converter.bindings.sources(it).result)
@@ -67,10 +80,22 @@ pub fn command(call: &mut Call) -> Carried<()> {
     with_outcome(call, step, 0.into())
 }
 
+fn is_known_reader(call: &Call, line: &Expr) -> bool {
+    let written = match line {
+        Expr::Op(Op::Filter(name), operands) if name == "command_line" => &operands[0],
+        other => other,
+    };
+    !call.possible(written).is_empty() && call.is_always(written, only_reads)
+}
+
 pub fn pause(call: &mut Call) -> Carried<()> {
     let minutes = call.number("minutes").map(|it| it.binary("*", 60));
     let seconds = call.number("seconds").or(minutes).ok_or("`pause` has a counterpart only with a time")?;
     call.ignore("prompt");
+    sleep(call, seconds)
+}
+
+pub fn sleep(call: &mut Call, seconds: Expr) -> Carried<()> {
     call.user = None;
     call.note("this became a `sleep` on every apply; a `machine.wait` for what it waits for would be quicker");
     call.add(Step::always(Expr::fill("sleep @", [seconds])))
@@ -101,9 +126,10 @@ fn command_line(call: &mut Call) -> Carried<Expr> {
         !text.trim_end().contains(|c| SPECIAL.contains(c))
             && !(text.contains(TEXT) && (sources.secret || sources.result || line.uses_item()))
     };
+    let is_variable = |after: &str| after.starts_with(|c: char| c.is_ascii_uppercase() || c == '{');
     if texts.iter().all(is_plain) {
         return Ok(line);
-    } else if texts.iter().any(|text| text.contains("$HOME") || text.contains(" ~")) {
+    } else if texts.iter().any(|text| text.contains(" ~") || text.split('$').skip(1).any(is_variable)) {
         call.note("`~` and variables of the environment are not expanded in this command");
     }
     match line.literal() {

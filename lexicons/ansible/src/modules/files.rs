@@ -3,7 +3,8 @@
 use super::{Call, Step};
 use crate::Carried;
 use crate::read::paths;
-use crate::values::expr::{Expr, NULL};
+use crate::values::expr::{Expr, NULL, Op};
+use crate::walk::Context;
 
 pub const PATH_KINDS: &str = "file directory symlink download copy git tree";
 
@@ -87,20 +88,31 @@ impl Attributes {
 }
 
 /// Lectern takes no `~`, and Ansible's meaning of it depends on who runs the task.
+pub fn with_home(call: &mut Call, path: Expr) -> Carried<Expr> {
+    if call.user.is_some() || call.possible(&path).is_empty() || !call.is_always(&path, |it| it.starts_with("~/")) {
+        return Ok(path);
+    }
+    let home = match call.converter.privilege(call.cx)?.0 {
+        Expr::Const(lectern_sdk::Json::Bool(true)) => "/root".into(),
+        Expr::Const(_) => {
+            call.converter.fact(&Context { gathers_as_root: false, ..call.cx.clone() }, "ansible_user_dir")?
+        }
+        _ => return Ok(path),
+    };
+    Ok(match path.literal() {
+        Some(text) => Expr::text([home, text[1..].into()]),
+        // The variable may later be set to a path without `~`.
+        None => {
+            let rest = Expr::op(Op::Slice, vec![path.clone(), 1.into(), NULL, NULL]);
+            let is_short = path.clone().filter("method", ["startswith".into(), "~/".into()]);
+            Expr::choose(is_short, Expr::text([home, rest]), path)
+        }
+    })
+}
+
 pub fn path(call: &mut Call, names: &str) -> Carried<Expr> {
     let path = call.needed(names)?;
-    if let Some(rest) =
-        path.literal().as_deref().and_then(|path| path.strip_prefix("~/")).filter(|_| call.user.is_none())
-    {
-        let is_root = call.converter.privilege(call.cx)?.0 == true.into();
-        let home = if is_root {
-            "/root".into()
-        } else {
-            call.converter
-                .fact(&crate::walk::Context { gathers_as_root: false, ..call.cx.clone() }, "ansible_user_dir")?
-        };
-        return Ok(Expr::fill("@/@", [home, rest.into()]));
-    }
+    let path = with_home(call, path)?;
     match call.is_always(&path, |path| !path.starts_with('~') && !path.contains("$HOME")) {
         true => Ok(path),
         false => Err("a path cannot hold `~` or `$HOME`; write it out".into()),

@@ -8,6 +8,7 @@ mod databases;
 mod edits;
 mod files;
 mod packages;
+mod pacman;
 mod step;
 mod system;
 mod transfers;
@@ -34,11 +35,13 @@ pub fn find(name: &str) -> Option<Module> {
         "stat" => checks::stat,
         "slurp" => checks::slurp,
         "find" => checks::find,
+        "getent" => checks::getent,
         "uri" => checks::uri,
         "wait_for" => checks::wait_for,
         "assert" => checks::assert,
         "fail" => checks::fail,
         "package" | "apt" | "dnf" | "yum" | "apk" => packages::package,
+        "pacman" => pacman::pacman,
         "apt_key" => packages::apt_key,
         "apt_repository" => packages::apt_repository,
         "deb822_repository" => packages::deb822_repository,

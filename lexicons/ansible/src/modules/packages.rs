@@ -14,7 +14,7 @@ pub fn package(call: &mut Call) -> Carried<()> {
     let (updates, age) = (call.switch("update_cache update-cache", false)?, call.number("cache_valid_time"));
     let (names, upgrade, autoremove) =
         (call.names("name pkg package"), call.take("upgrade"), call.switch("autoremove", false)?);
-    call.ignore("force_apt_get lock_timeout update_cache_retries update_cache_retry_max_delay use");
+    call.ignore("force_apt_get lock_timeout update_cache_retries update_cache_retry_max_delay use use_backend");
     call.leave("autoclean allow_downgrade");
     let recommends = call.flag("install_recommends install-recommends").map(|it| call.or_else(it, true.into()));
     if let Some(deb) = call.take("deb") {
@@ -30,6 +30,13 @@ pub fn package(call: &mut Call) -> Carried<()> {
             call.add(Step::about("download", "path", path.clone()).field("url", Some(deb)))?;
         }
         return call.add(Step::about("deb", "path", path).field("recommends", recommends));
+    }
+    let is_file = |name: &Expr| !call.possible(name).is_empty() && call.is_always(name, |it| it.ends_with(".rpm"));
+    if let Some(file) = names.clone().filter(|it| is_among(call.module, "dnf yum package") && is_file(it)) {
+        return match updates || autoremove {
+            true => Err("`update_cache` and `autoremove` have no counterpart beside an `.rpm` file".into()),
+            false => rpm_file(call, file),
+        };
     }
     let is_everything = names == Some("*".into()) && call.module == "apt" && call.state("latest")?.is_some();
     let upgrade =
@@ -61,6 +68,25 @@ pub fn package(call: &mut Call) -> Carried<()> {
         call.add(step)?;
     }
     Ok(())
+}
+
+/// As under Ansible, a newer version that is installed stays, and the file must be signed.
+fn rpm_file(call: &mut Call, mut file: Expr) -> Carried<()> {
+    call.state("present installed=present")?;
+    let checks = u8::from(!call.switch("disable_gpg_check", false)?);
+    if call.is_always(&file, |it| it.contains("://")) {
+        let name = file.literal().map_or(file.clone().filter("basename", []), |it| paths::file_name(&it).into());
+        let url = std::mem::replace(&mut file, Expr::fill("/var/cache/rpm-files/@", [name]));
+        call.note("the package is downloaded once, to /var/cache/rpm-files, and kept there");
+        call.add(Step::about("download", "path", file.clone()).field("url", Some(url)))?;
+    }
+    let install = format!(
+        "\"$(command -v dnf || echo yum)\" install -y --setopt=localpkg_gpgcheck={checks} {}\"$FILE\"",
+        if checks == 0 { "--nogpgcheck " } else { "" }
+    );
+    let is_installed = r#"LC_ALL=C rpm -U --test --nodeps --nosignature "$FILE" 2>&1 | grep -q 'is already installed'"#;
+    let step = Step::guarded(file.clone(), install.into(), is_installed.into());
+    call.add(step.field("env", Some(Expr::map([("FILE", file)]))))
 }
 
 fn install(call: &mut Call, names: Expr, recommends: Option<Expr>, age: Option<Expr>, updates: bool) -> Carried<()> {

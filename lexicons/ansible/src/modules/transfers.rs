@@ -7,17 +7,23 @@ use crate::read::paths;
 use crate::values::expr::Expr;
 use crate::values::possible::is_text;
 
+/// Paths that are folders on every machine that has them.
+const FOLDERS: &str = "/tmp /var/tmp /etc /opt /root /srv /bin /sbin /usr/bin /usr/sbin /usr/src /usr/local \
+    /usr/local/bin /usr/local/sbin /usr/local/src /usr/local/etc /usr/local/lib /usr/share/keyrings /var/www \
+    /var/www/html /etc/default /etc/sysconfig /etc/init.d /etc/cron.d /etc/cron.daily /etc/profile.d /etc/sudoers.d \
+    /etc/sysctl.d /etc/logrotate.d /etc/yum.repos.d /etc/pki/rpm-gpg /etc/apt/sources.list.d /etc/apt/apt.conf.d \
+    /etc/systemd/system /lib/systemd/system /usr/lib/systemd/system /etc/ssl/certs /etc/ssl/private";
+
 /// Where a file goes, given that `dest` may be a folder.
 fn destination(call: &Call, dest: Expr, source: &Expr) -> Expr {
     let name =
         source.literal().map_or_else(|| source.clone().filter("basename", []), |it| paths::file_name(&it).into());
+    let is_folder = !call.possible(&dest).is_empty() && call.is_always(&dest, |it| crate::is_among(it, FOLDERS));
     match dest {
         _ if call.is_always(&dest, |it| it.ends_with('/')) && !call.possible(&dest).is_empty() => {
             Expr::text([dest, name])
         }
-        _ if call.holder("directory", &dest, &true.into()).is_some() || call.possible(&dest) == ["/tmp"] => {
-            Expr::fill("@/@", [dest, name])
-        }
+        _ if call.holder("directory", &dest, &true.into()).is_some() || is_folder => Expr::fill("@/@", [dest, name]),
         _ => dest,
     }
 }
@@ -87,6 +93,7 @@ pub fn copy(call: &mut Call) -> Carried<()> {
                 [("jinja".into(), named)].into_iter().chain(call.converter.template_variables(call.cx, &files)?);
             file(call, path, "template", Expr::Map(field.collect()), when)?;
         } else if files.iter().all(|it| call.converter.files.is_dir(it)) && is_forced && shared.is_empty() {
+            files.iter().try_for_each(|it| call.converter.files.check_not_encrypted(it))?;
             let copies_content = call.is_always(&source, |it| it.ends_with('/'));
             let path = if copies_content {
                 dest.clone()
@@ -111,27 +118,53 @@ pub fn copy(call: &mut Call) -> Carried<()> {
     Ok(())
 }
 
-fn sha256(call: &mut Call) -> Carried<Option<Expr>> {
-    match call.take("checksum") {
-        Some(sum) if call.is_always(&sum, |it| it.starts_with("sha256:") && !it.contains("://")) => Ok(Some(
-            sum.literal().map_or_else(|| sum.filter("split", [":".into()]).part(1), |it| it["sha256:".len()..].into()),
-        )),
-        Some(_) => Err("only a `checksum` that is written as `sha256:DIGITS` has a counterpart".into()),
-        None => Ok(call.take("sha256sum")),
-    }
+/// The algorithm of a download's checksum, and its digits.
+fn checksum(call: &mut Call) -> Carried<Option<(&'static str, Expr)>> {
+    let Some(sum) = call.take("checksum") else { return Ok(call.take("sha256sum").map(|it| ("sha256", it))) };
+    let is_used = |name: &&str| call.is_always(&sum, |it| it.starts_with(&format!("{name}:")) && !it.contains("://"));
+    let algorithm = ["sha256", "sha512", "sha384", "sha224", "sha1", "md5"].into_iter().find(is_used);
+    let algorithm = algorithm.ok_or("only a `checksum` that is written as `ALGORITHM:DIGITS` has a counterpart")?;
+    let digits = sum.literal().map(|it| it[algorithm.len() + 1..].into());
+    Ok(Some((algorithm, digits.unwrap_or_else(|| sum.filter("split", [":".into()]).part(1)))))
+}
+
+/// `machine.download` checks only SHA-256.
+fn checked_download(path: Expr, url: Expr, algorithm: &str, digits: Expr) -> Step {
+    let matches = |file: &str| format!(r#"test "$({algorithm}sum <"{file}")" = "$(echo "$SUM" | tr A-F a-f)  -""#);
+    let command = format!(
+        r#"test ! -d "$DEST" || {{ echo "$DEST is a folder; add the file's name" >&2; exit 1; }}
+staged=$(mktemp -d "$DEST.XXXXXX")
+trap 'rm -rf "$staged"' EXIT
+test ! -e "$DEST" || cp -p -- "$DEST" "$staged/file"
+if command -v curl >/dev/null; then curl -fsSL -o "$staged/file" -- "$URL"; else wget -qO "$staged/file" -- "$URL"; fi
+{} || {{ echo 'the download does not have the checksum' >&2; exit 1; }}
+mv -f -- "$staged/file" "$DEST""#,
+        matches("$staged/file")
+    );
+    let variables = Expr::map([("DEST", path.clone()), ("URL", url), ("SUM", digits)]);
+    Step::guarded(path, command.into(), format!(r#"test -f "$DEST" && {}"#, matches("$DEST")).into())
+        .field("env", Some(variables))
 }
 
 pub fn get_url(call: &mut Call) -> Carried<()> {
     let (url, dest, attributes) = (call.needed("url")?, path(call, "dest")?, Attributes::take_for_new(call));
     call.leave("timeout");
     if call.switch("force", false)? {
-        call.note("the file is downloaded again only when its `url` or `sha256` changes, not on each apply");
+        call.note("the file is downloaded again only when its `url` or checksum changes, not on each apply");
     }
     if !call.switch("validate_certs", true)? {
         call.note("the server's certificate is checked, despite `validate_certs`");
     }
-    let step = Step::about("download", "path", destination(call, dest, &url))
-        .fields([("url", Some(url)), ("sha256", sha256(call)?)]);
+    let path = destination(call, dest, &url);
+    let sha256 = match checksum(call)? {
+        Some((algorithm, digits)) if algorithm != "sha256" => {
+            call.add(checked_download(path.clone(), url, algorithm, digits))?;
+            call.steps.extend(attributes.step(call, &path, false)?);
+            return Ok(());
+        }
+        sum => sum.map(|(_, digits)| digits),
+    };
+    let step = Step::about("download", "path", path).fields([("url", Some(url)), ("sha256", sha256)]);
     call.add(step.fields(attributes.fields()))
 }
 
@@ -143,7 +176,10 @@ pub fn unarchive(call: &mut Call) -> Carried<()> {
         _ if call.is_always(&source, |it| it.contains("://")) => step.field("url", Some(source)),
         _ if is_remote => step.field("from", Some(source)),
         _ => match project_files(call, &source)?.as_slice() {
-            [(named, _, _)] => step.field("source", Some(named.clone())),
+            [(named, files, _)] => {
+                files.iter().try_for_each(|it| call.converter.files.check_not_encrypted(it))?;
+                step.field("source", Some(named.clone()))
+            }
             _ => return Err("the archive is chosen during the run".into()),
         },
     };

@@ -4,6 +4,7 @@ use lectern_sdk::{Json, json};
 
 use super::bindings::{ROOT, Sort};
 use super::expr::{Address, Expr, MACHINE_NAME, NULL, entry};
+use super::interfaces::is_interface;
 use super::possible::{ANYTHING, TEXT};
 use super::variables::{Layer, Rank};
 use crate::read::inventory::{ALL, Hosts};
@@ -58,9 +59,15 @@ const USER_FACTS: [(&str, &str); 4] =
 const VERSION: &str =
     r#". /etc/os-release; if [ "$ID" = debian ]; then cat /etc/debian_version; else echo "$VERSION_ID"; fi"#;
 const FQDN: &str = "hostname -f 2>/dev/null || uname -n";
+const SELINUX: &str =
+    "if [ -e /sys/fs/selinux/enforce ] && [ -e /etc/selinux/config ]; then echo enabled; else echo disabled; fi";
+/// Without the folders that the machine lexicon adds.
+const PATH: &str = r#"printf '%s\n' "${PATH%:/usr/sbin:/sbin}""#;
+const ACCOUNT: &str = r#"getent passwd "$(id -un)" | cut -d: -f3-"#;
 
 /// Each with the name of a probe, its command, and a formula over what that prints.
-const PROBED: [(&str, (&str, &str, &str)); 7] = [
+const PROBED: [(&str, (&str, &str, &str)); 8] = [
+    ("selinux.status", ("selinux", SELINUX, "it")),
     ("distribution_version", ("os-version", VERSION, "it")),
     ("fqdn", ("fqdn", FQDN, "it")),
     ("domain", ("fqdn", FQDN, "it.split('.')[1:] | join('.')")),
@@ -78,6 +85,15 @@ const PROBED: [(&str, (&str, &str, &str)); 7] = [
         "processor_cores",
         ("cores", "awk -F': ' '/^cpu cores/ { n = $2 } END { print n ? n : 1 }' /proc/cpuinfo", "it | int"),
     ),
+];
+
+/// The same for facts about the user.
+const USER_PROBED: [(&str, (&str, &str, &str)); 5] = [
+    ("env.PATH", ("path", PATH, "it")),
+    ("user_uid", ("account", ACCOUNT, "it.split(':')[0] | int")),
+    ("user_gid", ("account", ACCOUNT, "it.split(':')[1] | int")),
+    ("user_gecos", ("account", ACCOUNT, "it.split(':')[2]")),
+    ("user_shell", ("account", ACCOUNT, "it.split(':')[4]")),
 ];
 
 /// These are undefined unless someone sets them.
@@ -108,6 +124,7 @@ impl Converter {
             };
         }
         let names = FACTS.iter().map(|(name, _)| name).chain(USER_FACTS.iter().map(|(name, _)| name));
+        let names = names.chain(PROBED.iter().map(|(name, _)| name));
         let fields: Vec<_> = names.filter_map(|name| name.strip_prefix(short)?.strip_prefix('.')).collect();
         if !fields.is_empty() {
             let field = |field: &str| Ok((field.to_owned(), self.fact(cx, &format!("{name}.{field}"))?));
@@ -116,11 +133,16 @@ impl Converter {
         if cx.is_other_host && cx.hosts.iter().all(|host| self.inventory.hosts[*host].is_implicit) {
             return Ok(Expr::Undefined(name.into()));
         }
-        let (output, formula) = match (entry(&FACTS, short), entry(&USER_FACTS, short), entry(&PROBED, short)) {
+        if is_interface(name) {
+            return Ok(self.interface(cx, name));
+        }
+        let probed = entry(&PROBED, short).map(|it| (it, None));
+        let probed = probed.or(entry(&USER_PROBED, short).map(|it| (it, Some(cx.gathers_as_root))));
+        let (output, formula) = match (entry(&FACTS, short), entry(&USER_FACTS, short), probed) {
             (Some((output, formula)), ..) => (self.gathered(cx, "facts", None, None, output), *formula),
             (_, Some(output), _) => (self.gathered(cx, "user-facts", None, Some(cx.gathers_as_root), output), "it"),
-            (.., Some((probe, command, formula))) => {
-                (self.gathered(cx, probe, Some(command), None, "stdout"), *formula)
+            (.., Some(((probe, command, formula), sudo))) => {
+                (self.gathered(cx, probe, Some(command), sudo, "stdout"), *formula)
             }
             _ => return Err(format!("the fact `{name}` has no counterpart")),
         };
@@ -158,7 +180,16 @@ impl Converter {
         Ok(self.bindings.bind_fact(name, value, choices))
     }
 
-    fn gathered(
+    /// A field of a fact that needs a probe of its own, and so is looked for only once something reads it.
+    pub(super) fn further_field(&mut self, cx: &Context, fact: &str, field: &str) -> Option<Carried<Expr>> {
+        match (fact, field) {
+            ("ansible_env", "PATH") => Some(self.fact(cx, "ansible_env.PATH")),
+            ("ansible_default_ipv4", _) => self.default_address_field(cx, field),
+            _ => None,
+        }
+    }
+
+    pub(super) fn gathered(
         &mut self,
         cx: &Context,
         name: &'static str,

@@ -261,7 +261,8 @@ impl Converter {
         match whole {
             Expr::Record(name, fields) => {
                 let key = self.constant_text(cx, &key, "a key of a result")?;
-                entry(&fields, &key).cloned().ok_or_else(|| format!("`{name}.{key}` has no counterpart"))
+                let known = entry(&fields, &key).cloned().map(Ok).or_else(|| self.further_field(cx, &name, &key));
+                known.unwrap_or_else(|| Err(format!("`{name}.{key}` has no counterpart")))
             }
             Expr::Results(over, fields) => {
                 let position = key
@@ -278,6 +279,7 @@ impl Converter {
                 let name = format!("ansible_{}", self.constant_text(cx, &key, "a fact's name")?);
                 match host {
                     Some(host) => self.host_variable(cx, *host, &name),
+                    None if name.starts_with("ansible_getent_") => self.variable(cx, &name["ansible_".len()..], true),
                     None => self.fact(cx, &name),
                 }
             }

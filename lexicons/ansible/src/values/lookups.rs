@@ -69,11 +69,23 @@ impl Converter {
             "vars" => self.variable(cx, &self.constant_text(cx, &term, "a variable's name")?, false)?,
             "dict" => return Ok(term.filter("dict2items", [])),
             "file" => self.file_content(cx, &term)?,
+            "template" => self.template_content(cx, &term)?,
             "first_found" => self.first_found(cx, term)?.0,
             "fileglob" if as_list => return self.matching_files(cx, &term),
             _ => return Err(format!("the lookup `{plugin}` has no counterpart")),
         };
         Ok(if as_list { Expr::list([value]) } else { value })
+    }
+
+    fn template_content(&mut self, cx: &Context, name: &Expr) -> Carried<Expr> {
+        let name = self.constant_text(cx, name, "the name of a template in a lookup")?;
+        let (_, path) = self.sources(cx, &name.into(), "templates")?.remove(0);
+        if self.files.is_encrypted(&path) {
+            return Err(format!("the template {path} is encrypted"));
+        }
+        self.note(cx, "the template is copied into the project, so later edits of its file have no effect");
+        let source = self.files.text(&path)?;
+        self.inline_template(cx, &source).map_err(|reason| format!("the template {path}: {reason}"))
     }
 
     /// A public key is copied into the project. Any other file may be secret, and is read as one.

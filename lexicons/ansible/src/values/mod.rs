@@ -3,6 +3,7 @@
 pub mod bindings;
 pub mod expr;
 pub mod facts;
+mod interfaces;
 mod jinja;
 mod lookups;
 pub mod possible;

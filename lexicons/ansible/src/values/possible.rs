@@ -222,6 +222,9 @@ fn compute(op: &Op, operands: &[Json]) -> Option<Json> {
         (Op::Binary("+"), [Json::Array(left), Json::Array(right)]) => [&left[..], right].concat().into(),
         (Op::Binary("+"), [left, right]) if left.is_i64() => left.as_i64()?.checked_add(right.as_i64()?)?.into(),
         (Op::Binary("+"), [left, right]) if is_text(left) || is_text(right) => (as_text(left) + &as_text(right)).into(),
+        (Op::Slice, [text, start, Json::Null, Json::Null]) if is_text(text) && is_known(text) => {
+            text.as_str()?.chars().skip(start.as_u64()? as usize).collect::<String>().into()
+        }
         (Op::Range, [stop]) => (0..stop.as_u64()?.min(10_000)).collect(),
         (Op::Range, [start, stop]) => (start.as_i64()?..stop.as_i64()?).take(10_000).collect(),
         (Op::Filter(name), [value, arguments @ ..]) => filter(name, value, arguments)?,
@@ -244,6 +247,11 @@ fn filter(name: &str, value: &Json, arguments: &[Json]) -> Option<Json> {
         ("int", _, []) if text.parse::<i64>().is_ok() => text.parse::<i64>().ok()?.into(),
         ("replace", _, [from, to]) if is_known(from) => text.replace(&as_text(from), &as_text(to)).into(),
         ("split", _, [Json::String(separator)]) => text.split(separator.as_str()).collect(),
+        ("method", _, [method, Json::String(start)])
+            if method == "startswith" && !start.contains(TEXT) && text.starts_with(start.as_str()) =>
+        {
+            true.into()
+        }
         ("bool", ..) if is_known(value) => (as_flag(value) == Some(true)).into(),
         ("ternary", _, [then, otherwise]) => if is_true(value)? { then } else { otherwise }.clone(),
         ("map", Json::Array(items), [Json::String(name), rest @ ..]) if name != ANYTHING => {

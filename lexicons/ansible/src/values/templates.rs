@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use minijinja::machinery::{Token, tokenize};
 
 use super::bindings::Sort;
-use super::expr::Expr;
+use super::expr::{Expr, Op};
+use super::interfaces::{is_interface, reads_interfaces};
 use super::jinja::{invalid, syntax};
 use crate::read::paths;
-use crate::walk::{Context, Converter};
+use crate::walk::{Condition, Context, Converter};
 use crate::{Carried, is_among};
 
 /// Those that Lectern has.
@@ -17,7 +18,8 @@ const FILTERS: &str = "abs b64decode b64encode basename batch bool capitalize ce
     intersect items items2dict join last length list lower mandatory map max min product quote regex_escape \
     regex_findall regex_replace regex_search reject rejectattr replace reverse round safe select selectattr sha1 sort \
     split splitext string subelements sum symmetric_difference ternary title to_json to_nice_json to_nice_yaml to_yaml \
-    tojson trim type_debug union unique upper urlencode zip";
+    tojson trim type_debug union unique upper urlencode urlsplit zip \
+    extract path_join";
 
 pub fn check_filter(name: &str) -> Carried<()> {
     if is_among(name, FILTERS) { Ok(()) } else { Err(format!("the filter `{name}` has no counterpart")) }
@@ -30,7 +32,7 @@ struct Reads {
     variables: BTreeMap<String, Vec<Vec<String>>>,
     /// Names that are tested or given a default.
     optional: BTreeSet<String>,
-    /// Every name and text, any of which may be a key of `hostvars`.
+    /// Every text and name after a dot, any of which may be a key of `hostvars`.
     words: BTreeSet<String>,
     included: Vec<String>,
 }
@@ -51,8 +53,11 @@ impl Reads {
         let tokens = tokenize(source, false, syntax()).map(|it| it.map(|(token, _)| token));
         let tokens = tokens.collect::<Result<Vec<_>, _>>().map_err(invalid)?;
         for (at, token) in tokens.iter().enumerate() {
-            self.words.extend(word(token).map(String::from));
-            match (at.checked_sub(1).map(|before| &tokens[before]), token, &tokens[at + 1..]) {
+            let before = at.checked_sub(1).map(|before| &tokens[before]);
+            if matches!(before, Some(Token::Dot)) || !matches!(token, Token::Ident(_)) {
+                self.words.extend(word(token).map(String::from));
+            }
+            match (before, token, &tokens[at + 1..]) {
                 (
                     Some(Token::Pipe),
                     Token::Ident("ansible"),
@@ -85,6 +90,13 @@ impl Reads {
         }
         Ok(())
     }
+}
+
+fn is_included_if(cx: &Context, condition: &Expr) -> bool {
+    let known =
+        cx.conditions.iter().filter_map(|it| if let Condition::Translated(Ok(it)) = it { Some(it) } else { None });
+    let known: Vec<_> = known.flat_map(|it| it.clone().conjuncts()).collect();
+    condition.clone().conjuncts().iter().all(|it| known.contains(it))
 }
 
 /// The keys that are written out at the start of `tokens`.
@@ -148,6 +160,9 @@ impl Converter {
             match self.variable(cx, name, is_optional)? {
                 Expr::Undefined(_) => {}
                 value if name == "ansible_managed" && value == "Ansible managed".into() => {}
+                Expr::Record(..) if is_interface(name) => {
+                    values.push((name.clone(), self.interface_for(cx, name, &reads.words)?));
+                }
                 Expr::HostVars(None) => values.push((name.clone(), self.all_host_variables(cx, &reads.words)?)),
                 value => {
                     values.push((name.clone(), self.parts_read(cx, value, chains.iter().map(|it| &it[..]).collect())?))
@@ -159,7 +174,13 @@ impl Converter {
 
     /// Of a value that cannot be passed whole, the parts that `chains` lead to.
     fn parts_read(&mut self, cx: &Context, value: Expr, chains: Vec<&[String]>) -> Carried<Expr> {
-        let value = self.with_results_listed(cx, value)?;
+        let value = match value {
+            // A result that was registered in the same included file has replaced any earlier one.
+            Expr::Op(Op::If, mut parts) if matches!(parts[1], Expr::Results(..)) && is_included_if(cx, &parts[0]) => {
+                self.with_results_listed(cx, parts.remove(1))?
+            }
+            other => self.with_results_listed(cx, other)?,
+        };
         if !matches!(value, Expr::Record(..) | Expr::Facts(_)) || chains.iter().any(|chain| chain.is_empty()) {
             return value.check_writable().map(|()| value);
         }
@@ -178,7 +199,7 @@ impl Converter {
             Expr::Record(_, fields) => Expr::Map(fields),
             other => other,
         };
-        let mut hosts = Vec::new();
+        let (mut hosts, has_interfaces) = (Vec::new(), reads_interfaces(words));
         for host in
             (0..self.inventory.hosts.len()).filter(|host| !self.inventory.hosts[*host].is_implicit).collect::<Vec<_>>()
         {
@@ -186,6 +207,7 @@ impl Converter {
             for word in words
                 .iter()
                 .filter(|word| !is_among(word, "hostvars groups omit vars environment ansible_managed playbook_dir"))
+                .filter(|word| !(has_interfaces && (*word == "ansible_" || is_interface(word))))
             {
                 match self.variable_on(host, word)? {
                     Expr::Undefined(_) => {}
@@ -199,7 +221,12 @@ impl Converter {
                     value => entries.push((word.clone(), whole(value))),
                 }
             }
-            hosts.push((self.inventory.hosts[host].name.clone(), Expr::Map(entries)));
+            let mut all = Expr::Map(entries);
+            if has_interfaces {
+                let there = Context { hosts: [host].into(), is_other_host: true, ..Context::default() };
+                all = self.interfaces_for(&there, words)?.filter("combine", [all]);
+            }
+            hosts.push((self.inventory.hosts[host].name.clone(), all));
         }
         Ok(self.bindings.bind(super::bindings::ROOT, "hostvars", Sort::Computed, &cx.place, Expr::Map(hosts)))
     }

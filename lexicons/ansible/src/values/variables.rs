@@ -15,6 +15,9 @@ use crate::read::yaml::{Content, Node};
 use crate::walk::{Context, Converter};
 
 const LONGEST_CHAIN: usize = 48;
+/// A shell or a CI runner sets these, so a secret that read one would have a wrong value instead of none.
+const PRESET_VARIABLES: &str =
+    "CI DISPLAY EDITOR EMAIL GROUP HOME HOST HOSTNAME LANG LOGNAME MAIL NAME PATH PWD SHELL TERM TZ UID USER USERNAME";
 const SECRET_WORDS: [&str; 6] = ["pass", "secret", "token", "key", "salt", "vault"];
 
 /// From the lowest precedence to the highest. Within one, the later layer wins.
@@ -180,7 +183,11 @@ impl Converter {
     /// A secret that the user has to put in a variable of the environment.
     pub fn supplied_secret(&mut self, name: &str, place: &str) -> Expr {
         let taken = &self.files.0.options().import.names;
-        self.bindings.secret(name, place, taken, |name| json!({"env": name.to_uppercase()}))
+        self.bindings.secret(name, place, taken, |name| {
+            let variable = name.to_uppercase();
+            let is_preset = crate::is_among(&variable, PRESET_VARIABLES);
+            json!({"env": if is_preset { format!("SECRET_{variable}") } else { variable }})
+        })
     }
 
     fn cases(
@@ -327,25 +334,27 @@ impl Converter {
             }
         }
         entries.retain(|(_, value)| !matches!(value, Expr::Undefined(_)));
-        let table = |this: &mut Self, entries: Vec<(String, Expr)>| match host.literal() {
-            Some(_) => Expr::map(entries).part(host.clone()),
-            None => this
-                .bindings
-                .bind(ROOT, &format!("{name}_by_host"), Sort::Computed, "", Expr::map(entries))
-                .part(host.clone()),
+        Ok(self.by_host(&host, name, &format!("hostvars[...].{name}"), entries))
+    }
+
+    /// The entry that `host` chooses. A fact with fields gets a table for each of them.
+    fn by_host(&mut self, host: &Expr, name: &str, title: &str, entries: Vec<(String, Expr)>) -> Expr {
+        let Some((_, Expr::Record(_, fields))) = entries.first() else {
+            let table = match host.literal() {
+                Some(_) => Expr::map(entries),
+                None => self.bindings.bind(ROOT, &format!("{name}_by_host"), Sort::Computed, "", Expr::map(entries)),
+            };
+            return table.part(host.clone());
         };
-        let Some((_, Expr::Record(_, fields))) = entries.first().cloned() else { return Ok(table(self, entries)) };
-        let column = |field: &str| {
+        let column = |(field, _): &(String, Expr)| {
             let cell = |(host, record): &(String, Expr)| match record {
                 Expr::Record(_, fields) => Some((host.clone(), entry(fields, field)?.clone())),
                 _ => None,
             };
-            entries.iter().filter_map(cell).collect()
+            let cells = entries.iter().filter_map(cell).collect();
+            (field.clone(), self.by_host(host, name, &format!("{title}.{field}"), cells))
         };
-        Ok(Expr::Record(
-            name.into(),
-            fields.iter().map(|(field, _)| (field.clone(), table(self, column(field)))).collect(),
-        ))
+        Expr::Record(title.into(), fields.iter().map(column).collect())
     }
 
     /// As `hostvars` has it, which is without the variables of the play and its roles.

@@ -28,7 +28,8 @@ impl Converter {
             match import.and_then(|it| it.free_form.or(it.arguments.get("file").cloned())?.text()) {
                 Some(name) => {
                     let (_, path) = self
-                        .sources(cx, &name.into(), "handlers")
+                        .sources(cx, &name.as_str().into(), "handlers")
+                        .or_else(|_| self.sources(cx, &name.into(), "tasks"))
                         .map_err(|reason| format!("{}: {reason}", task.place()))?
                         .remove(0);
                     if inner.open_files.contains(&path) {
