@@ -15,7 +15,7 @@ fn a_task_that_is_left_out_is_listed_and_stops_the_apply_with_all_that_reads_it(
     let project = with_tasks(
         "
   - copy: dest=ROOT/before content=a
-  - pacman: name=vim
+  - zypper: name=vim
     when: ansible_os_family == 'NoSuchFamily'
   - copy: dest=ROOT/between content=a
   - docker_container: name=web
@@ -33,7 +33,7 @@ fn a_task_that_is_left_out_is_listed_and_stops_the_apply_with_all_that_reads_it(
     let answer = project.ok("import ansible site.yml --json").json();
     assert_eq!(answer["share"], json!({"converted": 3, "total": 10, "of": "tasks"}));
     for expected in [
-        "site.yml:5: not converted: the module `pacman`",
+        "site.yml:5: not converted: the module `zypper`",
         "site.yml:8: not converted: the module `docker_container`",
         "site.yml:10: not converted: `web` comes from the task at site.yml:8",
         "site.yml:11: not converted: `port` is set by the task at site.yml:10",
@@ -77,6 +77,28 @@ fn vault_values_become_secrets_to_supply() {
     let project = secrets.into_iter().fold(project, |project, (name, value)| project.env(name, value));
     project.apply().never_says("three-3");
     assert_eq!([project.read("conf"), project.read("key")], ["one-1 two-2 three-3 kept", "four-4\n"]);
+}
+
+#[test]
+fn encrypted_files_are_not_copied_and_a_secret_is_not_taken_from_the_shell() {
+    let vault = "$ANSIBLE_VAULT;1.1;AES256\n6162636465\n";
+    let project = with_tasks(
+        "
+  - copy: dest=ROOT/user content={{ user }}
+  - copy: dest=ROOT/tls src=tls/
+  - unarchive: dest=ROOT/app src=app.tar",
+        &[("group_vars/all.yml", vault), ("files/tls/private/.key", vault), ("files/app.tar", vault)],
+    )
+    .env("USER", "login");
+    project
+        .ok("import ansible site.yml")
+        .says("site.yml:5: not converted: files/tls/private/.key is encrypted")
+        .says("site.yml:6: not converted: files/app.tar is encrypted");
+    project.run("apply --yes").exits(1).says("SECRET_USER");
+    let project = project.env("SECRET_USER", "from-vault");
+    project.run("apply --yes").exits(1).says("not converted: site.yml:5");
+    assert_eq!(project.read("user"), "from-vault");
+    assert!(!project.exists("tls"));
 }
 
 #[test]

@@ -66,6 +66,16 @@ impl Files {
         self.bytes(path).is_ok_and(|bytes| bytes.starts_with(VAULT_HEADER.as_bytes()))
     }
 
+    /// Fails if the file, or any file in the folder, is encrypted. Ansible would decrypt it on the way.
+    pub fn check_not_encrypted(&self, path: &str) -> Carried<()> {
+        let entries = self.0.walk(spelled(path), None, false).map_err(|problem| problem.message)?;
+        let files = entries.into_iter().filter(|entry| entry.kind != FileKind::Directory);
+        match files.map(|entry| paths::join(path, &entry.path)).find(|file| self.is_encrypted(file)) {
+            Some(file) => Err(format!("{file} is encrypted, and would reach the machine like that")),
+            None => Ok(()),
+        }
+    }
+
     pub fn yaml(&self, path: &str) -> Carried<Node> {
         match self.text(path)? {
             text if text.starts_with(VAULT_HEADER) => Err(format!("{path} is encrypted; decrypt it first")),
