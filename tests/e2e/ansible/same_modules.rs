@@ -15,6 +15,7 @@ const SITE: &str = r#"
     out: ROOT/out
     in_home: "~/no such file"
     device: lo
+    part: /part
     ports: { a: { n: 1 }, b: { n: 2 } }
     sum: sha1:F572D396FAE9206628714FB2CE00F72E94F2258F
   roles: [marks]
@@ -25,6 +26,9 @@ const SITE: &str = r#"
     - { command: "pwd chdir=~/", register: started, changed_when: false }
     - { include_tasks: look.yml, vars: { paths: [/no/such, /] }, when: "ansible_system != 'Linux'" }
     - { include_tasks: look.yml, vars: { paths: [/, /no/such] }, when: "ansible_system == 'Linux'" }
+    - template: { src: "{{ part.lstrip('/') }}.j2", dest: "{{ out }}/part" }
+      when: ansible_selinux and ansible_selinux.status != 'other'
+    - lineinfile: { path: "{{ out }}/edited", insertafter: 'ht{2}p {', regexp: '^\{ ?on', line: "{on" }
     - get_url: { url: "file://ROOT/files/hello", dest: "{{ out }}/fetched", checksum: "{{ sum }}", mode: "0640" }
     - copy:
         dest: "{{ out }}/values"
@@ -38,6 +42,8 @@ const SITE: &str = r#"
           {{ lookup('template', 'part.j2') }} {{ 'http://a:81/b' | urlsplit('port') }}
       notify: mark
 "#;
+
+const UNEDITED: &str = "http {\n}\n";
 
 const LOOK: &str = "
 - { stat: 'path={{ item }}', loop: '{{ paths }}', register: looked }
@@ -66,7 +72,7 @@ fn site() -> Project {
         ("roles/marks/handlers/main.yml", "- import_tasks: mark.yml"),
         ("roles/marks/tasks/mark.yml", "- { name: mark, shell: 'echo marked >{{ out }}/mark' }"),
         ("files/hello", "hello\n"),
-        ("out/.keep", ""),
+        ("out/edited", UNEDITED),
     ])
 }
 
@@ -75,7 +81,7 @@ fn described(project: &Project) -> String {
         let path = format!("out/{name}");
         format!("{name} {:o}\n{}", fs::metadata(project.path(&path)).unwrap().permissions().mode(), project.read(&path))
     };
-    ["facts", "fetched", "mark", "values"].map(describe).concat()
+    ["edited", "facts", "fetched", "mark", "part", "values"].map(describe).concat()
 }
 
 #[test]
@@ -89,8 +95,10 @@ fn facts_lookups_and_downloads_give_what_ansible_gives() {
     let expected = described(&project);
     assert!(expected.contains("255.0.0.0 False True"), "{expected}");
     project.ok("import ansible site.yml").says("(100%)");
-    project.write("out/fetched", "changed");
-    ["out/facts", "out/mark", "out/values"].iter().for_each(|path| fs::remove_file(project.path(path)).unwrap());
+    project.write("out/fetched", "changed").write("out/edited", UNEDITED);
+    ["out/facts", "out/mark", "out/part", "out/values"]
+        .iter()
+        .for_each(|path| fs::remove_file(project.path(path)).unwrap());
     project.apply();
     assert_same(&expected, &described(&project));
     project.assert_converged();

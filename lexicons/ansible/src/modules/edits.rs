@@ -24,12 +24,25 @@ fn edit(call: &mut Call, kind: &'static str, part: Expr, fields: Vec<(&'static s
         return Err(format!("the task at {} edits the same part of this file", earlier.origin));
     }
     call.ignore("create");
+    let fields = fields.into_iter().map(|(name, value)| match value.as_ref().and_then(Expr::literal) {
+        Some(pattern) if crate::is_among(name, "match after before") => {
+            (name, Some(with_braces_escaped(&pattern).into()))
+        }
+        _ => (name, value),
+    });
     let step = Step { identity: Some(identity), ..Step::new(kind) }.field("path", Some(path.clone())).fields(fields);
     let step = call.pass(step, "validate");
     let step = call.pass_flags(step, "backup");
     call.add(step)?;
     call.steps.extend(attributes.step(call, &path, false)?);
     Ok(())
+}
+
+/// Python takes a `{` that starts no repetition for itself, as in `http {`.
+fn with_braces_escaped(pattern: &str) -> String {
+    let Ok(tokens) = regex_lite::Regex::new(r"\\.|\{(\d+,?\d*|,\d*)\}|\{") else { return pattern.into() };
+    let escape = |token: &regex_lite::Captures| if &token[0] == "{" { r"\{".into() } else { token[0].to_owned() };
+    tokens.replace_all(pattern, escape).into()
 }
 
 fn position(call: &mut Call) -> Carried<[(&'static str, Option<Expr>); 2]> {

@@ -169,6 +169,8 @@ impl Converter {
             Expr::Op(ref op, _) if is_boolean(op) => value,
             Expr::Const(Json::Bool(_)) | Expr::Changed(_) => value,
             Expr::Const(Json::Null) => false.into(),
+            // It always has a `status`.
+            Expr::Record(name, _) if name == "ansible_selinux" => true.into(),
             _ if !value.uses_item() && self.possible(cx, &value).iter().all(Json::is_boolean) => value,
             _ => value.test("truthy"),
         }

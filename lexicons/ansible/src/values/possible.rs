@@ -252,6 +252,14 @@ fn filter(name: &str, value: &Json, arguments: &[Json]) -> Option<Json> {
         {
             true.into()
         }
+        ("method", _, [method, Json::String(set)]) if is_known(value) && !set.contains(TEXT) => {
+            match method.as_str()? {
+                "lstrip" => text.trim_start_matches(|c| set.contains(c)).into(),
+                "rstrip" => text.trim_end_matches(|c| set.contains(c)).into(),
+                "strip" => text.trim_matches(|c| set.contains(c)).into(),
+                _ => return None,
+            }
+        }
         ("bool", ..) if is_known(value) => (as_flag(value) == Some(true)).into(),
         ("ternary", _, [then, otherwise]) => if is_true(value)? { then } else { otherwise }.clone(),
         ("map", Json::Array(items), [Json::String(name), rest @ ..]) if name != ANYTHING => {
