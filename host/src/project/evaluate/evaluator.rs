@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::fleet;
 use super::formula::DerivationLog;
 use super::lookup::{LookupError, LookupResult, check_machine_part, descend, keyed, on_machine};
 use super::outputs::Outputs;
@@ -60,6 +59,16 @@ pub struct Evaluator<'a> {
     memo: HashMap<usize, Option<Arc<Value>>>,
     depth: usize,
     weight: usize,
+}
+
+/// How an expression reads other machines. Their settings are expressions too, so `fleet` builds this on the evaluator.
+pub(super) trait ReadsOtherMachines {
+    /// The names of the machines in each fleet and with each tag.
+    fn read_groups(&mut self, steps: &[String], spot: &Spot) -> LookupResult;
+    /// What `machine` is on one machine, or on each of several by name.
+    fn read_machines(&mut self, steps: &[String], spot: &Spot) -> LookupResult;
+    /// A resource's outputs on one machine, or on each of several by name, wherever the reader is.
+    fn read_instances(&mut self, index: usize, steps: &[String], spot: &Spot) -> LookupResult;
 }
 
 impl<'a> Evaluator<'a> {
@@ -292,11 +301,11 @@ impl<'a> Evaluator<'a> {
                 let context = self.context().cloned().ok_or_else(|| spot.problem("`machine` has no value here"))?;
                 self.pick(&context.value, name, &steps, spot)
             }
-            ReferenceRoot::MachineNames => fleet::groups(self, &steps, spot),
-            ReferenceRoot::Machines => fleet::machines(self, &steps, spot),
+            ReferenceRoot::MachineNames => self.read_groups(&steps, spot),
+            ReferenceRoot::Machines => self.read_machines(&steps, spot),
             ReferenceRoot::Instances if self.definitions.complete => {
                 let index = self.definitions.resource_named(reference.name(0), frame.scope, spot)?;
-                fleet::instances(self, index, &steps[1..], spot)
+                self.read_instances(index, &steps[1..], spot)
             }
             ReferenceRoot::Member(Member::Resource(index)) if self.definitions.complete => {
                 self.read_output(*index, &steps, spot)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::evaluator::Evaluator;
+use super::evaluator::{Evaluator, ReadsOtherMachines};
 use super::lookup::{LookupError, LookupResult, keyed};
 use super::machines::{in_group, selected};
 use super::outputs::OutputsByMachine;
@@ -16,51 +16,50 @@ use crate::project::syntax::source::Spot;
 /// None while they are not known.
 type Members = Result<Option<Vec<Arc<MachineContext>>>, LookupError>;
 
-/// The names of the machines in each fleet and with each tag.
-pub fn groups(eval: &mut Evaluator, steps: &[String], spot: &Spot) -> LookupResult {
-    let Some(members) = members(eval, steps.first(), spot)? else { return Ok(Value::unknown()) };
-    let names = members.iter().map(|member| member.machine.name.as_str());
-    if let Some((name, rest)) = steps.split_first() {
-        return eval.pick(&Json::from_iter(names).into(), &format!("groups.{name}"), rest, spot);
+impl ReadsOtherMachines for Evaluator<'_> {
+    fn read_groups(&mut self, steps: &[String], spot: &Spot) -> LookupResult {
+        let Some(members) = members(self, steps.first(), spot)? else { return Ok(Value::unknown()) };
+        let names = members.iter().map(|member| member.machine.name.as_str());
+        if let Some((name, rest)) = steps.split_first() {
+            return self.pick(&Json::from_iter(names).into(), &format!("groups.{name}"), rest, spot);
+        }
+        let machines = &self.definitions.machines;
+        let declared = machines.by_name.keys().filter(|name| !machines.is_one(name));
+        let mut all: BTreeMap<&str, Vec<&str>> = declared.map(|name| (name.as_str(), Vec::new())).collect();
+        for (member, name) in members.iter().zip(names) {
+            let tags = member.machine.tags.iter().map(String::as_str);
+            for group in tags.chain(name.split_once('[').map(|(fleet, _)| fleet)).collect::<BTreeSet<_>>() {
+                all.entry(group).or_default().push(name);
+            }
+        }
+        Ok(Json::from_iter(all).into())
     }
-    let machines = &eval.definitions.machines;
-    let declared = machines.by_name.keys().filter(|name| !machines.is_one(name));
-    let mut all: BTreeMap<&str, Vec<&str>> = declared.map(|name| (name.as_str(), Vec::new())).collect();
-    for (member, name) in members.iter().zip(names) {
-        let tags = member.machine.tags.iter().map(String::as_str);
-        for group in tags.chain(name.split_once('[').map(|(fleet, _)| fleet)).collect::<BTreeSet<_>>() {
-            all.entry(group).or_default().push(name);
+
+    fn read_machines(&mut self, steps: &[String], spot: &Spot) -> LookupResult {
+        let Some(members) = members(self, steps.first(), spot)? else { return Ok(Value::unknown()) };
+        let by_name = || Value::object(members.iter().map(|it| (it.machine.name.as_str(), it.value.clone())));
+        let Some((name, rest)) = steps.split_first() else { return Ok(by_name()) };
+        let label = format!("machines.{name}");
+        match members.first() {
+            _ if !self.definitions.machines.is_one(name) => self.pick(&by_name(), &label, rest, spot),
+            Some(only) => self.pick(&only.value, &label, rest, spot),
+            None => Err(spot.problem(format!("there is no machine `{name}`")).into()),
         }
     }
-    Ok(Json::from_iter(all).into())
-}
 
-/// What `machine` is on one machine, or on each of several by name.
-pub fn machines(eval: &mut Evaluator, steps: &[String], spot: &Spot) -> LookupResult {
-    let Some(members) = members(eval, steps.first(), spot)? else { return Ok(Value::unknown()) };
-    let by_name = || Value::object(members.iter().map(|it| (it.machine.name.as_str(), it.value.clone())));
-    let Some((name, rest)) = steps.split_first() else { return Ok(by_name()) };
-    let label = format!("machines.{name}");
-    match members.first() {
-        _ if !eval.definitions.machines.is_one(name) => eval.pick(&by_name(), &label, rest, spot),
-        Some(only) => eval.pick(&only.value, &label, rest, spot),
-        None => Err(spot.problem(format!("there is no machine `{name}`")).into()),
+    fn read_instances(&mut self, index: usize, steps: &[String], spot: &Spot) -> LookupResult {
+        self.may_change = true;
+        let (definitions, resource) = (self.definitions, &self.definitions.resources[index]);
+        let known = self.outputs.and_then(|outputs| outputs.of(*definitions.positions.get(index)?));
+        let Some(known) = known else { return Ok(Value::unknown()) };
+        if known.is_empty() && resource.repetition() == Repetition::Single {
+            return on_machines(self, resource, None, &OutputsByMachine::new(), steps, spot);
+        }
+        let with_keys = known.iter().map(|(key, placed)| (key.clone(), (key, placed))).collect();
+        keyed(definitions, &resource.id, resource.repetition(), &with_keys, steps, spot, |(key, placed), steps| {
+            on_machines(self, resource, key.as_ref(), placed, steps, spot)
+        })
     }
-}
-
-/// A resource's outputs on one machine, or on each of several by name, wherever the reader is.
-pub fn instances(eval: &mut Evaluator, index: usize, steps: &[String], spot: &Spot) -> LookupResult {
-    eval.may_change = true;
-    let (definitions, resource) = (eval.definitions, &eval.definitions.resources[index]);
-    let known = eval.outputs.and_then(|outputs| outputs.of(*definitions.positions.get(index)?));
-    let Some(known) = known else { return Ok(Value::unknown()) };
-    if known.is_empty() && resource.repetition() == Repetition::Single {
-        return on_machines(eval, resource, None, &OutputsByMachine::new(), steps, spot);
-    }
-    let with_keys = known.iter().map(|(key, placed)| (key.clone(), (key, placed))).collect();
-    keyed(definitions, &resource.id, resource.repetition(), &with_keys, steps, spot, |(key, placed), steps| {
-        on_machines(eval, resource, key.as_ref(), placed, steps, spot)
-    })
 }
 
 fn on_machines(
