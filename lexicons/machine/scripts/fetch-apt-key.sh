@@ -9,13 +9,16 @@ elif [ -n "$sha256$fingerprints" ]; then wget -q -T 30 -O fetched -- "$url"; els
 found=$(sha256sum <fetched) && found=${found%% *}
 [ "$found" = "${sha256:-$found}" ] || refuse "the key has the SHA-256 $found, not $sha256"
 # apt reads a keyring in the form that its name says.
-sed -n '/-----BEGIN PGP PUBLIC KEY/,/-----END/p' fetched | tr -d '\r' >key.asc
+LC_ALL=C sed -n '/-----BEGIN PGP PUBLIC KEY/,/-----END/{s/.*-----BEGIN/-----BEGIN/; s/^[[:space:]]*//; s/[[:space:]]*$//; p;}' fetched >key.asc
+[ ! -s key.asc ] || tail -n 1 key.asc | grep -q '^-----END' || refuse "the key at $url is cut short"
 if [ -s key.asc ]; then grep '^[A-Za-z0-9+/][A-Za-z0-9+/=]*$' key.asc | base64 -d; else cat fetched; fi >key.gpg &&
   case $(od -An -N1 -tx1 key.gpg) in ' 9'[89a] | ' c6') ;; *) false ;; esac || refuse "$url is not an OpenPGP public key"
 [ -s "key.${path##*.}" ] || refuse "$url is a binary key" 'give `keyring` a name that ends in `.gpg`'
+show() { gpg -q --homedir . --batch --no-autostart --with-colons --show-keys "$1"; }
+! has gpg || show fetched >/dev/null 2>&1 || show key.asc >/dev/null 2>&1 || refuse "the key at $url is damaged"
 if [ -n "$fingerprints" ]; then
   has gpg || refuse 'a fingerprint cannot be checked without gpg' 'install it with a `package`, or give `sha256` instead'
-  found=$(gpg -q --homedir . --batch --no-autostart --with-colons --show-keys key.gpg | grep -A1 '^pub' | grep '^fpr' | cut -d: -f10)
+  found=$(show key.gpg | grep -A1 '^pub' | grep '^fpr' | cut -d: -f10)
   for key in ${found:-none}; do
     case " $fingerprints " in *" $key "* | *" ${key#????????????????????????} "*) ;;
       *) refuse "$url holds the key $key, which \`fingerprint\` does not list" ;;

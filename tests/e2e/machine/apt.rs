@@ -9,7 +9,7 @@ fn an_apt_key_lives_on_debian_and_is_kept_only_if_it_is_the_declared_one() {
     let Some(debian) = debian() else { return };
     publish(&debian, "theta", "1.0");
     publish(&debian, "iota", "1.0");
-    debian.sh("cd /srv; gpg --export -a theta@ | sed 's/$/\\r/' >theta.key; gpg --export theta@ iota@ >both.key");
+    debian.sh("cd /srv; gpg --export -a theta@ | sed '1s/^/\u{feff}/; s/$/ \\r/' >theta.key; gpg --export theta@ iota@ >both.key");
     let fingerprint = debian.sh("gpg -k --with-colons theta@ | grep -m1 ^fpr | cut -d: -f10");
     let with =
         format!("url: 'file:///srv/theta.key', keyring: /etc/apt/keyrings/theta.gpg, fingerprint: '{fingerprint}'");
@@ -26,6 +26,12 @@ fn an_apt_key_lives_on_debian_and_is_kept_only_if_it_is_the_declared_one() {
     project.edit("lectern.yaml", "theta.key", "both.key").run("apply --yes").exits(1).says("does not list");
     project.edit("lectern.yaml", &format!("fingerprint: '{fingerprint}'"), &format!("sha256: '{}'", "a".repeat(64)));
     project.run("apply --yes").exits(1).says("has the SHA-256");
+    for (damage, cause) in [("$d", "cut short"), ("5d", "damaged")] {
+        let sha256 =
+            debian.sh(&format!("gpg --export -a theta@ | sed '{damage}' | tee /srv/bad.key | sha256sum | cut -c-64"));
+        let with = format!("url: 'file:///srv/bad.key', keyring: /etc/apt/keyrings/theta.asc, sha256: '{sha256}'");
+        debian.declare("apt_key", &with).run("apply --yes").exits(1).says(cause);
+    }
     assert!(!debian.holds("ls /etc/apt/keyrings/theta*"));
 
     let source = "  source:
@@ -106,8 +112,14 @@ fn an_upgrade_does_what_its_plan_lists_and_no_more() {
     assert_eq!(versions(), "lambda 2.0 mu 2.0 nu 1.0 xi 1.0");
     converge(&project);
     assert_eq!(versions(), "lambda 3.0 nu 1.0 xi 2.0");
+
+    // A version that another resource sets stays.
     publish(&debian, "xi", "3.0");
-    project.edit("lectern.yaml", "package_index,", "package_index, with: { cache_age: 0 },").apply();
+    debian.sh("apt-mark unhold nu");
+    let pins = "  file: { kind: machine.deb, machine: box, with: { path: /srv/nu/nu_1.0_all.deb } }\n";
+    project.write("lectern.yaml", project.read("lectern.yaml") + pins);
+    project.edit("lectern.yaml", "package_index,", "package_index, with: { cache_age: 0 },");
+    project.apply().says("nu is not upgraded");
     project.ok("destroy --yes");
     assert_eq!(versions(), "lambda 3.0 nu 1.0 xi 3.0");
 }

@@ -4,7 +4,7 @@ use lectern_sdk::{Input, Json, Problem, Result, json, unknown};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::PREVIEW_APT;
+use super::{PREVIEW_APT, pin};
 use crate::context::{Context, garbled, sections};
 use crate::draft::Draft;
 use crate::fields::{Path, invalid, yes};
@@ -129,6 +129,7 @@ impl Resource for Deb {
                     .sets
                     .extend(version.filter(|_| !cx.uncertain).map(|version| ("version".into(), version.into())));
                 cx.objects.hold(member(CLASS, name), package);
+                pin(cx, name);
             }
             let after = if cx.uncertain {
                 json!({"package": unknown(), "version": unknown()})

@@ -8,9 +8,9 @@ mod upgrade;
 pub use deb::Deb;
 pub use index::PackageIndex;
 pub use key::{AptKey, FETCH_APT_KEY};
-pub use upgrade::{UPGRADE_PACKAGES, Upgrade};
+pub use upgrade::{UPGRADE_PACKAGES, Upgrade, pin};
 
-use crate::script::Parameter::{Declared, Text};
+use crate::script::Parameter::{Declared, List, Text};
 use crate::script::{Access, Script, shell};
 
 pub const PREVIEW_APT: Script = Script {
@@ -23,6 +23,7 @@ pub const PREVIEW_APT: Script = Script {
         Text("max_age"),
         Text("minimal"),
         Text("autoremove"),
+        List("kept"),
         Declared("path"),
     ],
     text: shell!("lib/packages", "lib/simulate-apt", "preview-apt"),

@@ -6,6 +6,8 @@ use super::PREVIEW_APT;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::kinds::package::show_removals;
+use crate::names::member;
+use crate::objects::needed;
 use crate::packages::{Manager, inventory};
 use crate::resource::Resource;
 use crate::script::Parameter::{List, Text};
@@ -19,7 +21,8 @@ pub const UPGRADE_PACKAGES: Script = Script {
     text: shell!("lib/apt", "lib/simulate-apt", "upgrade-packages"),
 };
 
-/// Upgrades all apt packages that are not held, to the versions in the machine's index. The plan lists each.
+/// Upgrades all apt packages to the versions in the machine's index, except those that are held or whose version another
+/// resource sets. The plan lists each.
 #[derive(Deserialize, JsonSchema)]
 pub struct Upgrade {
     /// `safe` leaves out an upgrade that would remove a package, and `full` makes it. `none` is for `autoremove` alone.
@@ -40,6 +43,16 @@ enum Scope {
     Safe,
     Full,
     None,
+}
+
+/// The object that stands for a package's version, in any architecture.
+fn version_of(package: &str) -> String {
+    member("package-versions", package.split(':').next().unwrap_or(package))
+}
+
+/// Keeps every upgrade away from a package whose version this resource sets.
+pub fn pin(cx: &Context, package: &str) {
+    cx.objects.need(version_of(package), needed(false));
 }
 
 impl Resource for Upgrade {
@@ -64,10 +77,19 @@ impl Resource for Upgrade {
         }
         let inventory = inventory(cx, Some(Manager::Apt)).await?;
         let command = PREVIEW_APT.command().text("what", ["safe", "full", "none"][self.packages as usize]);
-        let simulation =
-            inventory.simulate(cx, command.text("autoremove", if self.autoremove { "yes" } else { "" })).await?;
+        let mut kept = Vec::new();
+        // The host says which of the versions that an earlier round of this plan took are pinned.
+        for (name, found) in inventory.installed.iter().filter(|(name, _)| cx.objects.is_spared(&version_of(name))) {
+            kept.push(format!("{name}={}", found.version));
+            if !cx.verifying && !name.contains(':') {
+                cx.subject.warn(&format!("{name} is not upgraded, since another resource sets its version"));
+            }
+        }
+        let command = command.texts("kept", kept).text("autoremove", if self.autoremove { "yes" } else { "" });
+        let simulation = inventory.simulate(cx, command).await?;
         for (name, version) in &simulation.installs {
             let found = inventory.installed.get(name);
+            found.iter().for_each(|_| cx.objects.take(version_of(name)));
             let before = found.map(|found| json!({"version": found.version}));
             draft.entries.push(Entry::between(name.as_str(), before, Some(json!({"version": version}))));
         }
