@@ -20,6 +20,8 @@ const SITE: &str = r#"
     sum: sha1:F572D396FAE9206628714FB2CE00F72E94F2258F
   roles: [marks]
   tasks:
+    - include_vars: "{{ item }}"
+      loop: "{{ query('first_found', {'files': [ansible_system ~ '.yml', 'other.yml'], 'paths': ['vars']}, errors='ignore', wantlist=True) }}"
     - getent: database=passwd key=root
     - getent: { database: group, key: no-such-group, fail_key: false }
     - { stat: "path={{ in_home }}", register: home, failed_when: home.stat.exists }
@@ -34,6 +36,7 @@ const SITE: &str = r#"
         dest: "{{ out }}/values"
         content: |
           {{ getent_passwd.root }} {{ ansible_facts.getent_group }} {{ started.stdout }}
+          {{ chosen }} {{ query('first_found', ['other.yml'], errors='ignore') }}
           {{ ansible_env.PATH }} {{ ansible_selinux.status == 'enabled' }}
           {{ ansible_user_uid + 1 }} {{ ansible_user_gid }} {{ ansible_user_shell }} {{ ansible_user_gecos }}
           {{ ansible_lo.ipv4.netmask }} {{ ansible_eth99 is defined }} {{ ansible_lo.ipv4 is defined }}
@@ -66,6 +69,8 @@ fn site() -> Project {
         ("site.yml", SITE),
         ("hosts", HOSTS),
         ("look.yml", LOOK),
+        ("vars/Linux.yml", "chosen: linux"),
+        ("vars/other.yml", "chosen: other"),
         ("templates/facts.j2", FACTS),
         ("templates/part.j2", "{% for name in ports | sort %}{{ name }}\\{% endfor %} ${{ device }}\n"),
         ("roles/marks/tasks/main.yml", "[]"),

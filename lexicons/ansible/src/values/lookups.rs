@@ -54,8 +54,14 @@ impl Converter {
         }
     }
 
-    pub fn lookup(&mut self, cx: &Context, plugin: &str, arguments: Vec<Expr>, as_list: bool) -> Carried<Expr> {
+    pub fn lookup(&mut self, cx: &Context, plugin: &str, mut arguments: Vec<Expr>, as_list: bool) -> Carried<Expr> {
         let plugin = plugin.trim_start_matches("ansible.builtin.");
+        let mut takes = |name: &str, value: Expr| {
+            let option = Expr::Op(Op::Named(name.into()), vec![value]);
+            arguments.extract_if(.., |it| *it == option).count() > 0
+        };
+        let as_list = takes("wantlist", true.into()) || as_list;
+        let ignores_errors = plugin == "first_found" && as_list && takes("errors", "ignore".into());
         let [term] = <[Expr; 1]>::try_from(arguments)
             .map_err(|_| format!("the lookup `{plugin}` has options or several terms"))?;
         let value = match plugin {
@@ -70,7 +76,15 @@ impl Converter {
             "dict" => return Ok(term.filter("dict2items", [])),
             "file" => self.file_content(cx, &term)?,
             "template" => self.template_content(cx, &term)?,
-            "first_found" => self.first_found(cx, term)?.0,
+            // Only `with_first_found` looks in the folder that suits the task.
+            "first_found" => match self.first_found(&Context { file_folder: "files", ..cx.clone() }, term)? {
+                (name, may_skip)
+                    if as_list && (may_skip || ignores_errors) && self.possible(cx, &name).contains(&"".into()) =>
+                {
+                    return Ok(Expr::choose(name.clone().binary("==", ""), Expr::list([]), Expr::list([name])));
+                }
+                (name, _) => name,
+            },
             "fileglob" if as_list => return self.matching_files(cx, &term),
             _ => return Err(format!("the lookup `{plugin}` has no counterpart")),
         };
