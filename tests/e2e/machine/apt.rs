@@ -115,11 +115,13 @@ fn an_upgrade_does_what_its_plan_lists_and_no_more() {
 
     // A version that another resource sets stays.
     publish(&debian, "xi", "3.0");
+    publish(&debian, "lambda", "4.0");
     debian.sh("apt-mark unhold nu");
-    let pins = "  file: { kind: machine.deb, machine: box, with: { path: /srv/nu/nu_1.0_all.deb } }\n";
+    let pins = "  pinned: { kind: machine.package, machine: box, with: { name: lambda, version: '3.0' } }
+  file: { kind: machine.deb, machine: box, with: { path: /srv/nu/nu_1.0_all.deb } }\n";
     project.write("lectern.yaml", project.read("lectern.yaml") + pins);
     project.edit("lectern.yaml", "package_index,", "package_index, with: { cache_age: 0 },");
-    project.apply().says("nu is not upgraded");
+    project.apply().says("lambda is not upgraded").says("nu is not upgraded");
     project.ok("destroy --yes");
     assert_eq!(versions(), "lambda 3.0 nu 1.0 xi 3.0");
 }

@@ -270,6 +270,7 @@ impl Package {
             object.sets.extend(wanted.map(|version| ("version".into(), version.into())));
             object.sets.extend(hold.map(|hold| ("hold".into(), hold.to_string())));
             cx.objects.hold(member(CLASS, name), object);
+            version.iter().for_each(|_| super::apt::pin(cx, name));
             let fits = match found {
                 Some(found) if version.is_none_or(|it| found.has_version(it)) && !outdated.contains(name) => true,
                 Some(found) => self.is_kept_by_hold(cx, name, found)?,
