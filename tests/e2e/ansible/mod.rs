@@ -1,6 +1,7 @@
 //! `lectern import ansible`.
 
 mod faults;
+mod same_includes;
 mod same_machine;
 mod same_modules;
 mod same_runs;

@@ -6,7 +6,8 @@ use super::commands::{sleep, with_outcome};
 use super::files::path;
 use super::{Call, Step};
 use crate::read::yaml::Node;
-use crate::values::expr::Expr;
+use crate::values::expr::{Expr, Op};
+use crate::values::facts::PACKAGES;
 use crate::values::variables::{Layer, Rank, Values};
 use crate::{Carried, is_among};
 
@@ -19,6 +20,24 @@ NF { row = ""; for (i = 2; i <= NF; i++) row = row (i > 2 ? ", " : "") "\"" $i "
   row = NF > 1 ? "[" row "]" : "null"; all = count[$1]++ ? rows[$1] ", " row : row; rows[$1] = all }
 END { for (name in rows) { printf "%s\"%s\": %s", (n++ ? ", " : "{"), name, (count[name] > 1 ? "[" rows[name] "]" : rows[name]) }
   print (n ? "}" : "{}") }'"#;
+
+/// Prints the installed packages as Ansible gives them: for each name, a list of its versions.
+const INSTALLED: &str = r#"uses() { case $MANAGER in auto | "$1") command -v "$2" >/dev/null ;; *) false ;; esac; }
+rows=
+if uses apt apt-get; then
+  rows=$(dpkg-query -Wf '${db:Status-Status} ${Package} ${Architecture} ${Version} ${Section}\n') || exit
+  rows=$(printf '%s\n' "$rows" | awk -v own="$(dpkg --print-architecture)" '
+  NF && $1 != "not-installed" && $1 != "config-files" {
+    print "name", $2 ($3 == own || $3 == "all" ? "" : ":" $3), "source apt arch", $3, "version", $4, "category", $5 }')
+fi
+if [ -z "$rows" ] && uses rpm rpm; then
+  rows=$(rpm -qa --qf 'name %{NAME} source rpm arch %{ARCH} version %{VERSION} release %{RELEASE} epoch %{EPOCH}\n') || exit
+fi
+test -n "$rows" || { echo "found no packages of apt or rpm (manager: $MANAGER)" >&2; exit 1; }
+printf '%s\n' "$rows" | sed 's/[\\"]/\\&/g; s/ (none)/ None/g' | awk '
+{ row = ""; for (i = 1; i <= NF; i += 2) row = row (i > 1 ? ", " : "") "\"" $i "\": \"" $(i + 1) "\""
+  all = (count[$2]++ ? rows[$2] ", " : "") "{" row "}"; rows[$2] = all }
+END { for (name in rows) printf "%s\"%s\": [%s]", (n++ ? ", " : "{"), name, rows[name]; print "}" }'"#;
 
 fn fields<const N: usize>(fields: [(&str, Expr); N]) -> Vec<(String, Expr)> {
     fields.map(|(name, value)| (name.into(), value)).into()
@@ -90,6 +109,32 @@ pub fn getent(call: &mut Call) -> Carried<()> {
     let values = Values::Computed(fact.into_iter().map(|(name, value)| (name, Ok(value))).collect());
     call.converter.remember(call.cx, Rank::SetFact, Expr::all(call.conditions.clone()), values);
     call.add(Step::new("probe").fields([("command", Some(GETENT.into())), ("env", Some(variables))]))
+}
+
+pub fn package_facts(call: &mut Call) -> Carried<()> {
+    let manager = match call.take("manager") {
+        Some(Expr::Op(Op::List, mut all)) if all.len() == 1 => all.remove(0),
+        other => other.unwrap_or("auto".into()),
+    };
+    let manager = match call.constant(&manager, "manager")?.to_lowercase().as_str() {
+        "auto" => "auto",
+        "apt" => "apt",
+        "rpm" | "dnf" | "dnf5" | "yum" | "zypper" => "rpm",
+        _ => return Err("`package_facts` has a counterpart only for apt and rpm".into()),
+    };
+    if call.take("strategy").is_some_and(|it| it != "first".into()) {
+        return Err("only the `strategy` `first` of `package_facts` has a counterpart".into());
+    } else if call.cx.items.is_some() || call.is_triggered || call.cx.keyword("delegate_to").is_some() {
+        return Err("`package_facts` has no counterpart in a loop, after a change, or with `delegate_to`".into());
+    }
+    call.note("this lists the packages of apt, without their `origin`, or of rpm; with any other manager it fails");
+    let packages = call.output("json");
+    call.user = None;
+    call.result = fields([("ansible_facts", Expr::map([("packages", packages.clone())]))]);
+    let values = Values::Computed(["packages", PACKAGES].map(|name| (name.into(), Ok(packages.clone()))).into());
+    call.converter.remember(call.cx, Rank::Facts, Expr::all(call.conditions.clone()), values);
+    let variables = Expr::map([("MANAGER", manager.into())]);
+    call.add(Step::new("probe").fields([("command", Some(INSTALLED.into())), ("env", Some(variables))]))
 }
 
 pub fn slurp(call: &mut Call) -> Carried<()> {

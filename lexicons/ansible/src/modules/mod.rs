@@ -12,6 +12,7 @@ mod pacman;
 mod step;
 mod system;
 mod transfers;
+mod yum;
 
 pub use call::Call;
 pub use step::Step;
@@ -36,6 +37,7 @@ pub fn find(name: &str) -> Option<Module> {
         "slurp" => checks::slurp,
         "find" => checks::find,
         "getent" => checks::getent,
+        "package_facts" => checks::package_facts,
         "uri" => checks::uri,
         "wait_for" => checks::wait_for,
         "assert" => checks::assert,
@@ -46,6 +48,7 @@ pub fn find(name: &str) -> Option<Module> {
         "apt_repository" => packages::apt_repository,
         "deb822_repository" => packages::deb822_repository,
         "rpm_key" => packages::rpm_key,
+        "yum_repository" => yum::repository,
         "pip" => packages::pip,
         "npm" => packages::npm,
         "user" => accounts::user,

@@ -65,8 +65,36 @@ const SELINUX: &str =
 const PATH: &str = r#"printf '%s\n' "${PATH%:/usr/sbin:/sbin}""#;
 const ACCOUNT: &str = r#"getent passwd "$(id -un)" | cut -d: -f3-"#;
 
+/// The release files, in the order in which Ansible tries them.
+const VARIETY: &str = r#"is() { if grep -qsE -- "$3" "/etc/$2"; then echo "$1"; exit; fi; }
+is Altlinux altlinux-release ^; is OracleLinux oracle-release ^; is Slackware slackware-version Slackware
+is CentOS centos-release 'CentOS Stream|TencentOS Server'; is RedHat redhat-release ^
+if [ -e /etc/vmware-release ]; then echo VMwareESX; exit; fi
+is OpenWrt openwrt_release OpenWrt; is Amazon os-release Amazon; is Amazon system-release Amazon
+is Alpine alpine-release ^
+if [ -e /etc/arch-release ]; then echo Archlinux; exit; fi
+is Archlinux os-release 'Arch Linux'
+for file in os-release SuSE-release; do is SUSE $file '[Ss][Uu][Ss][Ee]'; done
+for file in os-release lsb-release; do
+  is Debian $file 'Debian|Raspbian|Ubuntu|SteamOS|Kali|Parrot|Devuan|Cumulus|Mint|UOS|[Uu]os|[Dd]eepin|LMDE'
+done
+is Mandriva lsb-release Mandriva; is SMGL sourcemage-release ^
+if [ -s /usr/lib/os-release ] && ! grep -m1 'NAME=".*"' /usr/lib/os-release | grep -qv 'Clear Linux'; then
+  echo ClearLinux; exit
+fi
+is Coreos os-release '^ID="?coreos'; is Flatcar os-release '^ID="?flatcar'; echo NA"#;
+const VARIETIES: &str = "Altlinux OracleLinux Slackware CentOS RedHat VMwareESX OpenWrt Amazon Alpine Archlinux SUSE \
+    Debian Mandriva SMGL ClearLinux Coreos Flatcar NA";
+/// In the order in which the kernel lists the interfaces, as Ansible has them.
+const IPV6_ADDRESSES: &str = r#"command -v ip >/dev/null || { echo 'the program ip is missing' >&2; exit 1; }
+for path in $(find /sys/class/net -mindepth 1 -maxdepth 1 -type l); do
+  ip addr show primary dev "${path##*/}"; ip addr show secondary dev "${path##*/}"
+done | awk '$1 == "inet6" { sub("/.*", "", $2); if ($2 != "::1") print $2 }'"#;
+
 /// Each with the name of a probe, its command, and a formula over what that prints.
-const PROBED: [(&str, (&str, &str, &str)); 8] = [
+const PROBED: [(&str, (&str, &str, &str)); 10] = [
+    ("distribution_file_variety", ("os-variety", VARIETY, "it")),
+    ("all_ipv6_addresses", ("ipv6-addresses", IPV6_ADDRESSES, "it.split()")),
     ("selinux.status", ("selinux", SELINUX, "it")),
     ("distribution_version", ("os-version", VERSION, "it")),
     ("fqdn", ("fqdn", FQDN, "it")),
@@ -102,6 +130,9 @@ const CONNECTION: &str = "host port user connection password become become_user 
 
 const UNSUPPORTED: &str = "inventory_dir inventory_file vars role_names environment template_host template_uid \
     template_path template_fullpath template_destpath template_run_date template_mtime";
+
+/// What `package_facts` has found, under a name that no variable can hide.
+pub const PACKAGES: &str = "ansible_facts.packages";
 
 /// Paths on the machine that ran Ansible start with this, so that they are looked for from the project's root.
 pub const PROJECT: &str = "/\u{1}";
@@ -144,6 +175,11 @@ impl Converter {
             (.., Some(((probe, command, formula), sudo))) => {
                 (self.gathered(cx, probe, Some(command), sudo, "stdout"), *formula)
             }
+            // A local fact can hold any text, and so lead to a file in any folder.
+            _ if cx.allows_any_fact && short != "local" => {
+                return Ok(Expr::Output(Address { scope: ROOT, id: name.into() }, "json"));
+            }
+            _ if name == PACKAGES => return Err("no `package_facts` that is converted comes before this".into()),
             _ => return Err(format!("the fact `{name}` has no counterpart")),
         };
         let inner = cx.with(Layer::one(Rank::Loop, "it", Ok(output)));
@@ -155,7 +191,9 @@ impl Converter {
                 "names[it] | default(it | capitalize)",
             )?;
         }
+        let varieties: Vec<_> = VARIETIES.split_whitespace().collect();
         let choices: &[&str] = match short {
+            "distribution_file_variety" => &varieties,
             "os_family" => &["Debian", "RedHat", "Suse", "Archlinux", "Alpine", "Gentoo"],
             "distribution" => &[
                 "Debian",
@@ -174,7 +212,7 @@ impl Converter {
                 "Linux Mint",
                 "Gentoo",
             ],
-            "fips" | "all_ipv4_addresses" => &[ANYTHING],
+            "fips" | "all_ipv4_addresses" | "all_ipv6_addresses" => &[ANYTHING],
             _ => &[TEXT],
         };
         Ok(self.bindings.bind_fact(name, value, choices))

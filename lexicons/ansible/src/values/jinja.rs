@@ -6,6 +6,7 @@ use minijinja::machinery::{parse, parse_expr};
 use minijinja::syntax::SyntaxConfig;
 
 use super::expr::{Expr, IS_REGISTERED, NULL, Op, entry};
+use super::facts::PACKAGES;
 use super::possible::{is_boolean, is_text};
 use super::templates::check_filter;
 use crate::read::yaml::{Content, Node};
@@ -169,6 +170,8 @@ impl Converter {
             Expr::Op(ref op, _) if is_boolean(op) => value,
             Expr::Const(Json::Bool(_)) | Expr::Changed(_) => value,
             Expr::Const(Json::Null) => false.into(),
+            Expr::Const(Json::String(text)) => (!text.is_empty()).into(),
+            Expr::Op(Op::List, ref items) if value.check_writable().is_ok() => (!items.is_empty()).into(),
             // It always has a `status`.
             Expr::Record(name, _) if name == "ansible_selinux" => true.into(),
             _ if !value.uses_item() && self.possible(cx, &value).iter().all(Json::is_boolean) => value,
@@ -282,6 +285,7 @@ impl Converter {
                 match host {
                     Some(host) => self.host_variable(cx, *host, &name),
                     None if name.starts_with("ansible_getent_") => self.variable(cx, &name["ansible_".len()..], true),
+                    None if name == "ansible_packages" => self.variable(cx, PACKAGES, true),
                     None => self.fact(cx, &name),
                 }
             }

@@ -2,6 +2,7 @@
 
 use lectern_sdk::{Json, json};
 
+use super::bindings::identifier;
 use super::expr::{Expr, Op};
 use super::facts::PROJECT;
 use super::possible::{TEXT, as_text};
@@ -73,6 +74,15 @@ impl Converter {
                 secret.filter("default", ["".into()])
             }
             "vars" => self.variable(cx, &self.constant_text(cx, &term, "a variable's name")?, false)?,
+            "varnames" => {
+                let pattern = self.constant_text(cx, &term, "the pattern of `varnames`")?;
+                let name = pattern.strip_prefix('^').and_then(|it| it.strip_suffix('$'));
+                let name = name
+                    .filter(|name| identifier(name) == *name)
+                    .ok_or("the lookup `varnames` has a counterpart only for one whole name, as in `^NAME$`")?;
+                let found = if as_list { Expr::list([name.into()]) } else { name.into() };
+                return Ok(Expr::choose(self.is_set(cx, name)?, found, Expr::list([])));
+            }
             "dict" => return Ok(term.filter("dict2items", [])),
             "file" => self.file_content(cx, &term)?,
             "template" => self.template_content(cx, &term)?,

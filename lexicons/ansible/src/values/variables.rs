@@ -6,7 +6,7 @@ use std::rc::Rc;
 use lectern_sdk::{Json, json};
 
 use super::bindings::{ROOT, Sort};
-use super::expr::{Expr, MACHINE_NAME, entry};
+use super::expr::{Expr, IS_REGISTERED, MACHINE_NAME, entry};
 use super::jinja::has_jinja;
 use crate::Carried;
 use crate::read::files::VariableFile;
@@ -25,6 +25,7 @@ const SECRET_WORDS: [&str; 6] = ["pass", "secret", "token", "key", "salt", "vaul
 pub enum Rank {
     RoleDefaults,
     Inventory,
+    Facts,
     Play,
     RoleVars,
     Task,
@@ -44,6 +45,18 @@ pub enum Values {
     ByFile(Expr, Vec<(String, Node)>),
     /// They could be any, for this reason.
     Unknown(String),
+}
+
+impl Values {
+    /// None unless they are all written out.
+    pub fn names(&self) -> Option<Vec<String>> {
+        let nodes = match self {
+            Self::File(VariableFile::Plain(node)) => vec![node],
+            Self::ByFile(_, files) => files.iter().map(|(_, node)| node).collect(),
+            _ => return None,
+        };
+        Some(nodes.into_iter().flat_map(Node::entries).map(|(name, _)| name.clone()).collect())
+    }
 }
 
 pub struct Layer {
@@ -144,6 +157,60 @@ impl Converter {
         let (scope, origin) = owner.unwrap_or_default();
         self.check_accepted(&origin)?;
         Ok(self.bindings.bind(scope, name, Sort::Computed, &origin, chain))
+    }
+
+    /// The condition that a variable has been given a value, even one that cannot be worked out.
+    pub fn is_set(&mut self, cx: &Context, name: &str) -> Carried<Expr> {
+        if name.starts_with("ansible_") || self.special_variable(cx, name).is_some() {
+            return Err(format!("whether Ansible itself sets `{name}` is not known"));
+        }
+        let (mut any, mut doubt) = (Expr::from(false), None);
+        for layer in self.shared.iter().chain(&cx.layers).chain(&self.lasting) {
+            let applies = match &layer.set_by {
+                Some((_, _, hosts)) if hosts.is_disjoint(&cx.hosts) => continue,
+                Some((_, condition, hosts)) => self.only_on(cx, hosts).binary("and", condition.clone()),
+                None => true.into(),
+            };
+            match self.is_set_in(cx, &layer.values, name) {
+                Ok(found) if found == false.into() => {}
+                Ok(found) if found == true.into() && applies == true.into() => return Ok(found),
+                Ok(found) => any = any.binary("or", Expr::all([applies, found].into_iter().flat_map(Expr::conjuncts))),
+                Err(reason) => doubt = Some(reason),
+            }
+        }
+        doubt.map_or(Ok(any), Err)
+    }
+
+    fn is_set_in(&self, cx: &Context, values: &Values, name: &str) -> Carried<Expr> {
+        let is_in = |file: &VariableFile| match file {
+            VariableFile::Plain(node) => Ok(node.get(name).is_some()),
+            VariableFile::Encrypted(file) => Err(format!("`{name}` may be set by {file}, which is encrypted")),
+        };
+        Ok(match values {
+            Values::Unknown(reason) => return Err(format!("`{name}` may be set by {reason}")),
+            Values::File(file) => is_in(file)?.into(),
+            Values::Computed(entries) => match entry(entries, name).cloned().transpose()? {
+                Some(Expr::Record(_, fields)) => entry(&fields, IS_REGISTERED).cloned().unwrap_or(true.into()),
+                found => found.is_some().into(),
+            },
+            Values::ByFile(key, files) => {
+                let files = files.iter().filter(|(_, node)| node.get(name).is_some());
+                let files: Vec<_> = files.map(|(file, _)| file.as_str()).collect();
+                if files.is_empty() { false.into() } else { key.clone().binary("in", files) }
+            }
+            Values::Inventory => {
+                let mut hosts = Hosts::new();
+                for host in &cx.hosts {
+                    let found: Vec<_> = self.inventory.hosts[*host].variables.iter().map(is_in).collect();
+                    if found.contains(&Ok(true)) {
+                        hosts.insert(*host);
+                    } else {
+                        found.into_iter().collect::<Carried<Vec<_>>>()?;
+                    }
+                }
+                if hosts.is_empty() { false.into() } else { self.only_on(cx, &hosts) }
+            }
+        })
     }
 
     /// An encrypted file hides even its names, so whether it sets a variable has to be judged by the variable.

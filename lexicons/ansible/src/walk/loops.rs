@@ -1,8 +1,10 @@
 //! `loop` and `with_*`.
 
+use std::collections::BTreeSet;
+
 use lectern_sdk::Json;
 
-use super::{Context, Converter};
+use super::{Condition, Context, Converter};
 use crate::Carried;
 use crate::read::arguments;
 use crate::read::yaml::Node;
@@ -96,6 +98,33 @@ impl Converter {
             self.note(cx, "this loop is written out for the items that it has now, so adding one has no effect");
         }
         Ok(items.into_iter().enumerate().map(|(index, item)| with_item(cx, task, item, index.into())).collect())
+    }
+
+    /// For a loop over one of several maps: a context for each key that any has, in no particular order, and the
+    /// condition that the map is undefined.
+    pub(super) fn rounds_by_key(&mut self, cx: &Context, task: &Node) -> Option<(Vec<Context>, Expr)> {
+        let Loop { over, .. } = self.loop_of(cx, task).ok()?.filter(|it| it.is_map)?;
+        let possible = self.possible(cx, &over);
+        let maps = possible.iter().map(Json::as_object).collect::<Option<Vec<_>>>()?;
+        let keys: BTreeSet<_> = maps.iter().flat_map(|map| map.keys()).collect();
+        let has_index = task.get("loop_control").is_some_and(|it| it.get("index_var").is_some());
+        if maps.is_empty() || keys.len() > MOST_ROUNDS || has_index {
+            return None;
+        }
+        self.note(cx, "this loop is written out for the items that it has now, so adding one has no effect");
+        let is_undefined = if self.bindings.may_be_missing(&over) { over.clone().test("none") } else { false.into() };
+        let round = |key: &String| {
+            let item = Expr::map([("key", key.as_str().into()), ("value", over.clone().part(key.as_str()))]);
+            let is_in_all = maps.iter().all(|map| map.contains_key(key));
+            let has_key = (!is_in_all).then(|| Expr::from(key.as_str()).binary("in", over.clone()));
+            let is_present = Expr::all([is_undefined.clone().negated()].into_iter().chain(has_key));
+            let mut inner = with_item(cx, task, item, 0.into());
+            // The written conditions may read the item.
+            let first_written = inner.conditions.iter().take_while(|it| matches!(it, Condition::Translated(_))).count();
+            inner.conditions.insert(first_written, Condition::Translated(Ok(is_present)));
+            inner
+        };
+        Some((keys.into_iter().map(round).collect(), is_undefined))
     }
 
     fn loop_of(&mut self, cx: &Context, task: &Node) -> Carried<Option<Loop>> {

@@ -1,5 +1,6 @@
 //! Goes through a playbook in the order that Ansible would run it.
 
+mod assignments;
 mod changes;
 mod handlers;
 mod includes;
@@ -104,6 +105,8 @@ pub struct Context {
     /// The innermost last.
     pub keywords: Vec<(String, Node)>,
     pub gathers_as_root: bool,
+    /// Whether a fact without a counterpart counts as some unknown value. Nothing made from that may be written.
+    pub allows_any_fact: bool,
 }
 
 impl Context {

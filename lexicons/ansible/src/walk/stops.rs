@@ -25,8 +25,8 @@ impl Converter {
         address
     }
 
-    pub(super) fn fail_if_reached(&mut self, cx: &Context, message: &str) {
-        self.add_failure(cx, "no tasks for this machine", &format!("{}: {message}", cx.place));
+    pub(super) fn fail_if_reached(&mut self, cx: &Context, lacking: &str, message: &str) {
+        self.add_failure(cx, &format!("no {lacking} for this machine"), &format!("{}: {message}", cx.place));
     }
 
     fn add_failure(&mut self, cx: &Context, name: &str, message: &str) -> Option<Address> {
