@@ -33,6 +33,12 @@ const SITE: &str = r#"
   gather_facts: no
   vars: { out: ROOT/out/a }
   tasks:
+    - { command: "echo {{ item }}!", loop: [p, q], register: ran, changed_when: false, check_mode: false }
+    - set_fact: { said: "{{ said | default([]) + [item.item ~ item.stdout] }}" }
+      with_items: ["{{ ran.results }}"]
+    - { include_tasks: look.yml, loop: [shared.repo, absent], when: "item != 'absent' or flavour == 'sour'" }
+    - { find: { paths: ["{{ out }}"], patterns: "*.repo", use_regex: false }, register: listed }
+    - copy: { dest: "{{ out }}/results", content: "{{ said }} {{ seen.stat.exists }} {{ listed.matched }}" }
     - yum_repository:
         name: "{{ item.name }}"
         state: "{{ item.state }}"
@@ -53,6 +59,7 @@ fn site() -> Project {
         ("vars/sweet.yml", "{ port: 10, by_play: file, sugar: '{{ flavour }} cane' }"),
         ("vars/sour.yml", "{ acid: [lemon], by_play: file, port: 20 }"),
         ("vars/empty.yml", ""),
+        ("look.yml", "- { stat: 'path={{ out }}/{{ item }}', register: seen }"),
         ("vars/Debian.yml", "variety: deb"),
         ("vars/RedHat.yml", "variety: rpm"),
         ("vars/other.yml", "variety: other"),
@@ -62,7 +69,7 @@ fn site() -> Project {
 }
 
 fn described(project: &Project) -> String {
-    let files = ["a/values", "b/values", "a/shared.repo"];
+    let files = ["a/values", "b/values", "a/results", "a/shared.repo"];
     files.map(|file| fs::read_to_string(project.path(&format!("out/{file}"))).unwrap()).concat()
 }
 
@@ -93,8 +100,13 @@ fn variables_that_are_not_converted_take_only_their_readers_with_them() {
     - include_vars: "{{ flavour | my_filter }}"
     - command: echo {{ other }}
 "#;
-    let files = [("vars/on-kvm.yml", "port: 3"), ("vars/sweet.yml", "{ x: 1, y: 2 }"), ("vars/sour.yml", "y: 1")];
-    let project = project(&[&[("site.yml", site), ("hosts", HOSTS)], &files[..]].concat());
+    let project = project(&[
+        ("site.yml", site),
+        ("hosts", HOSTS),
+        ("vars/on-kvm.yml", "port: 3"),
+        ("vars/sweet.yml", "{ x: 1, y: 2 }"),
+        ("vars/sour.yml", "y: 1"),
+    ]);
     project
         .ok("import ansible site.yml")
         .says("site.yml:5: not converted: `port` may be set by the task at site.yml:4")

@@ -25,10 +25,10 @@ END { for (name in rows) { printf "%s\"%s\": %s", (n++ ? ", " : "{"), name, (cou
 const INSTALLED: &str = r#"uses() { case $MANAGER in auto | "$1") command -v "$2" >/dev/null ;; *) false ;; esac; }
 rows=
 if uses apt apt-get; then
-  rows=$(dpkg-query -Wf '${db:Status-Status} ${Package} ${Architecture} ${Version} ${Section}\n') || exit
+  rows=$(dpkg-query -Wf '${db:Status-Status} ${Package} ${Architecture} ${Version}\n') || exit
   rows=$(printf '%s\n' "$rows" | awk -v own="$(dpkg --print-architecture)" '
   NF && $1 != "not-installed" && $1 != "config-files" {
-    print "name", $2 ($3 == own || $3 == "all" ? "" : ":" $3), "source apt arch", $3, "version", $4, "category", $5 }')
+    print "name", $2 ($3 == own || $3 == "all" ? "" : ":" $3), "source apt arch", $3, "version", $4 }')
 fi
 if [ -z "$rows" ] && uses rpm rpm; then
   rows=$(rpm -qa --qf 'name %{NAME} source rpm arch %{ARCH} version %{VERSION} release %{RELEASE} epoch %{EPOCH}\n') || exit
@@ -127,7 +127,7 @@ pub fn package_facts(call: &mut Call) -> Carried<()> {
     } else if call.cx.items.is_some() || call.is_triggered || call.cx.keyword("delegate_to").is_some() {
         return Err("`package_facts` has no counterpart in a loop, after a change, or with `delegate_to`".into());
     }
-    call.note("this lists the packages of apt, without their `origin`, or of rpm; with any other manager it fails");
+    call.note("this lists the packages of rpm, or of apt without `origin` and `category`; other managers fail");
     let packages = call.output("json");
     call.user = None;
     call.result = fields([("ansible_facts", Expr::map([("packages", packages.clone())]))]);
@@ -145,8 +145,15 @@ pub fn slurp(call: &mut Call) -> Carried<()> {
 }
 
 pub fn find(call: &mut Call) -> Carried<()> {
-    let dir = path(call, "paths path name")?;
-    if call.possible(&dir).iter().any(|it| it.as_str().is_none_or(|it| it.contains(','))) {
+    let dir = match path(call, "paths path name")? {
+        Expr::Op(Op::List, mut all) if all.len() == 1 && call.is_always(&all[0], |it| it.starts_with('/')) => {
+            all.remove(0)
+        }
+        other => other,
+    };
+    if call.switch("use_regex", false)? {
+        return Err("the argument `use_regex` of `find` has no counterpart".into());
+    } else if call.possible(&dir).iter().any(|it| it.as_str().is_none_or(|it| it.contains(','))) {
         return Err("`find` has a counterpart only for one folder".into());
     }
     let sort = call.take("file_type").map(|it| if it == "link".into() { "symlink".into() } else { it });

@@ -42,10 +42,12 @@ fn options(call: &mut Call) -> Expr {
     for (names, glue) in LISTS {
         let Some(value) = call.take(&names.replace('/', " ")) else { continue };
         let of_text = value.clone().filter("replace", [",".into(), glue.into()]);
+        let (of_list, possible) = (value.clone().filter("join", [glue.into()]), call.possible(&value));
         let text = match value.literal() {
             Some(text) => text.replace(',', glue).into(),
-            None if call.possible(&value).iter().all(is_text) => of_text,
-            None => Expr::choose(value.clone().test("string"), of_text, value.clone().filter("join", [glue.into()])),
+            None if possible.iter().all(is_text) && !value.uses_item() => of_text,
+            None if possible.iter().all(Json::is_array) && !value.uses_item() => of_list,
+            None => Expr::choose(value.clone().test("string"), of_text, of_list),
         };
         add(call, names, &value, text);
     }

@@ -45,8 +45,7 @@ impl Converter {
                 Err(reason) => (cx.clone(), Err(reason)),
             };
         }
-        let written = written_loop(task).filter(|(key, _)| key == "loop" || key == "with_items");
-        if let Some(Ok(Expr::Results(over, fields))) = written.map(|(_, node)| self.value(cx, node, "item")) {
+        if let Some((over, fields)) = self.looped_results(cx, task) {
             if fields
                 .iter()
                 .any(|(_, it)| it.any(&mut |it| matches!(it, Expr::Output(from, _) if from.scope != cx.scope)))
@@ -54,7 +53,7 @@ impl Converter {
                 return (cx.clone(), Err("it loops over the results of a task in another role".into()));
             }
             let inner = with_item(cx, task, Expr::result_of_item(fields, "each.index", ITEM), INDEX);
-            return (Context { items: Some((*over).clone()), ..inner }, Ok(Some(Loop { over: *over, is_map: false })));
+            return (Context { items: Some(over.clone()), ..inner }, Ok(Some(Loop { over, is_map: false })));
         }
         match self.loop_of(cx, task) {
             Ok(None) => (cx.clone(), Ok(None)),
@@ -70,6 +69,16 @@ impl Converter {
         }
     }
 
+    /// For a loop over the results of another: that loop's list, and the fields of one result.
+    fn looped_results(&mut self, cx: &Context, task: &Node) -> Option<(Expr, Vec<(String, Expr)>)> {
+        let (key, node) = written_loop(task).filter(|(key, _)| key == "loop" || key == "with_items")?;
+        let list = match self.value(cx, node, "item").ok()? {
+            Expr::Op(Op::List, mut terms) if key == "with_items" && terms.len() == 1 => terms.remove(0),
+            other => other,
+        };
+        if let Expr::Results(over, fields) = list { Some((*over, fields)) } else { None }
+    }
+
     /// A context for each item, for a task that no `for_each` can repeat.
     pub(super) fn rounds(&mut self, cx: &Context, task: &Node) -> Carried<Vec<Context>> {
         if let Some((_, node)) = written_loop(task).filter(|(key, _)| key == "with_first_found") {
@@ -81,6 +90,14 @@ impl Converter {
                 }
                 (name, false) => vec![with_item(cx, task, name, 0.into())],
             });
+        }
+        if let Some((over, fields)) = self.looped_results(cx, task)
+            && let [Json::Array(items)] = &self.possible(cx, &over)[..]
+            && (1..=MOST_ROUNDS).contains(&items.len())
+        {
+            self.note(cx, "this loop is written out for the items that it has now, so adding one has no effect");
+            let result = |at: usize| Expr::result_of_item(fields.clone(), &at.to_string(), over.clone().part(at));
+            return Ok((0..items.len()).map(|at| with_item(cx, task, result(at), at.into())).collect());
         }
         let Some(Loop { over, is_map }) = self.loop_of(cx, task)? else { return Ok(vec![cx.clone()]) };
         let items: Vec<_> = match (self.bindings.behind(&over), &self.possible(cx, &over)[..]) {
@@ -144,6 +161,7 @@ impl Converter {
         value.check_writable()?;
         let possible = self.possible(cx, &value);
         let terms = if let Expr::Op(Op::List, terms) = &value { terms.clone() } else { Vec::new() };
+        let key = key.replace("ansible.builtin.", "").replace("community.general.", "");
         let over = match (key.as_str(), &terms[..]) {
             ("loop" | "with_list", _) => value,
             ("with_dict", [only]) => only.clone().filter("dict2items", []),

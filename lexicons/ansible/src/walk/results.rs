@@ -22,6 +22,22 @@ fn as_data(value: Expr) -> Option<Expr> {
     }
 }
 
+/// The fields of a result that replaces an earlier one only if its task is `reached`.
+fn merged(reached: &Expr, later: Vec<(String, Expr)>, earlier: &[(String, Expr)]) -> Vec<(String, Expr)> {
+    let merge = |(key, later): (String, Expr)| {
+        let value = match (later, entry(earlier, &key).cloned()) {
+            (later @ Expr::Changed(_), Some(earlier @ Expr::Changed(_))) => earlier.binary("or", later),
+            (Expr::Record(name, later), Some(Expr::Record(_, earlier))) => {
+                Expr::Record(name, merged(reached, later, &earlier))
+            }
+            (later, Some(earlier)) => Expr::choose(reached.clone(), later, earlier),
+            (later, None) => later,
+        };
+        (key, value)
+    };
+    later.into_iter().map(merge).collect()
+}
+
 impl Converter {
     /// Makes the results of a loop into a list that can be passed whole. Any other value stays as it is.
     pub fn with_results_listed(&mut self, cx: &Context, value: Expr) -> Carried<Expr> {
@@ -47,15 +63,7 @@ impl Converter {
         fields.push((IS_REGISTERED.into(), true.into()));
         match self.variable(cx, &name, true) {
             _ if reached == true.into() => {}
-            Ok(Expr::Record(_, earlier)) => {
-                for (key, value) in &mut fields {
-                    *value = match (value.clone(), entry(&earlier, key).cloned()) {
-                        (later @ Expr::Changed(_), Some(earlier @ Expr::Changed(_))) => earlier.binary("or", later),
-                        (later, Some(earlier)) => Expr::choose(reached.clone(), later, earlier),
-                        (later, None) => later,
-                    };
-                }
-            }
+            Ok(Expr::Record(_, earlier)) => fields = merged(&reached, fields, &earlier),
             _ => fields.push((IS_REGISTERED.into(), reached)),
         }
         let result = Ok(Expr::Record(name.clone(), fields));
