@@ -70,7 +70,7 @@ fn site() -> Project {
 
 fn described(project: &Project) -> String {
     let files = ["a/values", "b/values", "a/results", "a/shared.repo"];
-    files.map(|file| fs::read_to_string(project.path(&format!("out/{file}"))).unwrap()).concat()
+    files.map(|file| fs::read_to_string(project.path(format!("out/{file}"))).unwrap()).concat()
 }
 
 #[test]
