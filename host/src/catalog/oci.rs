@@ -148,7 +148,8 @@ async fn speaks_plain_http(url: Url) -> Result<bool> {
 /// None if the helper that would know cannot be run, which matters only if the registry is private.
 fn stored_credentials(registry: &str) -> Result<Option<RegistryAuth>> {
     use CredentialRetrievalError::{
-        ConfigNotFound, ConfigReadError, HelperCommunicationError, HelperFailure, NoCredentialConfigured,
+        ConfigNotFound, ConfigReadError, CredentialDecodingError, HelperCommunicationError, HelperFailure,
+        NoCredentialConfigured,
     };
     // Docker Hub's credentials are stored under this name, and no other.
     let key = if registry == "index.docker.io" { "https://index.docker.io/v1/" } else { registry };
@@ -158,10 +159,11 @@ fn stored_credentials(registry: &str) -> Result<Option<RegistryAuth>> {
         Ok(DockerCredential::IdentityToken(token)) => {
             Ok(Some(RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".into(), token)))
         }
-        // A helper also fails when it has nothing for this registry, which may well be public.
-        Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured | HelperFailure { .. }) => {
-            Ok(Some(RegistryAuth::Anonymous))
-        }
+        // A helper also fails when it has nothing for this registry, which may well be public. An empty `auth` does
+        // not decode.
+        Err(
+            ConfigNotFound | ConfigReadError | CredentialDecodingError | NoCredentialConfigured | HelperFailure { .. },
+        ) => Ok(Some(RegistryAuth::Anonymous)),
         Err(HelperCommunicationError) => Ok(None),
         Err(error) => Err(Problem::failed(format!("cannot read Docker's credentials for {registry}: {error}"))
             .hint(format!("run `docker login {registry}`, or point DOCKER_CONFIG at another folder"))),

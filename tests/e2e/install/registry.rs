@@ -103,6 +103,10 @@ fn a_registry_that_wants_bearer_tokens_serves_public_pulls_even_without_dockers_
     assert!(!project.exists("lectern.lock"));
     install(&public).exits(0);
     assert_eq!(pin(&project, "notes")["sha256"], sha256(&original()));
+    let host = public.trim_start_matches("oci://").split('/').next().unwrap();
+    project.write("../home/.docker/config.json", json!({"auths": {host: {"auth": ""}}}).to_string());
+    install(&public).exits(0);
+    install(&private).exits(1).says("needs credentials");
 
     registry.log_in(&project, PASSWORD);
     // Every token starts with the encoding of `{"`.

@@ -151,17 +151,32 @@ fn values_are_read_as_the_specification_says() {
     assert_ne!(span["traceId"], TRACE);
 
     assert!(list_with(&collector, &[("TRACES_SAMPLER", "ALWAYS_OFF")]).1.is_empty());
-    for name in
-        ["TRACES_SAMPLER", "SDK_DISABLED", "EXPORTER_OTLP_PROTOCOL", "EXPORTER_OTLP_TIMEOUT", "RESOURCE_ATTRIBUTES"]
-    {
+    for name in [
+        "TRACES_SAMPLER",
+        "SDK_DISABLED",
+        "EXPORTER_OTLP_PROTOCOL",
+        "EXPORTER_OTLP_TIMEOUT",
+        "RESOURCE_ATTRIBUTES",
+        "EXPORTER_OTLP_HEADERS",
+        "BSP_SCHEDULE_DELAY",
+    ] {
         let (run, received) = list_with(&collector, &[(name, "nonsense")]);
         run.says(&format!("OTEL_{name} is ignored"));
         assert_eq!(received.len(), 1, "{name}");
     }
 
-    let (run, received) = list_with(&collector, &[("EXPORTER_OTLP_COMPRESSION", "gzip")]);
-    run.says("compression is not supported");
+    let (run, received) = list_with(&collector, &[("EXPORTER_OTLP_COMPRESSION", "brotli")]);
+    run.says("OTEL_EXPORTER_OTLP_COMPRESSION is ignored");
     assert!(String::from_utf8_lossy(&received[0].1).contains(TRACE));
+
+    // No allocation of this size is even tried, so without the cap the run would panic at once.
+    assert_eq!(list_with(&collector, &[("BSP_MAX_QUEUE_SIZE", &usize::MAX.to_string())]).1.len(), 1);
+
+    let Some(gzip) = program("gzip") else { return };
+    let (head, body) = list_with(&collector, &[("EXPORTER_OTLP_COMPRESSION", "GZIP")]).1.remove(0);
+    assert!(head.contains("content-encoding: gzip"), "{head}");
+    let project = Project::empty();
+    Run::from(project.write("spans.gz", body).command_of(&gzip, "-dc spans.gz").output().unwrap()).says(TRACE);
 }
 
 #[test]

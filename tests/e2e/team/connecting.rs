@@ -43,6 +43,14 @@ fn a_client_certificate_logs_in() {
     list(&url).exits(1).says("certificate");
     let [certificate, key] = ["client.crt", "client.key"].map(|name| server.file(name).display().to_string());
     list(&format!("{url}&sslcert={certificate}&sslkey={key}")).exits(0);
+
+    let (Some(openssl), project) = (crate::support::program("openssl"), Project::empty()) else { return };
+    let encrypt = format!("pkcs8 -topk8 -v2 aes-256-cbc -passout pass:open-sesame -in {key} -out locked.key");
+    assert!(project.command_of(&openssl, &encrypt).status().unwrap().success());
+    let url = format!("{url}&sslcert={certificate}&sslkey={}", project.path("locked.key").display());
+    list(&url).exits(1).says("sslpassword is not set");
+    list(&format!("{url}&sslpassword=shut-sesame")).exits(1).says("cannot be decrypted").never_says("sesame");
+    list(&format!("{url}&sslpassword=open-sesame")).exits(0).never_says("sesame");
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn urls_variables_and_files_lead_to_the_same_database() {
 
     let project = user(&[("PGSERVICE", "state"), ("PGDATABASE", "lectern"), ("PGHOST", "127.0.0.1"), ("PGPORT", "1")]);
     let services = format!("[first]\nport=1\n\n[state]\r\n# ours\r\nport={port}\r\nuser=lectern\r\ndbname=infra\r\n");
-    project.write("../home/.pg_service.conf", services);
+    project.write("../home/.pg_service.conf", [b"# caf\xe9\n", services.as_bytes()].concat());
     agree(&server, &project, "postgres://", infra);
     agree(&server, &project, "postgres://?service=absent", "").says("is not defined");
 

@@ -80,12 +80,11 @@ pub fn exporter() -> anyhow::Result<SpanExporter> {
         Some(0) => NO_TIMEOUT,
         Some(milliseconds) => Duration::from_millis(milliseconds).min(NO_TIMEOUT),
     };
-    if of_exporter("COMPRESSION", variable).is_some_and(|kind| !kind.eq_ignore_ascii_case("none")) {
-        tracing::warn!("OTLP compression is not supported, so spans are sent without it");
-    }
+    // The library acts on it, but its warning is not shown.
+    of_exporter("COMPRESSION", |name| word(name, &["gzip", "none"]));
     // The library reads the headers itself, but lets an empty variable hide the general one.
     let is_hidden = std::env::var("OTEL_EXPORTER_OTLP_TRACES_HEADERS").is_ok_and(|own| own.trim().is_empty());
-    let headers = if is_hidden { pairs("OTEL_EXPORTER_OTLP_HEADERS") } else { None };
+    let headers = of_exporter("HEADERS", pairs).filter(|_| is_hidden);
     let exporter = SpanExporter::builder()
         .with_http()
         .with_endpoint(endpoint()?)

@@ -21,6 +21,8 @@ use crate::model::{CallRecord, Event, Exit};
 
 /// A large plan ends spans in bursts that would overflow the library's default queue.
 const QUEUE: usize = 65_536;
+/// The library allocates the whole queue at once.
+const LARGEST_QUEUE: usize = 4 * QUEUE;
 
 pub struct Spans {
     provider: SdkTracerProvider,
@@ -64,7 +66,11 @@ fn provider(failed: Arc<AtomicBool>) -> anyhow::Result<SdkTracerProvider> {
     let exporter =
         CheckedExporter { exporter: settings::exporter()?, longest_value: settings::longest_value(), failed };
     let queue = settings::number("OTEL_BSP_MAX_QUEUE_SIZE").filter(|size| *size > 0).unwrap_or(QUEUE);
-    let batches = BatchConfigBuilder::default().with_max_queue_size(queue).build();
+    // The library reads these itself, but its warnings are not shown.
+    for name in ["OTEL_BSP_SCHEDULE_DELAY", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE"] {
+        settings::number::<u64>(name);
+    }
+    let batches = BatchConfigBuilder::default().with_max_queue_size(queue.min(LARGEST_QUEUE)).build();
     let provider = SdkTracerProvider::builder()
         .with_span_processor(BatchSpanProcessor::builder(exporter).with_batch_config(batches).build())
         .with_resource(settings::resource())

@@ -38,6 +38,7 @@ const KNOWN: &[(&str, &str)] = &[
     ("sslcrldir", "PGSSLCRLDIR"),
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
+    ("sslpassword", ""),
     ("sslcertmode", "PGSSLCERTMODE"),
     ("sslsni", "PGSSLSNI"),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
@@ -49,7 +50,6 @@ const KNOWN: &[(&str, &str)] = &[
     // Without effect.
     ("client_encoding", ""),
     ("sslcompression", ""),
-    ("sslpassword", ""),
     ("krbsrvname", ""),
     ("gsslib", ""),
     ("gssdelegation", ""),
@@ -134,7 +134,8 @@ impl Parameters {
         let folder = variable("PGSYSCONFDIR").unwrap_or_else(|| "/etc/postgresql-common".into());
         let shared = Some(root.join(folder).join("pg_service.conf")).filter(|file| file.exists());
         for file in own.into_iter().chain(shared) {
-            let text = std::fs::read_to_string(&file).or_failed(|| format!("cannot read {}", file.display()))?;
+            let bytes = std::fs::read(&file).or_failed(|| format!("cannot read {}", file.display()))?;
+            let text = String::from_utf8_lossy(&bytes);
             let mut lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
             if !lines.any(|(_, line)| line.starts_with(&format!("[{service}]"))) {
                 continue;

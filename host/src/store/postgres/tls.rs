@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pkcs8::{Document, EncryptedPrivateKeyInfo};
 use rustls::ClientConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
@@ -138,12 +139,8 @@ fn identity(parameters: &Parameters, root: &Path, provider: &CryptoProvider) -> 
     let load = || {
         let key = file(parameters, "sslkey", "postgresql.key", root)
             .ok_or_else(|| Problem::invalid(format!("{} has no key", certificate.display())).hint("set sslkey"))?;
-        let bytes = std::fs::read(&key).or_failed(|| format!("cannot read sslkey {}", key.display()))?;
-        let parsed = PrivateKeyDer::from_pem_slice(&bytes).ok().or_else(|| PrivateKeyDer::try_from(bytes).ok());
-        let signer = parsed.and_then(|key| provider.key_provider.load_private_key(key).ok()).ok_or_else(|| {
-            Problem::invalid(format!("sslkey {} is encrypted, or no private key", key.display()))
-                .hint("`openssl pkey -in KEY -out COPY` writes a copy without a password")
-        })?;
+        let signer = provider.key_provider.load_private_key(private_key(&key, parameters.get("sslpassword"))?);
+        let signer = signer.or_failed(|| format!("cannot use sslkey {}", key.display()))?;
         let chain: Vec<CertificateDer> = read_all(&certificate)?;
         if chain.is_empty() {
             return Err(Problem::invalid(format!("sslcert {} holds no certificate", certificate.display())));
@@ -159,4 +156,21 @@ fn identity(parameters: &Parameters, root: &Path, provider: &CryptoProvider) -> 
         }
         loaded => loaded.map(Some),
     }
+}
+
+fn private_key(file: &Path, password: Option<&str>) -> Result<PrivateKeyDer<'static>> {
+    let bytes = std::fs::read(file).or_failed(|| format!("cannot read sslkey {}", file.display()))?;
+    let fault = |cause: &str| {
+        Problem::invalid(format!("sslkey {} {cause}", file.display()))
+            .hint("`openssl pkey -in KEY -out COPY` writes a copy without a password")
+    };
+    let labelled = std::str::from_utf8(&bytes).ok().and_then(|text| Document::from_pem(text).ok());
+    let der = labelled.as_ref().map_or(&bytes[..], |(_, document)| document.as_bytes());
+    if let Ok(encrypted) = EncryptedPrivateKeyInfo::try_from(der) {
+        let password = password.ok_or_else(|| fault("is encrypted, and sslpassword is not set"))?;
+        let key = encrypted.decrypt(password).map_err(|_| fault("cannot be decrypted with sslpassword"))?;
+        return Ok(PrivateKeyDer::Pkcs8(key.as_bytes().to_vec().into()));
+    }
+    let plain = PrivateKeyDer::from_pem_slice(&bytes).ok().or_else(|| PrivateKeyDer::try_from(bytes).ok());
+    plain.ok_or_else(|| fault("is no private key, or is encrypted in another way than PKCS #8 with AES"))
 }

@@ -190,7 +190,12 @@ pub fn explain(machine: &Machine, stderr: &str, said: &str) -> Problem {
             ssh.destination
         ))
     } else if refused_keys(stderr) {
-        unreachable(said).hint("Lectern never asks for a password: set the machine's `key`, or load one into ssh-agent")
+        unreachable(said).hint(match &ssh.key {
+            Some(key) => {
+                format!("check that {key} is authorised there, has mode 0600, and is in ssh-agent if encrypted")
+            }
+            None => "Lectern never asks for a password: set the machine's `key`, or load one into ssh-agent".into(),
+        })
     } else {
         unreachable(said)
     }
