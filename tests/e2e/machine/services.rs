@@ -6,7 +6,9 @@ use super::debian::debian;
 #[test]
 fn a_service_that_dies_soon_after_its_start_fails_with_that_attempts_log() {
     let Some(debian) = debian() else { return };
-    let unit = r#""[Service]\nRestart=always\nExecStart=sh -c 'sleep 0.3; cat /run/cause; exit 1'\n""#;
+    // A stop that meets a restart can miss the shell, and then waits for its timeout.
+    let unit =
+        r#""[Service]\nRestart=always\nTimeoutStopSec=1\nExecStart=sh -c 'sleep 0.3; cat /run/cause; exit 1'\n""#;
     let project = debian.declare("service", &format!("name: frail, running: true, unit: {unit}"));
     debian.sh("echo the first cause >/run/cause");
     project.run("apply --yes").exits(1).says("did not stay up").says("the first cause");
