@@ -29,6 +29,7 @@ pub struct Call<'a> {
     pub is_triggered: bool,
     /// Whether the module has seen to `failed_when`, `until`, `ignore_errors` and `environment`.
     pub has_own_outcome: bool,
+    pub has_own_environment: bool,
     pub steps: Vec<Step>,
     pub result: Vec<(String, Expr)>,
 }
@@ -67,6 +68,7 @@ impl<'a> Call<'a> {
             conditions,
             is_triggered,
             has_own_outcome: false,
+            has_own_environment: false,
             steps,
             result,
         })
@@ -107,7 +109,7 @@ impl<'a> Call<'a> {
         if self.task.get("until").or(self.task.get("retries")).is_some() {
             self.note("this is tried once; `until` and `retries` are not carried over");
         }
-        if self.cx.keyword("environment").is_some() {
+        if self.cx.keyword("environment").is_some() && !self.has_own_environment {
             self.note("`environment` is carried over only for commands");
         }
         Ok(())
@@ -159,6 +161,11 @@ impl<'a> Call<'a> {
     /// `names` are the spellings of one argument.
     pub fn take(&mut self, names: &str) -> Option<Expr> {
         self.arguments.extract_if(.., |(name, _)| is_among(name, names)).last().map(|(_, value)| value)
+    }
+
+    /// Looks at arguments without taking them.
+    pub fn given(&self, names: &str) -> impl Iterator<Item = &Expr> {
+        self.arguments.iter().filter(move |(name, _)| is_among(name, names)).map(|(_, value)| value)
     }
 
     pub fn needed(&mut self, names: &str) -> Carried<Expr> {

@@ -140,7 +140,7 @@ fn command_line(call: &mut Call) -> Carried<Expr> {
     }
 }
 
-fn environment(call: &mut Call) -> Carried<Option<Expr>> {
+pub fn environment(call: &mut Call) -> Carried<Option<Expr>> {
     let mut all = None;
     for node in call.cx.keywords.iter().filter(|(key, _)| key == "environment").flat_map(|(_, node)| node.items()) {
         all = Some(match (all, call.converter.value(call.cx, node, "environment")?) {

@@ -42,15 +42,8 @@ pub fn find(name: &str) -> Option<Module> {
         "wait_for" => checks::wait_for,
         "assert" => checks::assert,
         "fail" => checks::fail,
-        "package" | "apt" | "dnf" | "yum" | "apk" => packages::package,
         "pacman" => pacman::pacman,
-        "apt_key" => packages::apt_key,
-        "apt_repository" => packages::apt_repository,
-        "deb822_repository" => packages::deb822_repository,
-        "rpm_key" => packages::rpm_key,
         "yum_repository" => yum::repository,
-        "pip" => packages::pip,
-        "npm" => packages::npm,
         "user" => accounts::user,
         "group" => accounts::group,
         "authorized_key" => accounts::authorized_key,
@@ -65,6 +58,6 @@ pub fn find(name: &str) -> Option<Module> {
         "hostname" | "timezone" | "locale_gen" | "apache2_module" | "seboolean" => system::setting,
         "postgresql_db" | "postgresql_user" | "postgresql_privs" => databases::postgresql,
         "mysql_db" | "mysql_user" => databases::mysql,
-        _ => return None,
+        _ => return packages::find(name),
     })
 }

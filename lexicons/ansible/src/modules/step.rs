@@ -18,6 +18,8 @@ pub struct Step {
     pub is_repeated: bool,
     /// Whether its instances are known by their positions.
     pub is_numbered: bool,
+    /// Whether it only prepares for the others, so that its change is not one of the task.
+    pub is_preparation: bool,
 }
 
 impl Step {
@@ -31,6 +33,7 @@ impl Step {
             seeded: None,
             is_repeated: false,
             is_numbered: false,
+            is_preparation: false,
         }
     }
 

@@ -36,7 +36,11 @@ impl Converter {
     ) -> Option<Expr> {
         let name = task.get("register").and_then(Node::text).unwrap_or_default();
         let own = cx.with(Layer::one(Rank::Loop, &name, Ok(Expr::Record(name.clone(), result.to_vec()))));
-        let written = self.conditions(&own, task.get("changed_when")?);
+        // A module may tell it from what its command prints.
+        let written = match task.get("changed_when") {
+            Some(written) => self.conditions(&own, written),
+            None => Ok(entry(result, "changed")?.clone()),
+        };
         let holds = match written.and_then(|it| it.check_writable().map(|()| it)) {
             Ok(Expr::Const(holds)) if holds == false || is_command(action) => return None,
             Ok(holds) if cx.items.is_none() => holds,

@@ -69,6 +69,7 @@ impl Converter {
             && repeat.as_ref().is_some_and(|it| !it.is_map)
             && !conditions.iter().any(Expr::uses_item);
         let success = if handlers.is_empty() { None } else { self.success(cx, &result)? };
+        let preparations: Vec<_> = steps.iter().map(|step| step.is_preparation).collect();
         let mut resources = Vec::new();
         for mut step in steps {
             if success.is_some() && step.kind == "task" && entry(&step.with, "capture").is_none() {
@@ -104,6 +105,8 @@ impl Converter {
                 None => self.project.add(cx.scope, resource),
             });
         }
+        let mut preparations = preparations.into_iter();
+        addresses.retain(|_| preparations.next() == Some(false));
         let notifies = match &success {
             Some(success) => {
                 let changed = declared.clone().unwrap_or_else(|| has_run(action, gate, address, &result));
