@@ -4,6 +4,7 @@ mod faults;
 mod same_includes;
 mod same_machine;
 mod same_modules;
+mod same_packages;
 mod same_runs;
 mod same_values;
 

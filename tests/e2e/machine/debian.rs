@@ -52,8 +52,12 @@ pub fn debian() -> Option<MutexGuard<'static, Debian>> {
 
 /// A machine for one test alone, which ends when it is dropped.
 pub fn own_debian() -> Option<Debian> {
-    let (_, _, image) = (program("systemd-nspawn")?, program("ssh")?, image()?);
-    Some(Debian::boot(&image))
+    own_debian_from(&image()?)
+}
+
+pub fn own_debian_from(image: &Path) -> Option<Debian> {
+    let _ = (program("systemd-nspawn")?, program("ssh")?);
+    Some(Debian::boot(image))
 }
 
 /// The machine's files, which only root can use.
