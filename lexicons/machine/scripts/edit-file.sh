@@ -28,13 +28,15 @@ edit() {
   case $content in '' | *"$nl") whole=$nl$content ending='' ;; *) whole=$nl$content$nl ;; esac
   if [ "$place" != instead ] && [ -z "$again" ] && holds "$text"; then
     return 0
+  elif [ "$place" = start ]; then
+    content=$text$content
   elif [ "$place" = end ]; then
     content=$content$ending$text
   else
     # A last line without an ending may have got one from an earlier edit.
     holds "$old" || old=${old%"$nl"}$cr$nl
     holds "$old" || return
-    above=${whole%"$nl$old"*}
+    if [ -n "$topmost" ]; then above=${whole%%"$nl$old"*}; else above=${whole%"$nl$old"*}; fi
     offset=${#above}
     [ -z "$above" ] || above=${above#"$nl"}$nl
     [ "$place" = before ] || offset=$((offset + ${#old}))

@@ -46,6 +46,7 @@ const SCRIPTS: &[Script] = &[
     files::COPY_FILE,
     files::REWRITE_LINES,
     accounts::LIST_ACCOUNTS,
+    archive::LIST_ARCHIVE,
     archive::STAGE_ARCHIVE,
     archive::PLACE_ARCHIVE,
     asking::ASK_COMMAND,

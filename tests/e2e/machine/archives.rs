@@ -72,13 +72,34 @@ fn archives_that_differ_in_a_file_are_refused() {
     project.run("apply --yes").exits(1).says("another archive has a different app/both").says("`exclude`");
     assert_eq!((listing(&project), project.read("app/both")), ("both".into(), "a\n".into()));
 
-    // Two that come together know their members only afterwards.
+    // Two that come together, in order and side by side.
     project.ok("destroy --yes");
-    project.apply();
-    project.run("apply --yes").exits(1).says("both set the content of `app/both (unpacked)`");
-    assert_eq!(project.read("app/both"), "b\n");
+    project.run("apply --yes").exits(1).says("it and other both set the content of").says("`exclude`");
+    assert_eq!((listing(&project), project.read("app/both")), ("both".into(), "a\n".into()));
+    project.ok("destroy --yes");
+    project.edit("lectern.yaml", "depends_on: [it],", "").run("apply --yes").exits(1).says("app/both (unpacked)");
+    assert_eq!(listing(&project), if project.read("app/both") == "a\n" { "both" } else { "b both" });
+    project.ok("destroy --yes");
     converge(project.edit("lectern.yaml", "b.tgz", "b.tgz, exclude: [both]"));
     assert_eq!(project.read("app/both"), "a\n");
+}
+
+#[test]
+fn a_plan_says_what_a_new_version_deletes() {
+    for origin in ["source: a.tgz", "from: a.tgz"] {
+        let project = local(&format!("  it: {{ kind: machine.archive, with: {{ path: app, {origin}, strip: 1 }} }}"));
+        converge(pack(project.write("app/found", ""), "a.tgz", "mkdir -p v1/d; cd v1; touch found stays old d/a.md"));
+        pack(&project, "a.tgz", "mkdir -p v2/d; cd v2; touch stays new d/a.md");
+        project.ok("plan").says("what the new archive lacks in app").says(r#"paths = ["old"]"#).never_says("any_of");
+        project.edit("lectern.yaml", "strip", "exclude: ['*.md'], strip");
+        project.ok("plan").says(r#"paths = ["d/a.md", "old"]"#);
+        converge(&project);
+        assert_eq!(listing(&project), "d found new stays");
+        pack(&project, "a.tgz", "mkdir v3; cd v3; touch stays new more").ok("plan").never_says("lacks");
+
+        project.edit("lectern.yaml", origin, "url: 'file:///not/fetched.tgz'");
+        project.ok("plan").says(r#"any_of = ["new", "stays"]"#).says("is deleted unless the new archive has it");
+    }
 }
 
 #[test]

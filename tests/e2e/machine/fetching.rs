@@ -31,7 +31,7 @@ fn a_checkout_is_pinned_by_the_plan_and_keeps_local_work() {
 
     project.edit("lectern.yaml", "rev: v1", "rev: main");
     let before = debian.snapshot();
-    project.ok("plan --out ../plan");
+    project.ok("plan --out ../plan").says("tracked files that the new commit lacks are deleted");
     assert!(debian.snapshot() == before, "planning fetched");
     commit(&debian, "/srv/lib", "three");
     project.run("apply ../plan").exits(4);

@@ -96,6 +96,21 @@ fn the_firewall_lives_on_debian_and_never_cuts_off_the_connection() {
 
     the_connection_is_followed_over_ipv6_and_through_rules_written_by_hand(&debian);
     a_rule_is_known_by_its_verdict_and_in_any_case(&debian);
+    a_comment_may_be_a_keyword_and_outlasts_a_new_verdict(&debian);
+}
+
+fn a_comment_may_be_a_keyword_and_outlasts_a_new_verdict(debian: &Debian) {
+    debian.sh("ufw allow from 10.6.0.3 comment 'by hand'");
+    let rules = rule("log", "from: 10.6.0.1, comment: log")
+        + &rule("in", "from: 10.6.0.2, comment: in")
+        + &rule("kept", "from: 10.6.0.3, rule: limit");
+    let project = debian.project(&rules);
+    converge(&project);
+    let added = debian.sh("ufw show added");
+    for rule in ["10.6.0.1 comment 'log '", "10.6.0.2 comment 'in '", "limit from 10.6.0.3 comment 'by hand'"] {
+        assert!(added.contains(rule), "{added}");
+    }
+    project.edit("lectern.yaml", "comment: in", "route: true, comment: in").run("plan").exits(1).says("a direction");
 }
 
 fn a_rule_is_known_by_its_verdict_and_in_any_case(debian: &Debian) {

@@ -226,8 +226,12 @@ impl Performer {
     /// Queues what a lexicon reports for the journal. The future passes it on once it is durable.
     fn accept(&self, batch: &mut [Work], report: ApplyUpdate, started: Instant) -> Option<BoxFuture<'static, ()>> {
         match report {
-            ApplyUpdate::Checkpoint { position, recorded, saved } => {
+            ApplyUpdate::Checkpoint { position, mut recorded, saved } => {
                 let work = &mut batch[position];
+                if let Err(clash) = self.late_holdings.note_settings(&work.observed, &mut recorded) {
+                    _ = saved.send(Err(clash));
+                    return None;
+                }
                 if let Some(record) = &mut work.record {
                     sealing::checkpoint(&self.workspace, &work.observed, record, &recorded);
                 }

@@ -31,6 +31,7 @@ pub const EDIT_FILE: Script = Script {
         Text("backup"),
         Text("nofollow"),
         Text("again"),
+        Text("topmost"),
         File("old"),
         Hidden("size"),
         Stdin("text"),
@@ -72,6 +73,7 @@ fn shortened(digest: &str) -> String {
 
 /// Where new lines go.
 pub enum Place {
+    Start,
     End,
     Before(usize),
     After(usize),
@@ -233,18 +235,21 @@ impl Document {
         open.filter(|index| test(&String::from_utf8_lossy(self.bytes(*index)))).collect()
     }
 
-    pub fn last_match(&self, pattern: &Option<Pattern>) -> Option<usize> {
-        pattern.as_ref().and_then(|pattern| self.find(|line| pattern.0.is_match(line)).pop())
+    /// The last line that the pattern matches, or the `first`.
+    pub fn matched(&self, pattern: &Option<Pattern>, first: bool) -> Option<usize> {
+        let lines = self.find(|line| pattern.as_ref().is_some_and(|pattern| pattern.0.is_match(line)));
+        if first { lines.first() } else { lines.last() }.copied()
     }
 
-    /// Next to the last line that either pattern matches, or else at the end.
-    pub fn place(&self, before: &Option<Pattern>, after: &Option<Pattern>) -> Place {
-        self.last_match(before).map(Place::Before).or(self.last_match(after).map(Place::After)).unwrap_or(Place::End)
+    /// Next to the line that either pattern picks.
+    pub fn place(&self, before: &Option<Pattern>, after: &Option<Pattern>, first: bool) -> Option<Place> {
+        self.matched(before, first).map(Place::Before).or(self.matched(after, first).map(Place::After))
     }
 
     /// Puts `text`, which is whole lines, in place.
     pub fn edit(&self, cx: &Context, place: &Place, text: Input<String>) -> Step {
         let (word, lines) = match place {
+            Place::Start => ("start", 0..0),
             Place::End => ("end", 0..0),
             Place::Before(index) => ("before", *index..index + 1),
             Place::After(index) => ("after", *index..index + 1),
@@ -271,6 +276,10 @@ impl Document {
 }
 
 impl Place {
+    pub fn edge(at_start: bool) -> Self {
+        if at_start { Self::Start } else { Self::End }
+    }
+
     /// Insertions go first, while the lines that they are placed by are still there.
     pub fn turns(&self) -> usize {
         usize::from(matches!(self, Self::Instead(_)))

@@ -27,10 +27,15 @@ pub struct Block {
     comment: Option<OneLine>,
     /// What ends a comment in the file, such as `-->`.
     comment_end: Option<OneLine>,
+    /// The whole first and last line, for markers of another form.
+    markers: Option<[OneLine; 2]>,
     /// A regular expression. A new block goes before its last match, or at the end if there is none.
     before: Option<Pattern>,
     /// A regular expression. A new block goes after its last match, or at the end if there is none.
     after: Option<Pattern>,
+    /// Puts a new block at the start of the file.
+    #[serde(default)]
+    at_start: bool,
     /// A command that must accept the edited file before it replaces the old. `%s` or `"$1"` is the staged file.
     validate: Option<Input<String>>,
     /// Keeps the file as it was beside it, as `PATH.TIMESTAMP~`.
@@ -51,6 +56,9 @@ impl Block {
     }
 
     fn markers(&self, cx: &Context) -> Markers {
+        if let Some(markers) = &self.markers {
+            return markers.each_ref().map(|marker| marker.trim().into());
+        }
         let (start, end) = (self.comment.as_deref().unwrap_or("#"), self.comment_end.as_deref().unwrap_or(""));
         ["BEGIN", "END"].map(|word| format!("{start} {word} {} {end}", self.marker(cx)).trim().into())
     }
@@ -78,7 +86,8 @@ impl Block {
                 .flat_map(|line| [line, "\n"])
                 .collect()
         });
-        let place = lines.clone().map_or_else(|| document.place(&self.before, &self.after), Place::Instead);
+        let place = lines.clone().map(Place::Instead).or_else(|| document.place(&self.before, &self.after, false));
+        let place = place.unwrap_or(Place::edge(self.at_start));
         let mut draft = Draft { is_new: lines.is_none(), turns: place.turns(), ..Draft::default() };
         let ignored = lines.is_some() && cx.subject.ignores("/content");
         let after = json!({"content": hidden_if(document.secret, json!(text))});
@@ -108,16 +117,28 @@ impl Resource for Block {
     }
 
     fn claims(&self, cx: &Context) -> Result<Vec<String>> {
-        at_most_one(&[("before", self.before.is_some()), ("after", self.after.is_some())])?;
+        at_most_one(&[
+            ("before", self.before.is_some()),
+            ("after", self.after.is_some()),
+            ("at_start", self.at_start),
+        ])?;
+        for (field, value) in [("marker", &self.marker), ("comment", &self.comment), ("comment_end", &self.comment_end)]
+        {
+            at_most_one(&[("markers", self.markers.is_some()), (field, value.is_some())])?;
+        }
         let markers = self.markers(cx);
+        let name = if self.markers.is_some() { markers[0].clone() } else { self.marker(cx) };
         match &self.content {
+            _ if markers[0] == markers[1] || markers.contains(&String::new()) => {
+                Err(invalid("markers", "the two markers must differ, and neither may be empty"))
+            }
             None if !cx.absent => Err(invalid("content", "`content` is needed, unless `state` is `absent`")),
             Some(Input::Known(text)) if text.lines().any(|line| markers.iter().any(|marker| line.trim() == marker)) => {
                 Err(invalid("content", "`content` holds one of the block's own markers")
                     .hint("choose another `marker`"))
             }
             Some(Input::Known(text)) if text.contains('\0') => Err(invalid("content", "`content` holds a NUL")),
-            _ => Ok(vec![self.path.part_claim(&format!("block {}", self.marker(cx)))]),
+            _ => Ok(vec![self.path.part_claim(&format!("block {name}"))]),
         }
     }
 

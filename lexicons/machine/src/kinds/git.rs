@@ -93,6 +93,19 @@ struct Checkout {
 }
 
 impl Checkout {
+    /// What checking out `commit` takes away. A plan fetches nothing, so it cannot name the files that the commit lacks.
+    fn losses(&self, commit: &Input<String>, force: bool) -> String {
+        let moves = commit.known() != Some(&self.commit);
+        let edits = format!("the edits of {} are discarded", Vec::from_iter(self.edited.lines()).join(", "));
+        let losses = [
+            (moves, "tracked files that the new commit lacks are deleted"),
+            (moves && force, "untracked files in its way are replaced"),
+            (force && !self.edited.is_empty(), &edits),
+            (moves && force && self.work.contains("commits"), "local commits are left behind"),
+        ];
+        Vec::from_iter(losses.into_iter().filter(|(applies, _)| *applies).map(|(_, loss)| loss)).join("; ")
+    }
+
     /// What it still needs besides the commit of the ref `name`.
     fn lacks(&self, name: Option<&str>) -> Vec<String> {
         let tag =
@@ -198,6 +211,9 @@ impl Git {
         let mut draft = Draft { is_new: !exists, ..Draft::default() };
         draft.output("commit", json!(commit));
         if draft.compare(cx, &self.path, before, Some(json!({"repo": repo, "commit": commit, "modified": false}))) {
+            if let Some(losses) = Some(checkout.losses(&commit, self.force)).filter(|it| exists && !it.is_empty()) {
+                draft.note(&losses);
+            }
             let step = CHECK_OUT.step().text("path", &*self.path).input("commit", &Some(commit));
             let step = step.input("ref", &Some(name.map_or(Input::Unknown, Input::Known))).flag("force", self.force);
             draft.effect(

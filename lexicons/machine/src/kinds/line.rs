@@ -26,6 +26,12 @@ pub struct Line {
     before: Option<Pattern>,
     /// A regular expression. A new line goes after its last match, or at the end if there is none.
     after: Option<Pattern>,
+    /// Puts a new line at the start of the file.
+    #[serde(default)]
+    at_start: bool,
+    /// `match`, `before` and `after` pick their first match, and not their last.
+    #[serde(default)]
+    first_match: bool,
     /// A command that must accept the edited file before it replaces the old. `%s` or `"$1"` is the staged file.
     validate: Option<Input<String>>,
     /// Keeps the file as it was beside it, as `PATH.TIMESTAMP~`.
@@ -84,14 +90,17 @@ impl Line {
         let matches_itself =
             self.pattern.as_ref().zip(self.text()).is_some_and(|(pattern, line)| pattern.0.is_match(line));
         // A line that its own pattern does not match has replaced all that it is going to.
-        let found = document.last_match(&self.pattern).filter(|_| matches_itself || same.is_none()).or(same);
+        let found =
+            document.matched(&self.pattern, self.first_match).filter(|_| matches_itself || same.is_none()).or(same);
         let ignores = cx.subject.ignores("/line");
         let current = match (found, Self::recorded(cx)) {
             (None, Some(recorded)) if ignores => document.lines_of(cx, &recorded)?.pop(),
             (None, _) if !ignores => Self::released_line(cx, document, file),
             _ => found,
         };
-        let place = current.map_or_else(|| document.place(&self.before, &self.after), |at| Place::Instead(at..at + 1));
+        let place = current.map(|at| Place::Instead(at..at + 1));
+        let place = place.or_else(|| document.place(&self.before, &self.after, self.first_match));
+        let place = place.unwrap_or(Place::edge(self.at_start));
         let mut draft = Draft { is_new: current.is_none(), turns: place.turns(), ..Draft::default() };
 
         let ignored = current.filter(|_| ignores).map(|at| document.line(at));
@@ -124,7 +133,8 @@ impl Line {
             }
             let text = line.clone().map(|line| format!("{line}\n"));
             let beside_a_block = !cx.objects.custody.changing_parts.is_empty();
-            draft.effect(document.edit(cx, &place, text).flag("backup", self.backup).flag("again", beside_a_block));
+            let step = document.edit(cx, &place, text).flag("topmost", self.first_match);
+            draft.effect(step.flag("backup", self.backup).flag("again", beside_a_block));
         }
         Ok(draft)
     }
@@ -155,7 +165,11 @@ impl Resource for Line {
     }
 
     fn claims(&self, cx: &Context) -> Result<Vec<String>> {
-        at_most_one(&[("before", self.before.is_some()), ("after", self.after.is_some())])?;
+        at_most_one(&[
+            ("before", self.before.is_some()),
+            ("after", self.after.is_some()),
+            ("at_start", self.at_start),
+        ])?;
         if self.line.is_none() && !(cx.absent && self.pattern.is_some()) {
             return Err(invalid("line", "`line` is needed, unless `match` and `state: absent` are set"));
         }

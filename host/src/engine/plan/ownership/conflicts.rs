@@ -95,7 +95,7 @@ fn other_forms<'a>(wanted: &'a Wanted<'a>, key: &'a str) -> impl Iterator<Item =
 }
 
 /// Up to its form, since what follows may be part of a file's content.
-pub(super) fn shown(name: &str) -> String {
+pub(crate) fn shown(name: &str) -> String {
     let place = name.split(':').next().unwrap_or(name);
     let text = percent_encoding::percent_decode_str(place.strip_prefix("./").unwrap_or(place));
     format!("`{}`", text.decode_utf8_lossy())

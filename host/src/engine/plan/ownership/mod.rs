@@ -17,6 +17,7 @@ mod unplanned;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+pub(crate) use conflicts::shown as shown_name;
 use serde::Deserialize;
 pub(crate) use transfer::Transfer;
 

@@ -29,8 +29,12 @@ pub struct Member {
 }
 
 impl Member {
-    fn is_directory(&self) -> bool {
+    pub fn is_directory(&self) -> bool {
         self.is.starts_with(DIRECTORY)
+    }
+
+    fn content(&self) -> String {
+        files::sha256(&self.is)[..16].into()
     }
 
     fn form(&self) -> Form {
@@ -99,9 +103,20 @@ fn listed(word: &str, path: &str) -> String {
 }
 
 /// What goes unless the next archive has it too.
+pub fn own<'m>(
+    cx: &Context,
+    top: &str,
+    members: &'m Members,
+) -> impl DoubleEndedIterator<Item = (&'m String, &'m Member)> {
+    members.iter().filter(|(path, member)| member.made && !is_needed(cx, top, path))
+}
+
+/// The list that removes what is its [`own`].
 pub fn superseded(cx: &Context, top: &str, members: &Members) -> String {
-    let own = members.iter().rev().filter(|(path, member)| member.made && !is_needed(cx, top, path));
-    own.map(|(path, member)| listed(if member.is_directory() { "d" } else { "-" }, path)).collect()
+    own(cx, top, members)
+        .rev()
+        .map(|(path, member)| listed(if member.is_directory() { "d" } else { "-" }, path))
+        .collect()
 }
 
 /// The paths that it made and that are still there, and the list that removes them.
@@ -160,13 +175,21 @@ pub async fn altered<'m>(cx: &Context<'_>, top: &str, members: &'m Members) -> R
 pub fn report(cx: &Context, top: &str, members: &Members, altered: &BTreeMap<&str, bool>) {
     for (path, member) in members.iter().filter(|(_, member)| !member.is_directory()) {
         let mut object = needed(false);
-        object.sets.insert("content".into(), files::sha256(&member.is)[..16].into());
+        object.sets.insert("content".into(), member.content());
         cx.objects.hold(unpacked_name(top, path), object);
     }
     for (path, _) in altered.iter().filter(|(_, exists)| !**exists) {
         // Only a missing one is named as itself, which is when it meets a `state: absent`.
         cx.objects.need(names::node(&format!("{top}/{path}"), members[*path].form()), needed(false));
     }
+}
+
+/// The same for a checkpoint, so that the host refuses a member that another archive of this run has placed.
+pub fn contents(cx: &Context, top: &str, members: &Members) -> Json {
+    let files = members.iter().filter(|(_, member)| !member.is_directory());
+    files
+        .map(|(path, member)| (cx.objects.key(&unpacked_name(top, path)), json!({"content": member.content()})))
+        .collect()
 }
 
 /// Keeps the host's word to remove what another resource made, and passed on, from taking a member along.

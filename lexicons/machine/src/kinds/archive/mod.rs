@@ -1,11 +1,13 @@
 //! An archive, unpacked. One effect unpacks it in a private folder, where the lexicon notes what it holds, and the next
 //! moves that into place.
 
+mod dropped;
 mod members;
 
 use std::collections::BTreeMap;
 
-use lectern_sdk::{Change, Input, Json, Problem, Result, Subject, Value, json, unknown};
+pub use dropped::LIST_ARCHIVE;
+use lectern_sdk::{Change, Input, Json, Problem, ProblemKind, Result, Subject, Value, json, unknown};
 use members::{Members, abridged, altered, folders_in, remains, superseded, with_members};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -211,7 +213,7 @@ impl Archive {
         let earlier = if cx.secret(&["/url"]) { origin.clone() } else { cx.recorded_with_marks("origin") };
         let (mut before, after) = (shown(recorded, &earlier), shown(&settings, &origin));
         if !altered.is_empty() {
-            before["altered"] = abridged(&Vec::from_iter(altered.into_keys()));
+            before["altered"] = abridged(&Vec::from_iter(altered.keys().copied()));
         }
         let before = members.map(|_| before);
         draft.is_new = members.is_none();
@@ -219,6 +221,10 @@ impl Archive {
         // A trigger, an interruption and a new secret address show as no difference.
         if !draft.compare(cx, &title, before, Some(after.clone())) {
             draft.run(&title, after);
+        }
+        let is_the_same = settings == *recorded && checksum.is_some() && !cx.interrupted();
+        if let Some(members) = members.filter(|_| !is_the_same && !is_done) {
+            self.show_dropped(cx, top, members, &altered, draft).await?;
         }
         let old = members.map(|members| superseded(cx, top, members)).unwrap_or_default();
         draft.pause = Some(draft.effects.len());
@@ -317,8 +323,14 @@ impl Resource for Archive {
             let new = self.survey(&cx, &format!("{top}/{}/ready", staging(&cx)), top, &old).await?;
             // Until the move has ended, either may be there.
             let both = old.into_iter().chain(new.clone()).collect();
-            let unfinished = json!({"token": token(&cx), "folders": cx.recorded("folders")});
-            subject.checkpoint(with_members(unfinished, top, &both)).map(|()| new)
+            let sets = members::contents(&cx, top, &new);
+            let unfinished = json!({"token": token(&cx), "folders": cx.recorded("folders"), "x-sets": sets});
+            match subject.checkpoint(with_members(unfinished, top, &both)) {
+                Err(clash) if clash.kind == ProblemKind::Invalid => {
+                    Err(Problem::failed(clash.message).hint("leave it out of one of them with `exclude`"))
+                }
+                saved => saved.map(|()| new),
+            }
         };
         let members = match survey.await {
             Ok(members) => members,

@@ -91,7 +91,23 @@ fn remove(cx: &Context, traffic: &Traffic, found: &[&Stored], likely: Verdict) -
     (draft, commands)
 }
 
+/// ufw looks for its keywords among all its arguments, so such a comment gets a space, which is not compared.
+fn as_argument(comment: &str) -> String {
+    match comment {
+        "in" | "out" | "log" | "log-all" | "delete" => format!("{comment} "),
+        _ if comment.starts_with('-') => format!(" {comment}"),
+        _ => comment.into(),
+    }
+}
+
 impl UfwRule {
+    /// For a `route`, ufw looks for the direction in the text of the whole command.
+    fn comment_reads_as_a_direction(&self) -> bool {
+        let text = format!(" {}", as_argument(self.comment.as_deref().unwrap_or_default()));
+        let phrases = if self.interface.is_some() { [" in on ", " out on "] } else { [" in ", " out "] };
+        self.route && phrases.iter().any(|phrase| text.contains(phrase))
+    }
+
     fn verdict(&self) -> Verdict {
         let rule = ["allow", "deny", "reject", "limit"][self.rule.unwrap_or_default() as usize];
         Verdict { rule: rule.into(), log: self.log.then(|| "log".into()) }
@@ -148,6 +164,9 @@ impl UfwRule {
             () if self.comment.as_ref().is_some_and(|comment| comment.contains('\'') || comment.starts_with('-')) => {
                 Err(invalid("comment", "ufw takes no comment that holds a `'` or starts with a `-`"))
             }
+            () if self.comment_reads_as_a_direction() => {
+                Err(invalid("comment", "with `route`, ufw would take this comment's `in` or `out` for a direction"))
+            }
             () => Ok(traffic),
         }
     }
@@ -184,10 +203,11 @@ impl UfwRule {
             rule.sets.extend(self.comment.as_ref().map(|comment| ("comment".into(), comment.to_string())));
             cx.objects.hold(object(traffic), rule);
         }
-        let after = fields([("rule", json!(verdict.rule)), ("log", json!(self.log)), ("comment", json!(self.comment))]);
+        let comment = self.comment.as_deref().map(str::trim);
+        let after = fields([("rule", json!(verdict.rule)), ("log", json!(self.log)), ("comment", json!(comment))]);
         let describe = |it: &&Stored| {
             only_declared(
-                json!({"rule": it.verdict.rule, "log": it.verdict.log.is_some(), "comment": it.comment}),
+                json!({"rule": it.verdict.rule, "log": it.verdict.log.is_some(), "comment": it.comment.trim()}),
                 &after,
             )
         };
@@ -197,14 +217,14 @@ impl UfwRule {
         if !draft.compare(cx, &declared.describe(), before, Some(after)) {
             return Ok(draft);
         }
+        // ufw replaces the whole rule, with its comment.
+        let comment = comment.or_else(|| found.iter().map(|rule| rule.comment.trim()).find(|it| !it.is_empty()));
         // `prepend` leaves a rule that exists as it is.
         let prepends = self.first && (draft.is_new || cx.uncertain);
         let adds = !self.first || !found.is_empty() || cx.uncertain;
         for verb in [prepends.then_some(Some("prepend")), adds.then_some(None)].into_iter().flatten() {
             let mut words = declared.words(verb, &verdict);
-            words.extend(
-                self.comment.iter().filter(|it| !it.is_empty()).flat_map(|it| ["comment".into(), it.to_string()]),
-            );
+            words.extend(comment.iter().filter(|it| !it.is_empty()).flat_map(|it| ["comment".into(), as_argument(it)]));
             let blocks = matches!(self.rule, Some(Rule::Deny | Rule::Reject));
             if blocks {
                 check_connection(cx, |command| command.texts("rule", &words)).await?;
