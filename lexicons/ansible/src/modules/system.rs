@@ -1,6 +1,8 @@
-//! Services, schedules, the kernel and the firewall.
+//! Services, schedules, the firewall and the machine's settings.
 
+use super::shell::{SYSTEM, Shell};
 use super::{Call, Step};
+use crate::read::yaml::Node;
 use crate::values::expr::{Expr, NULL};
 use crate::values::possible::as_text;
 use crate::{Carried, is_among};
@@ -10,9 +12,26 @@ const SET_JOB: &str = r#"$0 == ENVIRON["MARK"] { print; print ENVIRON["JOB"]; ge
 { print }
 END { if (!found) print ENVIRON["MARK"] "\n" ENVIRON["JOB"] }"#;
 
+/// Whether the task's file reads the `status` of its result. That takes a probe, which most tasks can do without.
+fn is_status_read(call: &Call) -> bool {
+    let Some(name) = call.task.get("register").and_then(Node::text) else { return false };
+    let file = call.cx.place.rsplit_once(':').map_or("", |(file, _)| file);
+    let text = call.converter.files.text(file).unwrap_or_default();
+    [".status", "['status']", "[\"status\"]"].iter().any(|part| text.contains(&format!("{name}{part}")))
+}
+
 pub fn service(call: &mut Call) -> Carried<()> {
     call.ignore("use");
     call.leave("sleep no_block");
+    let name = call.take("name service unit");
+    if let Some(name) = name.clone().filter(|_| !call.is_triggered && is_status_read(call)) {
+        if call.user.is_some() || call.task.get("until").is_some() {
+            return Err("the `status` of a service has no counterpart beside `until` or `become_user`".into());
+        }
+        call.result.push(("status".into(), call.output("json")));
+        let probe = Shell::about(call, SYSTEM, "name", name).probe("show_unit");
+        call.add(probe)?;
+    }
     if call.switch("daemon_reload daemon-reload", false)? {
         let is_current = "! systemctl show --property=NeedDaemonReload '*' | grep -q =yes";
         let reload = Expr::from("systemctl daemon-reload");
@@ -22,7 +41,7 @@ pub fn service(call: &mut Call) -> Carried<()> {
             Step::command(reload).field("unless", Some(is_current.into()))
         })?;
     }
-    let Some(name) = call.take("name service unit") else { return Ok(()) };
+    let Some(name) = name else { return Ok(()) };
     let (enabled, masked, states) = (call.flag("enabled"), call.flag("masked"), call.cases("state", "")?);
     let systemctl = |verb: &str| Expr::fill("systemctl @ -- @", [verb.into(), name.clone().quoted()]);
     // A unit has one resource, so a handler or a later task becomes a command.
@@ -112,38 +131,6 @@ pub fn cron(call: &mut Call) -> Carried<()> {
         call.add(step.field("env", Some(variables)).only_if(when))?;
     }
     Ok(())
-}
-
-pub fn sysctl(call: &mut Call) -> Carried<()> {
-    let (key, value, state) = (call.needed("name key")?, call.take("value val"), call.state("present absent")?);
-    let is_live = call.switch("sysctl_set", false)? | call.switch("reload", true)?;
-    let value =
-        value.map(|it| if let Expr::Const(lectern_sdk::Json::Bool(flag)) = it { u8::from(flag).into() } else { it });
-    let path = call.take("sysctl_file").unwrap_or("/etc/sysctl.conf".into());
-    let escaped = key.literal().map_or(key.clone().filter("regex_escape", []), |it| regex_lite::escape(&it).into());
-    let line = value.clone().map(|value| Expr::fill("@=@", [key.clone(), value]));
-    let step = Step { identity: Some(key.clone()), ..Step::new("line") }.field("path", Some(path));
-    call.add(step.fields([
-        ("match", Some(Expr::fill(r"^\s*@\s*=", [escaped]))),
-        ("line", line),
-        ("state", state.clone()),
-    ]))?;
-    let is_present = state.map_or(true.into(), |state| state.binary("==", "present"));
-    if is_live && is_present != false.into() {
-        call.add(
-            Step::about("sysctl", "key", key)
-                .fields([("value", value), ("persist", Some(false.into()))])
-                .only_if(is_present),
-        )?;
-    }
-    Ok(())
-}
-
-pub fn mount(call: &mut Call) -> Carried<()> {
-    let step = Step::about("mount", "path", call.needed("path name")?);
-    let step = call.pass(step, "source/src fstype options/opts").field("state", call.state("mounted=present absent")?);
-    call.leave("dump passno");
-    call.add(step)
 }
 
 pub fn ufw(call: &mut Call) -> Carried<()> {
