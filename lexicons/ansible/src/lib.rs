@@ -19,6 +19,7 @@ type Carried<T> = Result<T, String>;
 async fn convert(subject: Subject, path: String) -> lectern_sdk::Result<Json> {
     let mut converter = walk::Converter::new(subject, &path).map_err(Problem::invalid)?;
     converter.playbook(&path, &walk::Context::default()).map_err(Problem::invalid)?;
+    converter.finish();
     Ok(write::conversion(converter))
 }
 

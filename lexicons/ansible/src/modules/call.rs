@@ -19,7 +19,7 @@ pub struct Call<'a> {
     pub cx: &'a Context,
     pub task: &'a Node,
     pub module: &'a str,
-    address: &'a Address,
+    pub address: &'a Address,
     arguments: Vec<(String, Expr)>,
     pub free_form: Option<Expr>,
     /// `become_user`, until the module takes it.
@@ -49,11 +49,13 @@ impl<'a> Call<'a> {
         for (name, node) in action.arguments.entries() {
             let value =
                 if name == "that" { converter.conditions(cx, node)? } else { converter.value(cx, node, name)? };
+            let value = converter.with_changes_marked(value);
             arguments.retain(|(known, _)| known != name);
             arguments.extend((value != NULL).then(|| (name.clone(), value)));
         }
         arguments.iter().try_for_each(|(_, value)| value.check_writable())?;
         let free_form = action.free_form.as_ref().map(|node| converter.value(cx, node, "command")).transpose()?;
+        let free_form = free_form.map(|it| converter.with_changes_marked(it));
         let (module, conditions, is_triggered) = (&action.module, gate.conditions.clone(), gate.triggers.is_some());
         let (steps, result) = Default::default();
         Ok(Self {
@@ -95,11 +97,17 @@ impl<'a> Call<'a> {
     }
 
     fn check_outcome(&mut self) -> Carried<()> {
+        // What a probe finds can decide whether it counts as a change.
+        let is_declared = self.steps.iter().all(|it| it.kind == "probe")
+            && is_among(self.module, "stat slurp find")
+            && self.cx.items.is_none()
+            && super::outcomes::own_condition(self, "changed_when").is_ok();
         let mut is_constant = |key: &str| {
             self.task.get(key).map(|it| matches!(self.converter.conditions(self.cx, it), Ok(Expr::Const(_))))
         };
         let failure = is_constant("failed_when");
-        if let Some(key) = ["failed_when", "changed_when"].iter().find(|key| is_constant(key) == Some(false)) {
+        let keys = if is_declared { &["failed_when"][..] } else { &["failed_when", "changed_when"] };
+        if let Some(key) = keys.iter().find(|key| is_constant(key) == Some(false)) {
             return Err(format!("`{key}` has no counterpart for `{}`", self.module));
         }
         if failure.is_some() || self.ignores_errors()? {

@@ -230,7 +230,7 @@ pub fn fail(call: &mut Call) -> Carried<()> {
 
 fn check(call: &mut Call, that: Expr, message: Option<Expr>) -> Carried<()> {
     if call.ignores_errors()? {
-        return Err("`ignore_errors` has no counterpart for a check".into());
+        return super::outcomes::ignored_check(call, that);
     }
     // In `that`, a condition needs no second approval while it is unknown.
     let holds = Expr::all(std::mem::take(&mut call.conditions)).negated();

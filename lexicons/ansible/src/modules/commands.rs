@@ -3,6 +3,7 @@
 use lectern_sdk::Json;
 
 use super::files::with_home;
+use super::outcomes::add_failure_check;
 use super::{Call, Step};
 use crate::Carried;
 use crate::read::shell::only_reads;
@@ -30,6 +31,9 @@ pub fn command(call: &mut Call) -> Carried<()> {
     let (creates, removes, cwd) = (call.take("creates"), call.take("removes"), call.take("chdir"));
     let cwd = cwd.map(|it| with_home(call, it)).transpose()?;
     let is_unguarded = creates.is_none() && removes.is_none();
+    if call.converter.is_detached(call.cx, call.task)? {
+        line = detached(call, line, is_unguarded)?;
+    }
     let surroundings = [("cwd", cwd), ("env", environment(call)?), ("user", call.user.take())];
     let changes = call.task.get("changed_when").map(|it| call.converter.conditions(call.cx, it));
     let is_registered = call.task.get("register").is_some();
@@ -76,8 +80,24 @@ pub fn command(call: &mut Call) -> Carried<()> {
     let fields = [("stdout", "stdout"), ("stdout_lines", "lines"), ("stderr", "stderr"), ("rc", "status")];
     call.result = fields.map(|(theirs, ours)| (theirs.into(), call.output(ours))).into();
     call.result.push(("stderr_lines".into(), call.output("stderr").filter("method", ["splitlines".into()])));
-    let step = step.fields(surroundings).field("capture", (is_registered && !is_look).then(|| true.into()));
+    let may_fail =
+        call.task.get("failed_when").is_some_and(|it| call.converter.conditions(call.cx, it) != Ok(false.into()));
+    let is_read = is_registered || may_fail;
+    let step = step.fields(surroundings).field("capture", (is_read && !is_look).then(|| true.into()));
     with_outcome(call, step, 0.into())
+}
+
+/// A command that goes on after the apply, until its `async` seconds are over.
+fn detached(call: &mut Call, line: Expr, is_unguarded: bool) -> Carried<Expr> {
+    let is_watched = ["register", "failed_when", "until", "retries"].iter().any(|key| call.task.get(key).is_some());
+    let Some(limit) = call.task.get("async").filter(|_| is_unguarded && !is_watched) else {
+        return Err("a command in the background cannot have a result or a guard".into());
+    };
+    let seconds = call.converter.value(call.cx, limit, "async")?;
+    // As under Ansible, the job lasts for as long as anything that it started holds its output.
+    const START: &str = "command -v setsid >/dev/null; command -v timeout >/dev/null\n\
+        JOB=@ setsid timeout -s KILL @ sh -c 'eval \"$JOB\" 2>&1 | cat' </dev/null >/dev/null 2>&1 &";
+    Ok(Expr::fill(START, [line.quoted(), seconds.quoted()]))
 }
 
 fn is_known_reader(call: &Call, line: &Expr) -> bool {
@@ -173,6 +193,7 @@ pub fn with_outcome(call: &mut Call, mut step: Step, good: Json) -> Carried<()> 
     let cx = call.cx.with(Layer::one(Rank::Loop, &name, Ok(Expr::Record(name.clone(), call.result.clone()))));
     let mut written = |key: &str| call.task.get(key).map(|it| call.converter.conditions(&cx, it)).transpose();
     let (until, failure) = (written("until")?, written("failed_when")?);
+    let failure = failure.map(|it| call.converter.with_changes_marked(it));
     if until.is_some() || call.task.get("retries").is_some() {
         let mut number = |key: &str, default: u32| {
             call.task.get(key).map_or(Ok(default.into()), |it| call.converter.value(&cx, it, key))
@@ -180,7 +201,10 @@ pub fn with_outcome(call: &mut Call, mut step: Step, good: Json) -> Carried<()> 
         step = step.fields([("retries", Some(number("retries", 3)?)), ("interval", Some(number("delay", 5)?))]);
         step.kind = if step.kind == "probe" { "wait" } else { step.kind };
         for condition in until.into_iter().flat_map(Expr::conjuncts) {
+            // A command always has a status.
+            let lenient = call.output("status").filter("default", [0.into()]).binary("==", good.clone());
             match &condition {
+                _ if condition == lenient => {}
                 _ if [is_good.clone(), is_good.clone().negated().negated()].contains(&condition) => {}
                 Expr::Op(Op::Binary("=="), sides)
                     if sides[0] == call.output("status") && good == Json::from([200]) && sides[1] == 200.into() => {}
@@ -207,13 +231,10 @@ pub fn with_outcome(call: &mut Call, mut step: Step, good: Json) -> Carried<()> 
             call.add(step.field("accept", any))?;
             if is_ignored || failure == false.into() {
                 return Ok(());
-            } else if call.cx.items.is_some() {
-                return Err("`failed_when` has no counterpart in a loop".into());
             }
             // A task that has never run has no status.
             let holds = call.output("status").test("none").binary("or", failure.negated());
-            let message = format!("`failed_when` holds at {}", call.cx.place);
-            call.add(Step::new("assert").fields([("that", Some(holds)), ("message", Some(message.into()))]))
+            add_failure_check(call, holds)
         }
     }
 }

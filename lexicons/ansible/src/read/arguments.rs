@@ -11,7 +11,7 @@ pub fn parse(line: &str, is_command: bool) -> (Vec<(String, String)>, String) {
     for (gap, word) in words(line) {
         let is_key = |key: &str| match is_command {
             true => is_among(key, COMMAND_KEYS),
-            false => !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_'),
+            false => !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-'),
         };
         match word.split_once('=') {
             Some((key, value)) if is_key(key) => pairs.push((key.into(), unquoted(&unescaped(value)).into())),

@@ -50,6 +50,8 @@ pub struct Inventory {
     pub groups: Vec<Group>,
     /// Where `group_vars` and `host_vars` may be, besides the playbook's folder.
     dirs: Vec<String>,
+    /// The variables of the group `all`.
+    common: Vec<VariableFile>,
 }
 
 impl Inventory {
@@ -68,6 +70,12 @@ impl Inventory {
         });
         self.groups[group].own_hosts.push(host);
         host
+    }
+
+    /// A host that is in no group, and yet gets the variables of `all`.
+    pub fn add_outsider(&mut self, name: String, place: String) -> usize {
+        self.hosts.push(Host { name, place, is_implicit: false, written: Vec::new(), variables: self.common.clone() });
+        self.hosts.len() - 1
     }
 
     /// A group's name as a tag, which no machine may share.
@@ -233,6 +241,7 @@ impl Inventory {
                 layers.extend(under(dir, "group_vars", &self.groups[group].name)?.into_iter().map(|it| (group, it)));
             }
         }
+        self.common = layers.iter().filter(|(it, _)| *it == order[0]).map(|(_, file)| file.clone()).collect();
         for (index, host) in self.hosts.iter_mut().enumerate() {
             let own = layers.iter().filter(|(it, _)| *it == order[0] || self.groups[*it].members.contains(&index));
             host.variables = own.map(|(_, file)| file.clone()).chain([inline(&host.written)]).collect();

@@ -10,6 +10,8 @@ pub const ITEM: Expr = Expr::Name("each.value");
 pub const ENTRY_VALUE: Expr = Expr::Name("each.entry");
 /// The field of a result that says whether its task was reached.
 pub const IS_REGISTERED: &str = "(registered)";
+/// The field of a result that says why the others are lacking.
+pub const WHY_UNKNOWN: &str = "(unknown)";
 pub const MACHINE_NAME: Expr = Expr::Name("machine.name");
 
 /// A resource, by the file that declares it.
@@ -30,6 +32,7 @@ pub enum Expr {
     Secret(String),
     /// A position among the bindings.
     Bound(usize),
+    /// Without a name, the whole resource.
     Output(Address, &'static str),
     /// A variable that is undefined in some cases only. It is written as null.
     Missing,
@@ -205,19 +208,31 @@ impl Expr {
 
     /// One of [`Expr::Results`].
     pub fn result_of_item(fields: Vec<(String, Expr)>, key: &str, item: Expr) -> Self {
-        let fields = fields.into_iter().map(|(name, it)| (name, it.of_instance(key)));
+        // The first field is the task's own, and a later one may also read other tasks.
+        let mut own = None;
+        let mut is_output = |it: &Expr| {
+            own = if let Self::Output(address, _) = it { Some(address.clone()) } else { None };
+            own.is_some()
+        };
+        fields.iter().any(|(_, it)| {
+            matches!(it, Self::Record(_, inner) if inner.iter().any(|(_, it)| it.any(&mut is_output)))
+                || it.any(&mut is_output)
+        });
+        let fields = fields.into_iter().map(|(name, it)| (name, it.of_instance(own.as_ref(), key)));
         Self::Record("results".into(), fields.chain([("item".into(), item)]).collect())
     }
 
-    /// With each output read from the instance that `key` names.
-    fn of_instance(self, key: &str) -> Self {
-        let each =
-            |entries: Vec<(String, Expr)>| entries.into_iter().map(|(name, it)| (name, it.of_instance(key))).collect();
+    /// With each output of `own`, or of any resource, read from the instance that `key` names.
+    pub fn of_instance(self, own: Option<&Address>, key: &str) -> Self {
+        let each = |entries: Vec<(String, Expr)>| {
+            entries.into_iter().map(|(name, it)| (name, it.of_instance(own, key))).collect()
+        };
         match self {
+            Self::Output(ref address, _) if own.is_some_and(|own| own != address) => self,
             Self::Output(Address { scope, id }, output) => {
                 Self::Output(Address { scope, id: format!("{id}[{key}]") }, output)
             }
-            Self::Op(op, operands) => Self::Op(op, operands.into_iter().map(|it| it.of_instance(key)).collect()),
+            Self::Op(op, operands) => Self::Op(op, operands.into_iter().map(|it| it.of_instance(own, key)).collect()),
             Self::Record(name, fields) => Self::Record(name, each(fields)),
             other => other,
         }
@@ -237,7 +252,9 @@ impl Expr {
         self.any(&mut |it| {
             reason = match it {
                 Self::Undefined(name) => Some(format!("`{name}` is not defined")),
-                Self::Record(name, _) => Some(format!("only some parts of `{name}` can be read")),
+                Self::Record(name, fields) => entry(fields, WHY_UNKNOWN)
+                    .and_then(Self::literal)
+                    .or_else(|| Some(format!("only some parts of `{name}` can be read"))),
                 Self::Results(..) => Some("the results of a loop can only be looped over, or read by position".into()),
                 Self::Changed(_) => {
                     Some("whether a task changed something can only decide whether a command runs".into())

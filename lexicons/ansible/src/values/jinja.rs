@@ -165,7 +165,10 @@ impl Converter {
         match value {
             Expr::Op(Op::Binary(operator @ ("and" | "or")), mut sides) => {
                 let right = self.truth(cx, sides.remove(1));
-                self.truth(cx, sides.remove(0)).binary(operator, right)
+                match self.truth(cx, sides.remove(0)) {
+                    _ if right == (operator == "or").into() => right,
+                    left => left.binary(operator, right),
+                }
             }
             Expr::Op(ref op, _) if is_boolean(op) => value,
             Expr::Const(Json::Bool(_)) | Expr::Changed(_) => value,
@@ -267,7 +270,8 @@ impl Converter {
             Expr::Record(name, fields) => {
                 let key = self.constant_text(cx, &key, "a key of a result")?;
                 let known = entry(&fields, &key).cloned().map(Ok).or_else(|| self.further_field(cx, &name, &key));
-                known.unwrap_or_else(|| Err(format!("`{name}.{key}` has no counterpart")))
+                let cause = entry(&fields, super::expr::WHY_UNKNOWN).and_then(Expr::literal);
+                known.unwrap_or_else(|| Err(cause.unwrap_or_else(|| format!("`{name}.{key}` has no counterpart"))))
             }
             Expr::Results(over, fields) => {
                 let position = key
@@ -314,8 +318,7 @@ impl Converter {
             BinOpKind::In => "in",
         };
         let left = self.expression(cx, &source.left)?;
-        if matches!((operator, &left), ("and", Expr::Const(Json::Bool(false))) | ("or", Expr::Const(Json::Bool(true))))
-        {
+        if matches!(operator, "and" | "or") && self.truth(cx, left.clone()) == (operator == "or").into() {
             return Ok(left);
         }
         Ok(match (operator, self.expression(cx, &source.right)?) {

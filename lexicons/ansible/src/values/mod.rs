@@ -4,7 +4,7 @@ pub mod bindings;
 pub mod expr;
 pub mod facts;
 mod interfaces;
-mod jinja;
+pub mod jinja;
 mod lookups;
 pub mod possible;
 mod templates;

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::loops::written_loop;
+use super::resources::title;
 use super::tasks::Action;
 use super::{Context, Converter};
 use crate::read::files::VariableFile;
@@ -36,48 +38,78 @@ impl Converter {
     /// `set_fact` and `include_vars`.
     pub(super) fn set_variables(&mut self, cx: &Context, task: &Node, action: &Action) {
         let cx = Context { file_folder: "vars", ..cx.clone() };
-        let outcome = self.assignment_rounds(&cx, task, action).and_then(|(rounds, is_undefined)| {
-            let mut runs = false;
-            for cx in rounds {
-                let gate = self.gate(&cx);
-                if gate.is_shut() {
-                    continue;
-                }
-                runs = true;
-                let condition = gate.whole()?;
-                condition.check_writable()?;
-                self.check_accepted(&cx.place)?;
-                if task.get("register").is_some() || task.get("delegate_facts").is_some() {
-                    return Err("`register` and `delegate_facts` have no counterpart here".into());
-                } else if cx.hosts.len() > 1 && self.switch(&cx, cx.keyword("run_once"))? {
-                    self.note(&cx, "the value is worked out for each machine, not once for all");
-                }
-                if task.get("failed_when").is_some()
-                    || (task.get("changed_when").is_some() && cx.keyword("notify").is_some())
-                {
-                    self.note(&cx, "this only sets variables; it notifies no handler, and never fails");
-                }
-                match action.module.as_str() {
-                    "set_fact" => self.set_facts(&cx, action, condition)?,
-                    _ => self.include_vars(&cx, action, condition)?,
-                }
+        let outcome = match self.assignment_rounds(&cx, task, action) {
+            Ok((rounds, is_undefined)) => self.assign(&cx, task, action, rounds, is_undefined),
+            Err(_) if action.module == "set_fact" && self.rounds_by_key(&cx, task).is_none() => {
+                self.accumulate(&cx, task, action)
             }
-            if is_undefined != false.into() {
-                let message = "the map that this task loops over is not defined for this machine";
-                self.fail_if_reached(&cx.only_if(Ok(is_undefined)), "variables", message);
+            Err(reason) => Err(reason),
+        };
+        let reason = match outcome {
+            Ok(true) => return self.report.converted(&cx.place),
+            Ok(false) => return self.report.never_runs(&cx.place),
+            Err(reason) => reason,
+        };
+        let inner = if written_loop(task).is_some() { self.looped(&cx, task).0 } else { cx.clone() };
+        let gate = self.gate(&inner);
+        if gate.is_shut() {
+            return self.report.never_runs(&cx.place);
+        }
+        // Behind a failing task, a variable can keep its value for the runs that skip this one.
+        let reached = Expr::all(gate.conditions.into_iter().filter(|it| !it.uses_item()));
+        let is_optional = action.module == "set_fact"
+            && self.possible(&cx, &reached).contains(&false.into())
+            && self.check_accepted(&format!("{}, not converted", cx.place)).is_ok();
+        if self.remember_unknown(&cx, task, action, is_optional) {
+            self.stop(&inner, &title(task, &action.module), &reason);
+        }
+        self.report.left_out(&cx.place, &reason);
+        self.register_unknown(&cx, task);
+    }
+
+    /// Says whether the task can run at all.
+    fn assign(
+        &mut self,
+        outer: &Context,
+        task: &Node,
+        action: &Action,
+        rounds: Vec<Context>,
+        is_undefined: Expr,
+    ) -> Carried<bool> {
+        let mut runs = false;
+        for cx in rounds {
+            let gate = self.gate(&cx);
+            if gate.is_shut() {
+                continue;
             }
-            Ok(runs)
-        });
-        match outcome {
-            Ok(true) => self.report.converted(&cx.place),
-            Ok(false) => self.report.never_runs(&cx.place),
-            Err(_) if self.gate(&cx).is_shut() => self.report.never_runs(&cx.place),
-            Err(reason) => {
-                self.remember_unknown(&cx, task, action);
-                self.report.left_out(&cx.place, &reason);
-                self.register_unknown(&cx, task);
+            runs = true;
+            let condition = self.with_changes_marked(gate.whole()?);
+            self.check_assignment(&cx, task)?;
+            match action.module.as_str() {
+                "set_fact" => self.set_facts(&cx, action, condition)?,
+                _ => self.include_vars(&cx, action, condition)?,
             }
         }
+        if is_undefined != false.into() {
+            let message = "the map that this task loops over is not defined for this machine";
+            self.fail_if_reached(&outer.only_if(Ok(is_undefined)), "variables", message);
+        }
+        Ok(runs)
+    }
+
+    pub(super) fn check_assignment(&mut self, cx: &Context, task: &Node) -> Carried<()> {
+        self.check_accepted(&cx.place)?;
+        if task.get("register").is_some() {
+            return Err("`register` has no counterpart here".into());
+        } else if cx.keyword("delegate_to").is_some() && self.switch(cx, cx.keyword("delegate_facts"))? {
+            return Err("a machine cannot set the variables of another, as `delegate_facts` does".into());
+        } else if cx.hosts.len() > 1 && self.switch(cx, cx.keyword("run_once"))? {
+            self.note(cx, "the value is worked out for each machine, not once for all");
+        }
+        if task.get("failed_when").is_some() || (task.get("changed_when").is_some() && cx.keyword("notify").is_some()) {
+            self.note(cx, "this only sets variables; it notifies no handler, and never fails");
+        }
+        Ok(())
     }
 
     /// A context for each item, and the condition that what the task loops over is undefined.
@@ -120,6 +152,10 @@ impl Converter {
         for (name, node) in action.arguments.entries().iter().filter(|(name, _)| name != "cacheable") {
             let name = self.variable_name(cx, name)?;
             let mut value = self.value(cx, node, &name)?;
+            // By itself, it can still become a trigger.
+            if condition != true.into() || !matches!(value, Expr::Changed(_)) {
+                value = self.with_changes_marked(value);
+            }
             if condition == true.into() {
                 value = self.bindings.bind(cx.scope, &name, Sort::Computed, &cx.place, value);
             }
@@ -164,17 +200,22 @@ impl Converter {
         Ok(files.into_iter().map(Values::File).collect())
     }
 
-    /// Keeps later tasks from reading what a task that is not converted may set.
-    fn remember_unknown(&mut self, cx: &Context, task: &Node, action: &Action) {
+    /// Keeps later tasks from reading what a task that is not converted may set. If it `is_optional`, the variables
+    /// that have a value already keep that, and the result says whether there are any.
+    fn remember_unknown(&mut self, cx: &Context, task: &Node, action: &Action, is_optional: bool) -> bool {
         let cause = format!("the task at {}, which is not converted", cx.place);
         let (rank, verb) =
             if action.module == "set_fact" { (Rank::SetFact, "is") } else { (Rank::IncludeVars, "may be") };
         let unknown = |name: String| (name.clone(), Err(format!("`{name}` {verb} set by {cause}")));
-        let values = match self.settable_names(&Context { allows_any_fact: true, ..cx.clone() }, task, action) {
-            Some(names) => Values::Computed(names.into_iter().map(unknown).collect()),
-            None => Values::Unknown(cause),
+        let Some(names) = self.settable_names(&Context { allows_any_fact: true, ..cx.clone() }, task, action) else {
+            self.remember(cx, rank, true.into(), Values::Unknown(cause));
+            return false;
         };
-        self.remember(cx, rank, true.into(), values);
+        let (kept, lost): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| {
+            is_optional && self.variable(cx, name, true).is_ok_and(|it| !matches!(it, Expr::Undefined(_)))
+        });
+        self.remember(cx, rank, true.into(), Values::Computed(lost.into_iter().map(unknown).collect()));
+        !kept.is_empty()
     }
 
     /// All the names that a task can set, or none if the project's files do not tell.

@@ -38,7 +38,7 @@ impl Converter {
         let own = cx.with(Layer::one(Rank::Loop, &name, Ok(Expr::Record(name.clone(), result.to_vec()))));
         // A module may tell it from what its command prints.
         let written = match task.get("changed_when") {
-            Some(written) => self.conditions(&own, written),
+            Some(written) => self.conditions(&own, written).map(|it| self.with_changes_marked(it)),
             None => Ok(entry(result, "changed")?.clone()),
         };
         let holds = match written.and_then(|it| it.check_writable().map(|()| it)) {
@@ -50,6 +50,46 @@ impl Converter {
             }
         };
         Some(has_run(action, gate, address, result).binary("and", holds))
+    }
+
+    /// Whether one item of a loop counts as changed, if its result tells.
+    pub(super) fn change_of_item(
+        &mut self,
+        cx: &Context,
+        task: &Node,
+        action: &Action,
+        gate: &Gate,
+        result: &[(String, Expr)],
+    ) -> Option<Expr> {
+        let is_guarded = ["creates", "removes"].iter().any(|key| action.arguments.get(key).is_some());
+        let always_runs = is_command(action) && !is_guarded && gate.triggers.is_none();
+        let is_look = is_among(&action.module, "stat slurp find");
+        let Some(written) = task.get("changed_when") else {
+            return (always_runs || is_look).then(|| always_runs.into());
+        };
+        let name = task.get("register").and_then(Node::text).unwrap_or_default();
+        let own = cx.with(Layer::one(Rank::Loop, &name, Ok(Expr::Record(name.clone(), result.to_vec()))));
+        let holds = self.conditions(&own, written).ok().filter(|it| it.check_writable().is_ok() && !it.uses_item());
+        holds.filter(|it| always_runs || *it == false.into())
+    }
+
+    /// Converts a task that runs only after a change to something that no trigger can set off.
+    pub(super) fn convert_marked(
+        &mut self,
+        action: &Action,
+        gate: &Gate,
+        mut convert: impl FnMut(&mut Self, &Gate) -> Carried<()>,
+    ) -> Carried<()> {
+        // A later task usually installs the package again, and two resources cannot disagree on one.
+        let state = action.arguments.get("state").and_then(Node::text).unwrap_or_default();
+        let is_removal = is_among(&action.module, "package apt dnf yum apk") && is_among(&state, "absent removed");
+        match convert(self, gate) {
+            Err(_) if gate.triggers.is_some() && !is_removal => {
+                let gate = self.without_triggers(gate);
+                convert(self, &gate)
+            }
+            outcome => outcome,
+        }
     }
 
     /// The condition that a command succeeds, if its failure is ignored. Ansible notifies nothing after such a failure.

@@ -2,28 +2,71 @@
 
 use lectern_sdk::Json;
 
+use super::tasks::Action;
 use super::{Context, Converter};
-use crate::Carried;
+use crate::read::inventory::LOCAL;
 use crate::read::patterns::is_localhost;
 use crate::read::yaml::Node;
 use crate::values::expr::{Expr, NULL, entry};
 use crate::values::possible::{as_flag, as_text, is_known};
+use crate::{Carried, is_among};
+
+/// Those that do the same in check mode, and `lineinfile`, which then becomes a probe.
+const CHECKED_MODULES: &str = "stat slurp find getent package_facts assert fail debug lineinfile";
 
 impl Converter {
     pub(super) fn check_keywords(&mut self, cx: &Context, task: &Node) -> Carried<()> {
+        let module = Action::of(task)?.module;
         if let Some(key) =
             ["module_defaults", "become_flags", "become_exe"].iter().find(|key| cx.keyword(key).is_some())
         {
             return Err(format!("`{key}` has no counterpart"));
-        } else if self.switch(cx, cx.keyword("check_mode"))? {
-            return Err("`check_mode: true` has no counterpart".into());
-        } else if task.get("async").is_some() && task.get("poll").and_then(Node::text).is_some_and(|poll| poll == "0") {
-            return Err("a task cannot be left running in the background".into());
+        } else if self.switch(cx, cx.keyword("check_mode"))? && !is_among(&module, CHECKED_MODULES) {
+            return Err(format!("`check_mode: true` has no counterpart for `{module}`"));
         }
-        if let Some(node) = cx.keyword("throttle").or(task.get("async")).or(task.get("remote_user")) {
+        let is_detached = self.is_detached(cx, task)?;
+        if is_detached && !is_among(&module, "command shell") {
+            return Err("only a command can be left running in the background".into());
+        }
+        let limit = task.get("async").filter(|_| !is_detached);
+        if let Some(node) = cx.keyword("throttle").or(limit).or(task.get("remote_user")) {
             self.report.note(&node.place(), "this keyword is not carried over");
         }
         Ok(())
+    }
+
+    /// Whether Ansible starts the task and goes on.
+    pub fn is_detached(&mut self, cx: &Context, task: &Node) -> Carried<bool> {
+        let (Some(limit), Some(poll)) = (task.get("async"), task.get("poll")) else { return Ok(false) };
+        let (limit, poll) = (self.value(cx, limit, "async")?, self.value(cx, poll, "poll")?);
+        let has_limit = self.constant(cx, &limit).is_none_or(|it| as_text(&it) != "0");
+        Ok(has_limit && self.constant_text(cx, &poll, "`poll`")? == "0")
+    }
+
+    /// Ansible connects to a host that is not in the inventory by its name, so that becomes a machine.
+    fn admit_outsider(&mut self, cx: &Context, name: &str) -> Carried<()> {
+        let is_address = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        let is_taken = name == LOCAL || self.inventory.groups.iter().any(|it| self.inventory.tag(it) == name);
+        if !is_address || is_taken || is_localhost(name) || self.adds_hosts {
+            return Err(format!("`delegate_to` names \"{name}\", which is not in the inventory"));
+        }
+        self.note(cx, format!("`{name}` is not in the inventory, so it became a machine without tags"));
+        if self.outsiders.iter().all(|(known, ..)| known != name) {
+            self.outsiders.push((name.into(), cx.place.clone(), cx.hosts.first().copied()));
+        }
+        Ok(())
+    }
+
+    /// This comes last, so that no pattern of a play matches them.
+    pub(super) fn add_outsiders(&mut self) {
+        for (name, place, member) in std::mem::take(&mut self.outsiders) {
+            let host = self.inventory.add_outsider(name, place);
+            for setting in ["user", "port"] {
+                let value = member.and_then(|member| self.logins.get(&(member, setting))).cloned();
+                self.logins.extend(value.map(|value| ((host, setting), value)));
+            }
+        }
     }
 
     /// Whether the task uses sudo, and the user that it becomes if that is not root.
@@ -75,9 +118,9 @@ impl Converter {
                 let is_local = self.possible(cx, &target).iter().all(|it| is_localhost(&as_text(it)));
                 let is_listed =
                     |name: &Json| !is_known(name) || self.inventory.hosts.iter().any(|host| *name == *host.name);
-                if let Some(name) = self.possible(cx, &target).iter().find(|name| !is_local && !is_listed(name)) {
-                    return Err(format!("`delegate_to` names {name}, which is not in the inventory"));
-                }
+                let mut unlisted = self.possible(cx, &target);
+                unlisted.retain(|name| !is_local && !is_listed(name));
+                unlisted.iter().try_for_each(|name| self.admit_outsider(cx, name.as_str().unwrap_or_default()))?;
                 keys.push(("run_on", if is_local { "local".into() } else { target }));
             }
             (_, Some("local")) if !cx.hosts.iter().all(is_local) => keys.push(("run_on", "local".into())),

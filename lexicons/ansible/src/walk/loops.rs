@@ -32,7 +32,7 @@ fn is_loop(key: &str) -> bool {
     key == "loop" || key.starts_with("with_")
 }
 
-fn written_loop(task: &Node) -> Option<&(String, Node)> {
+pub(super) fn written_loop(task: &Node) -> Option<&(String, Node)> {
     task.entries().iter().find(|(key, _)| is_loop(key))
 }
 
@@ -157,7 +157,18 @@ impl Converter {
         if key == "with_sequence" {
             return self.sequence(cx, &node.text().unwrap_or_default()).map(|over| Some(Loop { over, is_map: false }));
         }
-        let value = self.value(cx, node, "item")?;
+        let mut node = node.clone();
+        if let Some(text) = node.text().filter(|it| it.starts_with("groups.") || it.starts_with("groups[")) {
+            self.note(cx, "this takes the bare name for a variable, as Ansible did before 2.2");
+            node = node.with_text(&format!("{{{{ {text} }}}}"));
+        }
+        let value = match self.value(cx, &node, "item")? {
+            Expr::Op(Op::List, terms) => {
+                Expr::list(terms.into_iter().map(|it| self.with_results_listed(cx, it)).collect::<Carried<Vec<_>>>()?)
+            }
+            other => self.with_results_listed(cx, other)?,
+        };
+        let value = self.with_changes_marked(value);
         value.check_writable()?;
         let possible = self.possible(cx, &value);
         let terms = if let Expr::Op(Op::List, terms) = &value { terms.clone() } else { Vec::new() };

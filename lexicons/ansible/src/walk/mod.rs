@@ -1,15 +1,20 @@
 //! Goes through a playbook in the order that Ansible would run it.
 
+mod accumulation;
 mod assignments;
+mod blocks;
 mod changes;
 mod handlers;
 mod includes;
+mod inline_loops;
 mod keywords;
 mod loops;
+mod markers;
 mod playbook;
 mod resources;
 mod results;
 mod roles;
+mod spread;
 mod stops;
 mod tasks;
 
@@ -58,6 +63,11 @@ pub struct Converter {
     pub has_stand_ins: bool,
     /// Whether a task has asked for a fresh package index.
     pub wants_index: bool,
+    markers: Vec<markers::Marker>,
+    /// Hosts that only `delegate_to` names, each with its place and a host of the play.
+    outsiders: Vec<(String, String, Option<usize>)>,
+    /// Whether the inventory grows during the run.
+    adds_hosts: bool,
     /// The rest belongs to the current play.
     handlers: Vec<handlers::Handler>,
     /// What roles have made visible to the whole play.
@@ -105,6 +115,8 @@ pub struct Context {
     /// The innermost last.
     pub keywords: Vec<(String, Node)>,
     pub gathers_as_root: bool,
+    /// Whether a command has to run whenever its `when` holds, and so cannot wait for a trigger.
+    pub needs_fresh_status: bool,
     /// Whether a fact without a counterpart counts as some unknown value. Nothing made from that may be written.
     pub allows_any_fact: bool,
 }
@@ -160,6 +172,9 @@ impl Converter {
             known_values: RefCell::default(),
             has_stand_ins: false,
             wants_index: false,
+            markers: Vec::new(),
+            outsiders: Vec::new(),
+            adds_hosts: false,
             handlers: Vec::new(),
             shared: Vec::new(),
             used_roles: Vec::new(),
@@ -168,6 +183,12 @@ impl Converter {
         };
         converter.read_inputs(path)?;
         Ok(converter)
+    }
+
+    /// Adds what is known only at the end of the playbook.
+    pub fn finish(&mut self) {
+        self.add_markers();
+        self.add_outsiders();
     }
 
     pub fn note(&mut self, cx: &Context, text: impl Into<String>) {

@@ -31,7 +31,8 @@ impl Converter {
             return self.report.never_runs(&cx.place);
         }
         let address = Address { scope: cx.scope, id: self.project.take_id(cx.scope, &title(task, &action.module)) };
-        match repeat.and_then(|repeat| self.convert(&cx, task, action, repeat, &gate, &address)) {
+        let convert = |this: &mut Self, gate: &Gate| this.convert(&cx, task, action, repeat.clone()?, gate, &address);
+        match self.convert_marked(action, &gate, convert) {
             Ok(()) => self.report.converted(&cx.place),
             Err(reason) => {
                 self.project.release_id(&address);
@@ -63,11 +64,13 @@ impl Converter {
         let handlers = if reports_changes { self.notified(cx)? } else { Vec::new() };
         let is_hidden = cx.keyword("no_log").is_some() && self.switch(cx, cx.keyword("no_log")).unwrap_or(true);
         let triggers = gate.triggers.as_ref().map(|sources| self.triggers(cx, sources)).transpose()?;
-        // The results of a loop are read by position, so none may be skipped.
+        // The results of a loop are read by position.
         let has_results = task.get("register").is_some()
             && !result.is_empty()
+            && !steps.is_empty()
             && repeat.as_ref().is_some_and(|it| !it.is_map)
-            && !conditions.iter().any(Expr::uses_item);
+            && (!conditions.iter().any(Expr::uses_item)
+                || steps.iter().all(|it| it.identity.is_none() || it.kind == "probe"));
         let success = if handlers.is_empty() { None } else { self.success(cx, &result)? };
         let preparations: Vec<_> = steps.iter().map(|step| step.is_preparation).collect();
         let mut resources = Vec::new();
@@ -75,7 +78,7 @@ impl Converter {
             if success.is_some() && step.kind == "task" && entry(&step.with, "capture").is_none() {
                 step.with.push(("capture".into(), true.into()));
             }
-            step.is_numbered = has_results;
+            step.is_numbered |= has_results;
             step.is_repeated |= sudo.uses_item() || keys.iter().any(|(_, value)| value.uses_item());
             if triggers.is_some() {
                 step.run_only_when_triggered()?;
@@ -123,8 +126,9 @@ impl Converter {
         }
         self.notify(&handlers, &sources);
         if let Some(repeat) = repeat {
-            let results = Expr::Results(repeat.over.into(), std::mem::take(&mut result));
-            result.extend(has_results.then(|| ("results".into(), results)));
+            let fields = std::mem::take(&mut result);
+            let results = has_results.then(|| self.loop_results(cx, task, action, gate, repeat.over, fields));
+            result.extend(results.flatten().map(|results| ("results".into(), results)));
         } else {
             result.push(("skipped".into(), Expr::all(gate.conditions.clone()).negated()));
         }

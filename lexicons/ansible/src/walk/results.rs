@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use lectern_sdk::Json;
 
+use super::tasks::{Action, Gate};
 use super::{Condition, Context, Converter};
 use crate::Carried;
 use crate::read::yaml::Node;
-use crate::values::expr::{Expr, IS_REGISTERED, entry};
+use crate::values::expr::{Address, Expr, IS_REGISTERED, WHY_UNKNOWN, entry};
 use crate::values::variables::{Rank, Values};
 
 /// The parts of a result that can be written.
@@ -42,12 +43,44 @@ impl Converter {
     /// Makes the results of a loop into a list that can be passed whole. Any other value stays as it is.
     pub fn with_results_listed(&mut self, cx: &Context, value: Expr) -> Carried<Expr> {
         let Expr::Results(over, fields) = value else { return Ok(value) };
-        let [Json::Array(items)] = &self.possible(cx, &over)[..] else {
-            return Err("the results of a loop can be passed whole only if its items are known before the run".into());
+        let items = match &self.possible(cx, &over)[..] {
+            [Json::Array(items)] if !items.is_empty() => items.clone(),
+            _ => return self.listed_during_run(cx, *over, fields),
         };
         self.note(cx, "this lists the results for the items that the loop has now, with only their common fields");
         let result = |at: usize| Expr::result_of_item(fields.clone(), &at.to_string(), over.clone().part(at));
         Ok(Expr::list((0..items.len()).map(result).filter_map(as_data)))
+    }
+
+    fn listed_during_run(&mut self, cx: &Context, over: Expr, fields: Vec<(String, Expr)>) -> Carried<Expr> {
+        let list = self.results_list(cx, over, fields)?;
+        self.note(cx, "the results of this loop have only their common fields");
+        Ok(list)
+    }
+
+    /// The `results` of a task with a loop. `fields` are those of one result.
+    pub(super) fn loop_results(
+        &mut self,
+        cx: &Context,
+        task: &Node,
+        action: &Action,
+        gate: &Gate,
+        over: Expr,
+        mut fields: Vec<(String, Expr)>,
+    ) -> Option<Expr> {
+        let changed = self.change_of_item(cx, task, action, gate, &fields);
+        fields.extend(changed.map(|it| ("changed".into(), it)));
+        if !gate.conditions.iter().any(Expr::uses_item) {
+            return Some(Expr::Results(over.into(), fields));
+        }
+        // An item that is skipped has no instance to read, and its list may exist only under the other conditions.
+        let reached = Expr::all(gate.conditions.iter().filter(|it| !it.uses_item()).cloned());
+        let over = if self.bindings.may_be_missing(&over) || self.bindings.sources(&over).output {
+            Expr::choose(reached, over, Expr::list([]))
+        } else {
+            over
+        };
+        self.results_list(cx, over, fields).ok()
     }
 
     pub(super) fn register(&mut self, cx: &Context, task: &Node, mut fields: Vec<(String, Expr)>) {
@@ -68,6 +101,21 @@ impl Converter {
         }
         let result = Ok(Expr::Record(name.clone(), fields));
         self.remember(cx, Rank::SetFact, true.into(), Values::Computed(vec![(name, result)]));
+    }
+
+    /// What replaces the failing task at `stop` is what changes, as it is for the handlers.
+    pub(super) fn register_stop(&mut self, cx: &Context, task: &Node, stop: Option<Address>) {
+        let (Some(name), Some(stop), None) =
+            (task.get("register").and_then(Node::text), stop, task.get("changed_when"))
+        else {
+            return self.register_unknown(cx, task);
+        };
+        let cause = format!("`{name}` comes from the task at {}, which is not converted", cx.place);
+        self.register(
+            cx,
+            task,
+            vec![("changed".into(), Expr::Changed(vec![stop])), (WHY_UNKNOWN.into(), cause.into())],
+        );
     }
 
     pub(super) fn register_unknown(&mut self, cx: &Context, task: &Node) {

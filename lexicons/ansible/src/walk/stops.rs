@@ -12,7 +12,7 @@ impl Converter {
         let address = self.stop(cx, &title(task, module), reason);
         let handlers = self.notified(cx).unwrap_or_default();
         self.notify(&handlers, address.as_slice());
-        self.register_unknown(cx, task);
+        self.register_stop(cx, task, address);
     }
 
     /// Takes the place of what is not converted, so that nothing after it runs as though it had.

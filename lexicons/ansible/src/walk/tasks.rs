@@ -5,8 +5,10 @@ use std::rc::Rc;
 use lectern_sdk::Json;
 
 use super::{Condition, Context, Converter};
+use crate::modules::CHECK_LINE;
 use crate::read::arguments;
 use crate::read::yaml::{Content, Node};
+use crate::values::bindings::{ROOT, Sort};
 use crate::values::expr::{Address, Expr};
 use crate::values::possible::{as_flag, as_text};
 use crate::values::variables::{Layer, Rank, Values};
@@ -15,9 +17,9 @@ use crate::{Carried, is_among};
 /// Keywords that pass down to the tasks inside.
 const INHERITED: &str = "become become_user become_method become_flags become_exe sudo sudo_user tags environment \
     delegate_to run_once ignore_errors no_log notify check_mode module_defaults connection remote_user user port \
-    timeout throttle serial max_fail_percentage";
+    timeout throttle serial max_fail_percentage delegate_facts";
 const OWN: &str = "name when vars args register loop loop_control changed_when failed_when until retries delay listen \
-    async poll diff debugger collections delegate_facts action local_action";
+    async poll diff debugger collections action local_action";
 /// Those of `OWN` that a play or a block can have too.
 const SHARED: &str = "name vars diff debugger collections";
 /// Keywords that are only reported.
@@ -57,7 +59,8 @@ impl Action {
         let is_known =
             ["ansible.", "community."].iter().any(|space| module.starts_with(space)) && !module.contains("windows");
         let module = if is_known { module.rsplit('.').next().unwrap_or(module) } else { module };
-        if task.get("args").is_some_and(|args| !args.is_map()) {
+        let is_read_early = module.starts_with("include") || module.starts_with("import");
+        if is_read_early && task.get("args").is_some_and(|args| !args.is_map()) {
             return Err("its `args` are not written out".into());
         }
         let mut all: Vec<_> =
@@ -137,6 +140,10 @@ impl Converter {
             self.note(cx, "this has the tag `never`, so it is left out, and no selection of tags runs it");
             gate.conditions.push(false.into());
         }
+        // A module cannot name the resources outside it.
+        let can_trigger = |sources: &[Address]| {
+            !cx.needs_fresh_status && sources.iter().all(|it| cx.scope == ROOT || it.scope == cx.scope)
+        };
         for condition in &cx.conditions {
             let translated = match condition {
                 _ if gate.is_shut() => break,
@@ -147,9 +154,12 @@ impl Converter {
                 translated.map_or_else(|reason| vec![Err(reason)], |all| all.conjuncts().into_iter().map(Ok).collect())
             {
                 match part {
-                    Ok(Expr::Changed(sources)) if gate.triggers.is_none() => gate.triggers = Some(sources),
-                    Ok(known) if gate.conditions.contains(&known) => {}
-                    other => match other.and_then(|it| it.check_writable().map(|()| it)) {
+                    Ok(Expr::Changed(sources)) if gate.triggers.is_none() && can_trigger(&sources) => {
+                        gate.triggers = Some(sources);
+                    }
+                    Ok(Expr::Changed(sources)) if gate.triggers.as_ref() == Some(&sources) => {}
+                    other => match other.and_then(|it| self.as_condition(cx, it)) {
+                        Ok(known) if gate.conditions.contains(&known) => {}
                         Ok(condition) => gate.conditions.push(condition),
                         Err(reason) => gate.fault = gate.fault.or(Some(reason)),
                     },
@@ -157,6 +167,26 @@ impl Converter {
             }
         }
         gate
+    }
+
+    /// False if no setting, host or result could make it hold.
+    fn as_condition(&mut self, cx: &Context, condition: Expr) -> Carried<Expr> {
+        let condition = self.with_changes_marked(condition);
+        condition.check_writable()?;
+        let is_literal_fact = |name: &Expr| {
+            let mut facts = self.lasting.iter().filter(|layer| layer.rank == Rank::SetFact);
+            let is_own = |(_, value): &(String, Carried<Expr>)| value.as_ref() == Ok(name);
+            let Expr::Bound(index) = name else { return false };
+            let binding = &self.bindings.all[*index];
+            matches!((binding.sort, &binding.value), (Sort::Computed, Expr::Const(_)))
+                && facts.any(|layer| {
+                    layer.set_by.as_ref().is_some_and(|(place, ..)| *place == binding.origin)
+                        && matches!(&layer.values, Values::Computed(all) if all.iter().any(is_own))
+                })
+        };
+        let may_vary = condition
+            .any(&mut |it| !matches!(it, Expr::Const(_) | Expr::Op(..) | Expr::Map(_)) && !is_literal_fact(it));
+        Ok(if !may_vary && self.constant(cx, &condition) == Some(false.into()) { false.into() } else { condition })
     }
 
     pub(super) fn tags(&mut self, cx: &Context) -> Vec<String> {
@@ -199,18 +229,9 @@ impl Converter {
         }
         let cx = self.entered(outer, task, Rank::Task);
         if task.get("block").is_some() {
-            check_keys(task, "a block", "block rescue always when delegate_facts listen")?;
-            self.tasks(&cx, task.items_at("block"))?;
-            for rescue in task.items_at("rescue") {
-                self.report
-                    .left_out(&rescue.place(), "`rescue` has no counterpart; a failure in the block stops the apply");
-            }
-            if let Some(always) = task.get("always") {
-                self.report.note(&always.place(), "the tasks under `always` run only if the block succeeds");
-            }
-            return self.tasks(&cx, task.items_at("always"));
+            return self.block(&cx, task);
         }
-        let action = match Action::of(task) {
+        let mut action = match self.action(&cx, task) {
             Ok(action) => action,
             Err(reason) => {
                 self.leave_out(&cx, task, "task", &reason);
@@ -232,7 +253,17 @@ impl Converter {
             {
                 self.note(&cx, format!("`{}` changes nothing, and is left out", action.module));
             }
-            _ => self.resources(&cx, task, &action),
+            "debug" => {
+                (action.arguments, action.free_form) = (task.with(Content::Map([].into())), None);
+                self.resources(&cx, task, &action);
+            }
+            "lineinfile" if self.switch(&cx, cx.keyword("check_mode")) == Ok(true) => {
+                self.resources(&cx, task, &Action { module: CHECK_LINE.into(), ..action });
+            }
+            module => {
+                self.adds_hosts |= module == "add_host";
+                self.resources(&cx, task, &action);
+            }
         }
         Ok(())
     }

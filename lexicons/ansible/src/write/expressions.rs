@@ -99,6 +99,7 @@ impl Writer<'_> {
                 (format!("secrets.{name}"), Level::Atom)
             }
             Expr::Bound(index) => (self.reference(scope, *index), Level::Atom),
+            Expr::Output(address, "") if address.scope == scope => (address.id.clone(), Level::Atom),
             Expr::Output(address, output) if address.scope == scope => {
                 (format!("{}.{output}", address.id), Level::Atom)
             }
