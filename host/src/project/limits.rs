@@ -21,6 +21,8 @@ pub const EXPRESSION_OPERATORS: usize = 100;
 pub const FUEL: u64 = 100_000;
 /// Steps that one Jinja template may take.
 pub const TEMPLATE_STEPS: usize = 5_000_000;
+/// Rounds of password hashes and backtracks of patterns, in one template or expression.
+pub const FILTER_ROUNDS: usize = 50_000_000;
 /// Statements, expressions, macro calls and includes inside one another.
 pub const TEMPLATE_DEPTH: usize = 500;
 /// Tokens in one tag, and `elif`s in one file.

@@ -8,7 +8,7 @@ use crate::support::{Project, Run, program};
 const SAMPLES: &str = "tests/e2e/project/jinja_samples";
 
 /// What depends on a file's start, end or line ends, and so needs a file of its own.
-const WHOLE_FILES: [&str; 8] = [
+const WHOLE_FILES: [&str; 11] = [
     "{{ port }}\n",
     "{{ options }}\n",
     "{% if off_flag %}x{% endif %}\n",
@@ -16,6 +16,9 @@ const WHOLE_FILES: [&str; 8] = [
     "no end {{ port }}",
     "\u{feff}a\r\n{% if tls %}\r\nb\r\n{% endif %}\r\n",
     "no tags\r\n",
+    "{% if\u{a0}tls %}\u{a0}{{\u{2003}'a\u{a0}b'\u{a0}}}{% endif\u{a0}%}\u{a0}\n",
+    "{% block a %}{{ port }}:{{ n | default(0) }}\n{% endblock %}{% for n in [1] %}{{ self.a() }}{% endfor %}.\n",
+    "{{ title | e }} {{ '<a href=\"x\">&' | escape }} {{ port | e }}\n",
     "#jinja2: lstrip_blocks: True, trim_blocks: False\n  {% if tls %}\n  a\n  {% endif %}\n",
 ];
 
@@ -71,6 +74,28 @@ vars:
     assert!(differences.is_empty(), "{differences}");
 }
 
+/// These filters need passlib, netaddr and the collection `ansible.utils`, so Ansible's bytes are kept in a file.
+#[test]
+fn password_hashes_and_addresses_have_the_bytes_recorded_from_ansible() {
+    let project = Project::copy_of(SAMPLES);
+    let resource = "{kind: machine.file, with: {path: out, template: {jinja: templates/collections.j2}}}";
+    project.write("lectern.yaml", format!("stack: test\nresources: {{sample: {resource}}}"));
+    project.apply();
+    assert_eq!(project.read("out"), project.read("collections.ansible"));
+}
+
+#[test]
+#[ignore = "downloads all of Ansible; scripts/test-slow runs it"]
+fn the_recorded_bytes_are_those_of_ansible() {
+    let project = Project::copy_of(SAMPLES);
+    let script = "python3 -m venv ../tools && ../tools/bin/pip install -q --no-compile 'ansible==12.*' bcrypt netaddr passlib \
+        && ../tools/bin/ansible localhost -m template -a \"src=collections.j2 dest=$PWD/out\"";
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script]).current_dir(project.root()).stdin(Stdio::null()).env("LC_ALL", "C.UTF-8");
+    Run::from(shell.output().unwrap()).exits(0);
+    assert_eq!(project.read("out"), project.read("collections.ansible"));
+}
+
 #[test]
 fn what_could_give_other_bytes_or_passes_a_limit_fails_with_its_line() {
     let long_sum = format!("{{{{ {}1 }}}}", "1+".repeat(5000));
@@ -79,10 +104,22 @@ fn what_could_give_other_bytes_or_passes_a_limit_fails_with_its_line() {
         ("{{ map.absent }}", "no key or item `absent`"),
         ("{% if %}", "unexpected"),
         ("{{ inventory_hostname | default('x') }}", "which Ansible would supply"),
-        ("{{ lookup('env', 'HOME') }}", "`lookup()` is not"),
-        ("{{ 'a' | password_hash }}", "`password_hash` is not supported"),
+        ("{{ lookup('env', 'HOME') }}", "no variable `lookup`"),
+        ("{{ query('env', 'B') }}", "lists no result for this call"),
+        ("{% for n in range(3) %}{{ query('env', 'A') }}{% endfor %}", "lists no result for this call"),
+        ("{{ self.absent() }}", "no block `absent`"),
+        ("{% block a %}{{ self.a() }}{% endblock %}", "limit of 500"),
+        ("{{ 'a' | password_hash }}", "needs a salt"),
+        ("{{ 'a' | password_hash('sha512', 'salt', rounds=999999999) }}", "50000000 rounds"),
+        ("{{ 'a' | password_hash('bcrypt', 'a' * 22, rounds=31) }}", "50000000 rounds"),
+        ("{{ 60 | random }}", "needs a `seed`"),
+        ("{{ 'ab' | shuffle(seed='') }}", "needs a `seed`"),
+        ("{{ 'a: 2020-01-02' | from_yaml }}", "a date"),
+        ("{{ '10.0.0.1' | ipaddr('private') }}", "query `private` is not supported"),
+        ("{{ '<' | safe | e }}", "may leave this text unescaped"),
         ("{{ map | to_json(separators=[',', ':']) }}", "`separators` is not supported"),
-        ("{{ 'a' | regex_search('(?<=b)a') }}", "look-around"),
+        ("{{ ('a' * 40) | regex_search('(a|a(?=a))*\\\\1b') }}", "backtracks more than"),
+        ("{{ ('a' * 300000) | regex_findall('(?<=a)') }}", "50000000 rounds"),
         ("{{ [[map], 'a\\nb'] | to_yaml }}", "line breaks"),
         ("{% for key in computed %}{% endfor %}", "use `dictsort`"),
         ("{% for key in merged %}{% endfor %}", "use `dictsort`"),
@@ -115,6 +152,7 @@ fn what_could_give_other_bytes_or_passes_a_limit_fails_with_its_line() {
   computed: ${{{{ vars.map | combine(vars.map) }}}}
   nested: ['{{{{ flag }}}}']
   flag: off
+  query: [{{arguments: [env, A], result: [1]}}, {{arguments: [env, A], result: [2]}}]
 resources:\n{}",
         (0..cases.len()).map(resource).collect::<String>()
     ));

@@ -10,7 +10,7 @@ use super::{methods, predicates};
 
 pub const FILTERS: &str = "batch combine count dict2items dictsort difference first flatten groupby intersect items \
     items2dict join last length list max min product reject rejectattr reverse select selectattr sort subelements sum \
-    symmetric_difference union unique zip";
+    symmetric_difference union unique zip zip_longest";
 
 fn tuple(items: impl IntoIterator<Item = Py>) -> PyResult {
     Py::sequence(Shape::Tuple, items)
@@ -151,6 +151,13 @@ pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
             let lists = std::iter::once(value).chain(arguments.all()).map(Py::items).collect::<PyResult<Vec<_>>>()?;
             let size = lists.iter().map(Vec::len).min().unwrap_or(0);
             Py::try_list((0..size).map(|at| tuple(lists.iter().map(|list| list[at].clone()))))
+        }
+        "zip_longest" => {
+            let (others, named) = arguments.split();
+            let fill = named.bind(["fillvalue"])?[0].unwrap_or(&Py::None);
+            let lists = std::iter::once(value).chain(others).map(Py::items).collect::<PyResult<Vec<_>>>()?;
+            let size = lists.iter().map(Vec::len).max().unwrap_or(0);
+            Py::try_list((0..size).map(|at| tuple(lists.iter().map(|list| list.get(at).unwrap_or(fill).clone()))))
         }
         "product" => {
             let (left, right) = (value.items()?, arguments.only("")?.items()?);

@@ -6,6 +6,7 @@ use minijinja::machinery::ast::{BinOpKind, Call, CallArg, CompareOpKind, Expr, U
 
 use super::interpreter::{Interpreter, JinjaScope};
 use super::operators::{attribute, binary, item, slice};
+use super::text::HTML_ENTITIES;
 use super::value::{Py, PyArguments, PyResult, Shape};
 use super::{filters, methods, predicates};
 
@@ -21,7 +22,7 @@ const SUPPLIED: &str = "ansible_all_ipv4_addresses ansible_architecture ansible_
     ansible_system ansible_version ansible_virtualization_type group_names groups hostvars inventory_dir \
     inventory_hostname inventory_hostname_short kwargs omit play_hosts playbook_dir role_name role_path self \
     template_destpath template_fullpath template_host template_mtime template_path template_run_date template_uid \
-    varargs vars cycler dict joiner lookup namespace now query range";
+    varargs vars cycler dict joiner lookup namespace now q query range";
 
 impl<'a> Interpreter<'a> {
     pub fn evaluate(&mut self, expression: &'a Expr<'a>, scope: &Rc<JinjaScope<'a>>) -> PyResult {
@@ -41,12 +42,15 @@ impl<'a> Interpreter<'a> {
     fn check_markup<'v>(&self, joined: impl IntoIterator<Item = &'v Py>) -> PyResult<()> {
         let is_escaped = |value: &Py| value.text().is_ok_and(|text| text.contains(['<', '>', '&', '"', '\'']));
         match self.has_markup && joined.into_iter().any(is_escaped) {
-            true => Err("after `safe` or `tojson`, Ansible may escape this text for HTML; join it with `~`".into()),
+            true => {
+                Err("after `safe`, `tojson` or `escape`, Ansible may escape this text for HTML; join it with `~`"
+                    .into())
+            }
             false => Ok(()),
         }
     }
 
-    fn look_up(&mut self, name: &str, scope: &JinjaScope) -> PyResult {
+    pub(super) fn look_up(&mut self, name: &str, scope: &JinjaScope) -> PyResult {
         if let Some(value) = scope.get(name) {
             return Ok(value);
         }
@@ -138,7 +142,17 @@ impl<'a> Interpreter<'a> {
         if name.ends_with("format") {
             self.check_markup(arguments.all())?;
         }
-        self.has_markup |= name.ends_with("safe") || name.ends_with("tojson");
+        let escapes = matches!(name.rsplit('.').next(), Some("e" | "escape"));
+        if escapes && let Py::Text(text) = value {
+            let may_be_markup = |(c, entity): &(char, &str)| {
+                (self.has_raw_markup && text.contains(*c)) || (self.has_markup && text.contains(entity))
+            };
+            if HTML_ENTITIES.iter().any(may_be_markup) {
+                return Err("after `safe`, `tojson` or `escape`, Ansible may leave this text unescaped".into());
+            }
+        }
+        self.has_raw_markup |= name.ends_with("safe") || name.ends_with("tojson");
+        self.has_markup |= self.has_raw_markup || escapes;
         let result = filters::apply(name, value, &arguments)?;
         match name {
             "d" | "default" => Ok(result),
@@ -183,7 +197,15 @@ impl<'a> Interpreter<'a> {
         let arguments = self.arguments(&call.args, scope)?;
         let callee = match &call.expr {
             Expr::Var(name) if name.id == "super" => return self.call_super(scope),
-            Expr::Var(name) if scope.get(name.id).is_none() => return self.charged([], function(name.id, arguments)?),
+            Expr::Var(name) if scope.get(name.id).is_none() => {
+                return match name.id {
+                    "lookup" | "query" | "q" => self.listed_result(name.id, arguments, scope),
+                    _ => self.charged([], function(name.id, arguments)?),
+                };
+            }
+            Expr::GetAttr(block) if matches!(&block.expr, Expr::Var(it) if it.id == "self") => {
+                return arguments.bind([]).and_then(|_| self.call_block(block.name, scope));
+            }
             Expr::GetAttr(method) => match self.evaluate(&method.expr, scope)? {
                 state @ Py::Object(_) if method.name == "cycle" && !arguments.positional.is_empty() => {
                     let position = attribute(&state, "index0")?.count()? % arguments.positional.len();

@@ -3,14 +3,17 @@
 use super::collections::{members_or_none, part};
 use super::operators::item;
 use super::value::{Py, PyArguments, PyResult, Shape, flag_or, given, needed, text_or};
-use super::{collections, locations, patterns, serialize, text};
+use super::{addresses, chance, collections, deserialize, digests, locations, patterns, quantities, serialize, text};
 use crate::project::limits;
 
 const FILTERS: &str = "abs bool d default float int mandatory round safe ternary type_debug";
 
+/// `ipaddr` and its relatives have lived in each of these.
+const COLLECTIONS: [&str; 3] = ["ansible.builtin.", "ansible.utils.", "ansible.netcommon."];
+
 type PyFilter = fn(&str, &Py, &PyArguments) -> PyResult;
 
-const GROUPS: [(&str, PyFilter); 8] = [
+const GROUPS: [(&str, PyFilter); 13] = [
     ("map", map),
     ("extract", extract),
     (locations::FILTERS, locations::filter),
@@ -19,6 +22,11 @@ const GROUPS: [(&str, PyFilter); 8] = [
     (text::FILTERS, text::filter),
     (patterns::FILTERS, patterns::filter),
     (serialize::FILTERS, serialize::filter),
+    (deserialize::FILTERS, deserialize::filter),
+    (digests::FILTERS, digests::filter),
+    (chance::FILTERS, chance::filter),
+    (addresses::FILTERS, addresses::filter),
+    (quantities::FILTERS, quantities::filter),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -26,7 +34,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn apply(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
-    let name = name.trim_start_matches("ansible.builtin.");
+    let name = COLLECTIONS.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
     let Some((_, filter)) = GROUPS.iter().find(|(names, _)| names.split(' ').any(|known| known == name)) else {
         return Err(format!("the filter `{name}` is not supported"));
     };

@@ -77,8 +77,12 @@ pub struct Interpreter<'a> {
     pub variables: HashMap<String, Option<PyResult>>,
     /// Those that were first read inside a loop or a macro.
     pub read_inside: HashSet<String>,
-    /// Whether `safe` or `tojson` has made text that escapes what is joined to it.
+    /// Whether `safe`, `tojson` or `escape` has made text that escapes what is joined to it.
     pub has_markup: bool,
+    /// Whether such text may hold characters that `escape` would then leave as they are.
+    pub has_raw_markup: bool,
+    /// How often each `lookup()` has been called.
+    pub lookups: HashMap<String, usize>,
     /// A file and an offset in it.
     pub failed_at: Option<(usize, usize)>,
     pub macros: Vec<(&'a Macro<'a>, Rc<JinjaScope<'a>>)>,
@@ -104,6 +108,8 @@ impl<'a> Interpreter<'a> {
             variables,
             read_inside: HashSet::new(),
             has_markup: false,
+            has_raw_markup: false,
+            lookups: HashMap::new(),
             failed_at: None,
             macros,
             output,

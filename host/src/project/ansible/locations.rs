@@ -2,7 +2,7 @@
 
 use super::value::{Py, PyArguments, PyResult, text_or};
 
-pub const FILTERS: &str = "path_join urlsplit";
+pub const FILTERS: &str = "normpath path_join urlsplit";
 
 pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
     if name == "urlsplit" {
@@ -16,7 +16,9 @@ pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
         };
     }
     arguments.bind([])?;
-    if value.text().is_ok() {
+    if name == "normpath" {
+        return Ok(normalised(value.text()?).into());
+    } else if value.text().is_ok() {
         return Ok(value.clone());
     } else if !value.is_list() || value.items()?.is_empty() {
         return value.not("a list of paths");
@@ -32,6 +34,20 @@ pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
         path.push_str(part);
     }
     Ok(path.into())
+}
+
+fn normalised(path: &str) -> String {
+    // POSIX gives exactly two slashes at the start a meaning of their own.
+    let slashes = path.len() - path.trim_start_matches('/').len();
+    let (root, mut parts) = ("/".repeat(if slashes == 2 { 2 } else { slashes.min(1) }), Vec::new());
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match (part, parts.last()) {
+            ("..", Some(last)) if *last != ".." => drop(parts.pop()),
+            ("..", None) if slashes > 0 => {}
+            _ => parts.push(part),
+        }
+    }
+    if slashes == 0 && parts.is_empty() { ".".into() } else { root + &parts.join("/") }
 }
 
 /// As Python splits it, which unlike a URL parser normalises nothing but the case of the scheme and host.

@@ -1,13 +1,14 @@
-//! Python's regular expressions, where the `regex` crate gives the same matches.
+//! Python's regular expressions, where the libraries give the same matches.
 
-use regex::{Captures, Regex, RegexBuilder};
+use std::ops::Range;
 
+use super::matcher::Matcher;
 use super::value::{Py, PyArguments, PyResult, Shape, fits, flag_or, needed, text_or};
 
 pub const FILTERS: &str = "regex_escape regex_findall regex_replace regex_search";
 
 /// `text` is what it will be matched against.
-pub fn compile(pattern: &str, text: &str, ignore_case: Option<&Py>, multiline: Option<&Py>) -> PyResult<Regex> {
+pub fn compile(pattern: &str, text: &str, ignore_case: Option<&Py>, multiline: Option<&Py>) -> PyResult<Matcher> {
     let multiline = flag_or(multiline, false)?;
     let (mut translated, mut rest, mut class_start) = (String::new(), pattern.chars().peekable(), None);
     while let Some(c) = rest.next() {
@@ -33,32 +34,35 @@ pub fn compile(pattern: &str, text: &str, ignore_case: Option<&Py>, multiline: O
             }
             ('{', None) if rest.clone().take_while(|c| *c != '}').any(|c| c == ' ') => translated.push_str("\\{"),
             ('$', None) if !multiline && !pattern.starts_with("(?m)") && text.ends_with('\n') => {
-                return Err("`$` is not supported on text that ends in a line break; `trim` it first".into());
+                translated.push_str("(?=\\n?\\z)");
             }
             _ => translated.push(c),
         }
     }
-    let built =
-        RegexBuilder::new(&translated).case_insensitive(flag_or(ignore_case, false)?).multi_line(multiline).build();
-    built.map_err(|error| {
-        let reason = error.to_string();
-        let reason = reason.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("the regular expression cannot be used: {reason}")
-    })
+    let flags = [(flag_or(ignore_case, false)?, "(?i)"), (multiline, "(?m)")];
+    Matcher::new(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| *flag).chain([&*translated]).collect())
 }
 
-/// Unlike the crate's own iterator, this finds an empty match straight after another match.
-fn each_match(regex: &Regex, text: &str, most: usize, mut visit: impl FnMut(Captures) -> PyResult<()>) -> PyResult<()> {
+/// The text of the whole match and of each group.
+type Groups<'t> = [Option<&'t str>];
+
+/// Unlike the libraries' own iterators, this finds an empty match straight after another match.
+fn each_match(
+    regex: &Matcher,
+    text: &str,
+    most: usize,
+    mut visit: impl FnMut(Range<usize>, &Groups) -> PyResult<()>,
+) -> PyResult<()> {
     let mut from = 0;
     for _ in 0..most {
-        let Some(found) = regex.captures_at(text, from) else { break };
-        let span = found.get_match().range();
-        visit(found)?;
+        let Some(found) = regex.search(text, from)? else { break };
+        let span = found[0].clone().filter(|span| span.start >= from).ok_or("a match starts before its search")?;
+        visit(span.clone(), &found.into_iter().map(|group| text.get(group?)).collect::<Vec<_>>())?;
         from = span.end;
         if span.is_empty() {
             let Some(next) = text[from..].chars().next() else { break };
             // Python would look for a longer match at the same place.
-            if ["|", "*?", "??", "}?"].iter().any(|choice| regex.as_str().contains(choice)) {
+            if ["|", "*?", "??", "}?"].iter().any(|choice| regex.pattern.contains(choice)) {
                 return Err("an empty match of a pattern with alternatives is not supported".into());
             }
             from += next.len_utf8();
@@ -68,18 +72,17 @@ fn each_match(regex: &Regex, text: &str, most: usize, mut visit: impl FnMut(Capt
 }
 
 /// The group that `\1` or `\g<name>` names, given the text after the backslash, and the text after that.
-fn group<'t, 'r>(regex: &Regex, found: &Captures<'t>, written: &'r str) -> PyResult<(Option<&'t str>, &'r str)> {
+fn group<'t, 'r>(regex: &Matcher, found: &Groups<'t>, written: &'r str) -> PyResult<(Option<&'t str>, &'r str)> {
     let (name, rest) = match written.strip_prefix("g<").and_then(|rest| rest.split_once('>')) {
         Some(named) => named,
         None if written.starts_with('0') => ("", written),
         None => written.split_at(written.bytes().take_while(u8::is_ascii_digit).count()),
     };
-    let position = name.parse().ok().or_else(|| regex.capture_names().position(|known| known == Some(name)));
-    let position = position.filter(|position| *position < found.len()).ok_or("a backslash names no group")?;
-    Ok((found.get(position).map(|part| part.as_str()), rest))
+    let position: Option<usize> = name.parse().ok().or_else(|| regex.group_named(name));
+    Ok((*position.and_then(|position| found.get(position)).ok_or("a backslash names no group")?, rest))
 }
 
-fn expand(regex: &Regex, found: &Captures, mut rest: &str, result: &mut String) -> PyResult<()> {
+fn expand(regex: &Matcher, found: &Groups, mut rest: &str, result: &mut String) -> PyResult<()> {
     while let Some((plain, escaped)) = rest.split_once('\\') {
         result.push_str(plain);
         let (part, after) = match escaped.chars().next() {
@@ -114,8 +117,8 @@ pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
             let [pattern, multiline, ignore_case] = arguments.bind(["regex", "multiline", "ignorecase"])?;
             let regex = compile(needed(pattern)?.text()?, &text, ignore_case, multiline)?;
             let (mut all, mut weight) = (Vec::new(), 0);
-            each_match(&regex, &text, usize::MAX, |found| {
-                let part = |position: usize| Py::from(found.get(position).map_or("", |part| part.as_str()));
+            each_match(&regex, &text, usize::MAX, |_, found| {
+                let part = |position: usize| Py::from(found[position].unwrap_or_default());
                 let item = match found.len() {
                     size @ (1 | 2) => part(size - 1),
                     size => Py::sequence(Shape::Tuple, (1..size).map(part))?,
@@ -132,10 +135,10 @@ pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
             let regex = compile(text_or(pattern, "")?, &text, ignore_case, multiline)?;
             let most = count.map(Py::count).transpose()?.filter(|count| *count > 0).unwrap_or(usize::MAX);
             let (mut result, mut copied) = (String::new(), 0);
-            each_match(&regex, &text, most, |found| {
-                result.push_str(&text[copied..found.get_match().start()]);
-                copied = found.get_match().end();
-                expand(&regex, &found, text_or(replacement, "")?, &mut result)
+            each_match(&regex, &text, most, |span, found| {
+                result.push_str(&text[copied..span.start]);
+                copied = span.end;
+                expand(&regex, found, text_or(replacement, "")?, &mut result)
             })?;
             Ok((result + &text[copied..]).into())
         }
@@ -143,9 +146,10 @@ pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
             let (positional, named) = arguments.split();
             let [ignore_case, multiline] = named.bind(["ignorecase", "multiline"])?;
             let regex = compile(needed(positional.first())?.text()?, &text, ignore_case, multiline)?;
-            let Some(found) = regex.captures(&text) else { return Ok(Py::None) };
+            let Some(found) = regex.search(&text, 0)? else { return Ok(Py::None) };
+            let found: Vec<_> = found.into_iter().map(|group| text.get(group?)).collect();
             if positional.len() == 1 {
-                return Ok(found[0].into());
+                return Ok(found[0].unwrap_or_default().into());
             }
             Py::try_list(positional[1..].iter().map(|written| {
                 let written = written.text()?.strip_prefix('\\').ok_or("a group is written `\\\\1`")?;

@@ -54,7 +54,8 @@ pub fn test(name: &str, value: &Py, arguments: &PyArguments) -> PyResult<bool> {
             let [pattern, ignore_case, multiline] = arguments.bind(["pattern", "ignorecase", "multiline"])?;
             let text = value.string()?;
             let regex = patterns::compile(text_or(pattern, "")?, &text, ignore_case, multiline)?;
-            regex.find(&text).is_some_and(|found| name != "match" || found.start() == 0)
+            let found = regex.search(&text, 0)?.and_then(|mut groups| groups.swap_remove(0));
+            found.is_some_and(|found| name != "match" || found.start == 0)
         }
         "version" | "version_compare" => {
             let [other, operator] = arguments.bind(["version", "operator"])?;

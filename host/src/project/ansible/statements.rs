@@ -123,9 +123,11 @@ impl<'a> Interpreter<'a> {
                 self.print(value)?;
             }
             Stmt::Block(it) => {
-                let blocks: Vec<_> =
-                    scope.page.blocks.borrow().iter().filter(|(_, b)| b.name == it.name).copied().collect();
-                self.block(&blocks, self.tag_ends_with(scope.file, it.span(), &["scoped"]), scope)?;
+                self.block(
+                    &blocks_named(it.name, scope),
+                    self.tag_ends_with(scope.file, it.span(), &["scoped"]),
+                    scope,
+                )?;
             }
             Stmt::Extends(it) => {
                 let file = self.find(&it.name, false, scope)?;
@@ -223,6 +225,14 @@ impl<'a> Interpreter<'a> {
         self.capture(|this| this.block(&scope.overridden, true, scope.around_block.as_ref().unwrap_or(scope)))
     }
 
+    /// `self.NAME()`.
+    pub fn call_block(&mut self, name: &str, scope: &Rc<JinjaScope<'a>>) -> PyResult {
+        match &blocks_named(name, scope)[..] {
+            [] => Err(format!("there is no block `{name}`")),
+            blocks => self.capture(|this| this.block(blocks, false, scope)),
+        }
+    }
+
     /// The first of the named files that exists.
     fn find(&mut self, names: &'a Expr<'a>, may_lack: bool, scope: &Rc<JinjaScope<'a>>) -> PyResult<Option<usize>> {
         let names = self.evaluate(names, scope)?;
@@ -278,6 +288,10 @@ impl<'a> Interpreter<'a> {
         }
         self.capture(|this| this.all(&definition.body, &inner))
     }
+}
+
+fn blocks_named<'a>(name: &str, scope: &JinjaScope<'a>) -> Vec<FileBlock<'a>> {
+    scope.page.blocks.borrow().iter().filter(|(_, block)| block.name == name).copied().collect()
 }
 
 fn joined(mut parts: Vec<Py>) -> PyResult {

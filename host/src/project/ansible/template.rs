@@ -63,6 +63,7 @@ impl JinjaTemplate {
         if file == 0 {
             self.syntax = syntax(options).map_err(|reason| JinjaFault { file, line: 1, reason })?;
         }
+        self.files[file].source = with_plain_spaces(&self.files[file].source, &self.syntax);
         self.files[file].source = self.with_python_escapes(file)?;
         on_large_stack(|| {
             let mut names = Vec::new();
@@ -129,6 +130,26 @@ impl JinjaTemplate {
         let texts: Vec<_> = self.files.iter().map(|file| &file.text).collect();
         crate::model::digest_json("lectern jinja 1", &serde_json::json!([texts, self.included]))
     }
+}
+
+/// Within a tag Jinja takes any white space, such as a no-break space, and the parser only that of ASCII.
+fn with_plain_spaces(source: &str, syntax: &SyntaxConfig) -> String {
+    let is_unusual = |c: char| c.is_whitespace() && !c.is_ascii();
+    let mut result = source.to_owned();
+    if !source.contains(is_unusual) {
+        return result;
+    }
+    let plain: String =
+        source.chars().map(|c| if is_unusual(c) { " ".repeat(c.len_utf8()) } else { c.into() }).collect();
+    let mut gap_start = None;
+    for (token, span) in tokenize(&plain, false, syntax.clone()).map_while(Result::ok) {
+        if let Some(gap) = gap_start.map(|start| start..span.start_offset as usize) {
+            result.replace_range(gap.clone(), &plain[gap]);
+        }
+        let is_in_tag = !matches!(token, Token::TemplateData(_) | Token::BlockEnd | Token::VariableEnd);
+        gap_start = is_in_tag.then_some(span.end_offset as usize);
+    }
+    result
 }
 
 fn syntax(options: &str) -> Result<SyntaxConfig, String> {

@@ -2,16 +2,19 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::methods;
 use super::substitute::{printf, replace};
 use super::value::{Py, PyArguments, PyResult, Shape, fits, flag_or, given, needed, text_or};
 
-pub const FILTERS: &str = "b64decode b64encode basename capitalize center checksum comment dirname format hash indent \
-    lower quote replace sha1 split splitext string title trim upper urlencode";
+pub const FILTERS: &str = "b64decode b64encode basename capitalize center comment dirname e escape format indent \
+    lower quote replace split splitext string title trim upper urldecode urlencode";
 
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~').remove(b'/');
+
+pub const HTML_ENTITIES: [(char, &str); 5] =
+    [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&#34;"), ('\'', "&#39;")];
 
 pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
     let text = value.string()?;
@@ -31,7 +34,6 @@ pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
         "format" => printf(&text, &[Py::dict(arguments.named.iter().map(|(k, v)| (k.as_str().into(), v.clone())))?]),
         "indent" => indent(value.text()?, arguments),
         "comment" => comment(value.text()?, arguments),
-        "hash" => hash(text_or(arguments.bind(["hashtype"])?[0], "sha1")?, &text),
         _ => {
             arguments.bind([])?;
             without_arguments(name, value, text)
@@ -43,7 +45,8 @@ fn without_arguments(name: &str, value: &Py, text: String) -> PyResult {
     let (dir, file) = text.split_at(text.rfind('/').map_or(0, |at| at + 1));
     Ok(match name {
         "string" => text.into(),
-        "checksum" | "sha1" => hash("sha1", &text)?,
+        "e" | "escape" => HTML_ENTITIES.iter().fold(text, |text, (c, entity)| text.replace(*c, entity)).into(),
+        "urldecode" => percent_decode_str(&value.text()?.replace('+', " ")).decode_utf8_lossy().into_owned().into(),
         "b64encode" => STANDARD.encode(text).into(),
         "b64decode" => {
             let bytes = STANDARD.decode(text.replace(['\n', '\r'], "")).map_err(|_| "the text is not base64")?;
@@ -74,17 +77,6 @@ fn without_arguments(name: &str, value: &Py, text: String) -> PyResult {
             Py::sequence(Shape::Tuple, [root.into(), extension.into()])?
         }
     })
-}
-
-fn hash(algorithm: &str, text: &str) -> PyResult {
-    let algorithm = match algorithm {
-        "sha1" => &ring::digest::SHA1_FOR_LEGACY_USE_ONLY,
-        "sha256" => &ring::digest::SHA256,
-        "sha384" => &ring::digest::SHA384,
-        "sha512" => &ring::digest::SHA512,
-        _ => return Err("only sha1, sha256, sha384 and sha512 are supported".into()),
-    };
-    Ok(hex::encode(ring::digest::digest(algorithm, text.as_bytes())).into())
 }
 
 fn indent(text: &str, arguments: &PyArguments) -> PyResult {

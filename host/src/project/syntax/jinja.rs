@@ -82,6 +82,7 @@ pub fn has(sort: Callable, name: &str) -> bool {
 
 /// Runs a program over `_0`, `_1`…, where none is undefined.
 pub fn run(program: &str, arguments: &[Option<&Json>]) -> Computation {
+    crate::project::ansible::effort::restart();
     let argument = |json: &Option<&Json>| (json.map_or(Jinja::UNDEFINED, from_json), AtomicBool::new(false));
     let arguments = Arc::new(Arguments(arguments.iter().map(argument).collect()));
     let result = evaluate(program, Jinja::from_dyn_object(arguments.clone()))
