@@ -91,7 +91,7 @@ fn variables_that_are_not_converted_take_only_their_readers_with_them() {
     let site = r#"- hosts: all
   vars: { port: 1, other: 2 }
   tasks:
-    - include_vars: "on-{{ ansible_virtualization_type }}.yml"
+    - include_vars: "on-{{ ansible_form_factor }}.yml"
     - command: echo {{ port }}
     - command: echo {{ other }}
     - include_vars: { file: "{{ flavour }}.yml", name: loaded }

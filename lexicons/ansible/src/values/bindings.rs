@@ -28,6 +28,7 @@ pub struct Sources {
     pub result: bool,
     /// Anything that may differ between machines.
     pub machine: bool,
+    pub clock: bool,
 }
 
 pub struct Binding {
@@ -84,6 +85,14 @@ impl Bindings {
             fact.sources.result = false;
         }
         bound
+    }
+
+    /// For a fact that may be another in the next run.
+    pub fn mark_changing(&mut self, fact: &Expr, is_clock: bool) {
+        if let Expr::Bound(index) = fact {
+            let sources = &mut self.all[*index].sources;
+            (sources.result, sources.clock) = (true, is_clock);
+        }
     }
 
     /// Lectern computes a binding even where it is not needed, so what is made of a missing value must not fail.
@@ -164,6 +173,7 @@ impl Bindings {
             let own = if let Expr::Bound(index) = it { self.all[*index].sources } else { Sources::default() };
             let is_output = matches!(it, Expr::Output(..));
             all.secret |= own.secret || matches!(it, Expr::Secret(_));
+            all.clock |= own.clock;
             all.output |= own.output || is_output;
             all.result |= own.result || is_output;
             all.machine |= own.machine || is_output || matches!(it, Expr::Name(name) if name.starts_with("machine."));

@@ -6,6 +6,7 @@ use super::bindings::{ROOT, Sort};
 use super::expr::{Address, Expr, MACHINE_NAME, NULL, entry};
 use super::interfaces::is_interface;
 use super::possible::{ANYTHING, TEXT};
+use super::probes::{CHANGING, PROBED, Probed, STRUCTURED, SYSTEM_PYTHON, USER_PROBED, VARIETIES};
 use super::variables::{Layer, Rank};
 use crate::read::inventory::{ALL, Hosts};
 use crate::walk::{Context, Converter};
@@ -56,74 +57,6 @@ const FACTS: [(&str, (&str, &str)); 21] = [
 const USER_FACTS: [(&str, &str); 4] =
     [("user_id", "user"), ("user_dir", "home"), ("env.USER", "user"), ("env.HOME", "home")];
 
-const VERSION: &str =
-    r#". /etc/os-release; if [ "$ID" = debian ]; then cat /etc/debian_version; else echo "$VERSION_ID"; fi"#;
-const FQDN: &str = "hostname -f 2>/dev/null || uname -n";
-const SELINUX: &str =
-    "if [ -e /sys/fs/selinux/enforce ] && [ -e /etc/selinux/config ]; then echo enabled; else echo disabled; fi";
-/// Without the folders that the machine lexicon adds.
-const PATH: &str = r#"printf '%s\n' "${PATH%:/usr/sbin:/sbin}""#;
-const ACCOUNT: &str = r#"getent passwd "$(id -un)" | cut -d: -f3-"#;
-
-/// The release files, in the order in which Ansible tries them.
-const VARIETY: &str = r#"is() { if grep -qsE -- "$3" "/etc/$2"; then echo "$1"; exit; fi; }
-is Altlinux altlinux-release ^; is OracleLinux oracle-release ^; is Slackware slackware-version Slackware
-is CentOS centos-release 'CentOS Stream|TencentOS Server'; is RedHat redhat-release ^
-if [ -e /etc/vmware-release ]; then echo VMwareESX; exit; fi
-is OpenWrt openwrt_release OpenWrt; is Amazon os-release Amazon; is Amazon system-release Amazon
-is Alpine alpine-release ^
-if [ -e /etc/arch-release ]; then echo Archlinux; exit; fi
-is Archlinux os-release 'Arch Linux'
-for file in os-release SuSE-release; do is SUSE $file '[Ss][Uu][Ss][Ee]'; done
-for file in os-release lsb-release; do
-  is Debian $file 'Debian|Raspbian|Ubuntu|SteamOS|Kali|Parrot|Devuan|Cumulus|Mint|UOS|[Uu]os|[Dd]eepin|LMDE'
-done
-is Mandriva lsb-release Mandriva; is SMGL sourcemage-release ^
-if [ -s /usr/lib/os-release ] && ! grep -m1 'NAME=".*"' /usr/lib/os-release | grep -qv 'Clear Linux'; then
-  echo ClearLinux; exit
-fi
-is Coreos os-release '^ID="?coreos'; is Flatcar os-release '^ID="?flatcar'; echo NA"#;
-const VARIETIES: &str = "Altlinux OracleLinux Slackware CentOS RedHat VMwareESX OpenWrt Amazon Alpine Archlinux SUSE \
-    Debian Mandriva SMGL ClearLinux Coreos Flatcar NA";
-/// In the order in which the kernel lists the interfaces, as Ansible has them.
-const IPV6_ADDRESSES: &str = r#"command -v ip >/dev/null || { echo 'the program ip is missing' >&2; exit 1; }
-for path in $(find /sys/class/net -mindepth 1 -maxdepth 1 -type l); do
-  ip addr show primary dev "${path##*/}"; ip addr show secondary dev "${path##*/}"
-done | awk '$1 == "inet6" { sub("/.*", "", $2); if ($2 != "::1") print $2 }'"#;
-
-/// Each with the name of a probe, its command, and a formula over what that prints.
-const PROBED: [(&str, (&str, &str, &str)); 10] = [
-    ("distribution_file_variety", ("os-variety", VARIETY, "it")),
-    ("all_ipv6_addresses", ("ipv6-addresses", IPV6_ADDRESSES, "it.split()")),
-    ("selinux.status", ("selinux", SELINUX, "it")),
-    ("distribution_version", ("os-version", VERSION, "it")),
-    ("fqdn", ("fqdn", FQDN, "it")),
-    ("domain", ("fqdn", FQDN, "it.split('.')[1:] | join('.')")),
-    ("system", ("system", "uname -s", "it")),
-    ("fips", ("fips", "cat /proc/sys/crypto/fips_enabled 2>/dev/null || true", "it == '1'")),
-    (
-        "processor_count",
-        (
-            "sockets",
-            "n=$(grep '^physical id' /proc/cpuinfo | sort -u | grep -c .) && echo $n || nproc --all",
-            "it | int",
-        ),
-    ),
-    (
-        "processor_cores",
-        ("cores", "awk -F': ' '/^cpu cores/ { n = $2 } END { print n ? n : 1 }' /proc/cpuinfo", "it | int"),
-    ),
-];
-
-/// The same for facts about the user.
-const USER_PROBED: [(&str, (&str, &str, &str)); 5] = [
-    ("env.PATH", ("path", PATH, "it")),
-    ("user_uid", ("account", ACCOUNT, "it.split(':')[0] | int")),
-    ("user_gid", ("account", ACCOUNT, "it.split(':')[1] | int")),
-    ("user_gecos", ("account", ACCOUNT, "it.split(':')[2]")),
-    ("user_shell", ("account", ACCOUNT, "it.split(':')[4]")),
-];
-
 /// These are undefined unless someone sets them.
 const CONNECTION: &str = "host port user connection password become become_user become_method become_pass \
     become_password private_key_file python_interpreter sudo_pass docker_host";
@@ -167,13 +100,16 @@ impl Converter {
         if is_interface(name) {
             return Ok(self.interface(cx, name));
         }
-        let probed = entry(&PROBED, short).map(|it| (it, None));
-        let probed = probed.or(entry(&USER_PROBED, short).map(|it| (it, Some(cx.gathers_as_root))));
+        let probed = entry(PROBED, short).map(|it| (*it, None));
+        let mut probed = probed.or(entry(USER_PROBED, short).map(|it| (*it, Some(cx.gathers_as_root))));
+        if let Some((probe @ ("python", ..), _)) = &mut probed {
+            self.choose_python(cx, probe)?;
+        }
         let (output, formula) = match (entry(&FACTS, short), entry(&USER_FACTS, short), probed) {
             (Some((output, formula)), ..) => (self.gathered(cx, "facts", None, None, output), *formula),
             (_, Some(output), _) => (self.gathered(cx, "user-facts", None, Some(cx.gathers_as_root), output), "it"),
             (.., Some(((probe, command, formula), sudo))) => {
-                (self.gathered(cx, probe, Some(command), sudo, "stdout"), *formula)
+                (self.gathered(cx, probe, Some(command), sudo, "stdout"), formula)
             }
             // A local fact can hold any text, and so lead to a file in any folder.
             _ if cx.allows_any_fact && short != "local" => {
@@ -212,10 +148,38 @@ impl Converter {
                 "Linux Mint",
                 "Gentoo",
             ],
-            "fips" | "all_ipv4_addresses" | "all_ipv6_addresses" => &[ANYTHING],
+            _ if is_among(short, STRUCTURED) => &[ANYTHING],
             _ => &[TEXT],
         };
-        Ok(self.bindings.bind_fact(name, value, choices))
+        let fact = self.bindings.bind_fact(name, value, choices);
+        if is_among(short, CHANGING) {
+            self.bindings.mark_changing(&fact, short == "date_time");
+            self.note(cx, format!("`{name}` is read while planning; where it moves a result, a saved plan is refused"));
+        }
+        Ok(fact)
+    }
+
+    /// The facts about Python are those of the interpreter that Ansible would use.
+    fn choose_python(&mut self, cx: &Context, probe: &mut Probed) -> Carried<()> {
+        let chosen = match self.variable(cx, "ansible_python_interpreter", true)? {
+            Expr::Undefined(_) => self.settings.get("interpreter_python").and_then(|node| node.text()),
+            chosen => Some(self.constant_text(cx, &chosen, "`ansible_python_interpreter`")?),
+        };
+        match chosen.as_deref().filter(|chosen| !chosen.starts_with("auto")) {
+            None => {}
+            Some("/usr/bin/python3") => *probe = ("system-python", SYSTEM_PYTHON, probe.2),
+            Some(other) => return Err(format!("the facts about the interpreter {other} have no counterpart")),
+        }
+        Ok(())
+    }
+
+    /// A resource that is named after the time would be removed by the next apply, where Ansible leaves it.
+    pub fn check_clock(&self, kind: &str, field: &str, value: &Expr) -> Carried<()> {
+        let is_harmless = is_among(kind, "task probe wait assert") || is_among(field, "template content");
+        match self.bindings.sources(value).clock && !is_harmless {
+            true => Err(format!("`{field}` depends on the time, so each apply would replace what the last one made")),
+            false => Ok(()),
+        }
     }
 
     /// A field of a fact that needs a probe of its own, and so is looked for only once something reads it.
@@ -249,7 +213,7 @@ impl Converter {
         Expr::Output(Address { scope: ROOT, id }, output)
     }
 
-    fn host_name(&self, cx: &Context) -> Expr {
+    pub(super) fn host_name(&self, cx: &Context) -> Expr {
         let hosts: Vec<_> = cx.hosts.iter().map(|host| &self.inventory.hosts[*host]).collect();
         match hosts[..] {
             [only] if only.is_implicit || cx.is_other_host => only.name.as_str().into(),
@@ -269,6 +233,7 @@ impl Converter {
         Some(Ok(match name {
             "omit" => NULL,
             "ansible_check_mode" | "ansible_diff_mode" => false.into(),
+            "ansible_verbosity" => 0.into(),
             "ansible_facts" => Expr::Facts(None),
             "hostvars" => Expr::HostVars(None),
             "inventory_hostname" => self.host_name(cx),

@@ -15,7 +15,9 @@ function text(key, value) { return "\"" key "\": \"" value "\"" }
 function add(list, entry) { return list (list == "" ? "" : ", ") entry }
 function finish() {
   fact = device; gsub(/-/, "_", fact)
-  if (device != "") interfaces = add(interfaces, "\"ansible_" fact "\": {" text("device", device) ", " link first "}")
+  if (device == "") return
+  fact = fact "\": {" text("device", device) ", " link first "}"
+  interfaces = add(interfaces, "\"ansible_" fact); devices = add(devices, "\"" fact)
 }
 /^[0-9]+: / {
   finish(); device = $2; sub(/[@:].*/, "", device); first = mac = ""
@@ -34,7 +36,9 @@ $1 == "inet" && device != "" {
   addresses = add(addresses, "\"" parts[1] "\": {" own ", " link "}")
   if (first == "" && $NF == device) first = ", \"ipv4\": {" own "}"
 }
-END { finish(); print "{\"interfaces\": {" interfaces "}, \"addresses\": {" addresses "}}" }'"#;
+END {
+  finish(); print "{\"interfaces\": {" interfaces "}, \"devices\": {" devices "}, \"addresses\": {" addresses "}}"
+}'"#;
 
 const LINK_FIELDS: &str = "device macaddress mtu";
 const ADDRESS_FIELDS: &str = "address broadcast netmask network prefix";
@@ -48,21 +52,26 @@ pub fn is_interface(variable: &str) -> bool {
 }
 
 impl Converter {
-    fn network(&mut self, cx: &Context, part: &str) -> Expr {
+    pub(super) fn network(&mut self, cx: &Context, part: &str) -> Expr {
         let all = self.gathered(cx, "network", Some(PROBE), None, "json").part(part);
         self.bindings.bind_fact(&format!("network_{part}"), all, &[ANYTHING])
     }
 
     pub(super) fn interface(&mut self, cx: &Context, name: &str) -> Expr {
-        let all = self.network(cx, "interfaces");
+        self.chosen_interface(cx, name.into())
+    }
+
+    /// `key` gives the name of its fact.
+    pub(super) fn chosen_interface(&mut self, cx: &Context, key: Expr) -> Expr {
+        let (all, name) = (self.network(cx, "interfaces"), key.literal().unwrap_or("an interface".into()));
         let record = |name: String, whole: Expr, fields: &str, more: Option<(String, Expr)>, exists: Expr| {
             let fields = fields.split(' ').map(|field| (field.into(), whole.clone().part(field)));
             Expr::Record(name, fields.chain(more).chain([(IS_REGISTERED.into(), exists)]).collect())
         };
-        let (link, exists) = (all.clone().part(name), Expr::from(name).binary("in", all));
+        let (link, exists) = (all.clone().part(key.clone()), key.binary("in", all));
         let has_address = exists.clone().binary("and", Expr::from("ipv4").binary("in", link.clone()));
         let address = record(format!("{name}.ipv4"), link.clone().part("ipv4"), ADDRESS_FIELDS, None, has_address);
-        record(name.into(), link, LINK_FIELDS, Some(("ipv4".into(), address)), exists)
+        record(name, link, LINK_FIELDS, Some(("ipv4".into(), address)), exists)
     }
 
     /// A field of `ansible_default_ipv4` that `machine.facts` does not give.

@@ -2,13 +2,12 @@
 
 use lectern_sdk::Json;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Stmt, UnaryOpKind};
-use minijinja::machinery::{parse, parse_expr};
+use minijinja::machinery::{Token, parse, parse_expr, tokenize};
 use minijinja::syntax::SyntaxConfig;
 
 use super::expr::{Expr, IS_REGISTERED, NULL, Op, entry};
-use super::facts::PACKAGES;
+use super::filters::{check_filter, check_test, short_name};
 use super::possible::{is_boolean, is_text};
-use super::templates::check_filter;
 use crate::read::yaml::{Content, Node};
 use crate::walk::{Context, Converter};
 use crate::{Carried, is_among};
@@ -25,6 +24,26 @@ pub fn syntax() -> SyntaxConfig {
 
 pub fn invalid(error: minijinja::Error) -> String {
     format!("its Jinja cannot be read: {}", error.detail().unwrap_or("it is not valid"))
+}
+
+/// Within a tag Jinja takes any white space, such as a no-break space, and the parser only that of ASCII.
+pub fn with_plain_spaces(source: &str, is_condition: bool) -> String {
+    let is_unusual = |c: char| c.is_whitespace() && !c.is_ascii();
+    let mut result = source.to_owned();
+    if !source.contains(is_unusual) {
+        return result;
+    }
+    let plain: String =
+        source.chars().map(|c| if is_unusual(c) { " ".repeat(c.len_utf8()) } else { c.into() }).collect();
+    let mut gap_start = is_condition.then_some(0);
+    for (token, span) in tokenize(&plain, is_condition, syntax()).map_while(Result::ok) {
+        if let Some(gap) = gap_start.map(|start| start..span.start_offset as usize) {
+            result.replace_range(gap.clone(), &plain[gap]);
+        }
+        let is_in_tag = !matches!(token, Token::TemplateData(_) | Token::BlockEnd | Token::VariableEnd);
+        gap_start = is_in_tag.then_some(span.end_offset as usize);
+    }
+    if is_condition { result.trim_end().into() } else { result }
 }
 
 /// Ansible takes a backslash in a string literally inside `{{ }}`. In a condition it keeps one that escapes nothing.
@@ -48,7 +67,7 @@ fn with_backslashes_doubled(source: &str, is_condition: bool) -> String {
             _ => {}
         }
     }
-    result
+    with_plain_spaces(&result, is_condition)
 }
 
 impl Converter {
@@ -73,12 +92,19 @@ impl Converter {
                         "the keys of this map become text, also those that are numbers or booleans to Ansible",
                     );
                 }
-                let entry = |(key, part): &(String, Node)| {
-                    let key =
-                        if has_jinja(key) { Err(format!("the key `{key}` holds Jinja")) } else { Ok(key.clone()) }?;
-                    self.value(cx, part, &format!("{name}_{key}")).map(|part| (key, part))
-                };
-                Expr::Map(entries.iter().map(entry).collect::<Carried<_>>()?)
+                let (mut keys, mut values) = (Vec::new(), Vec::new());
+                for (key, part) in entries.iter() {
+                    if has_jinja(key) {
+                        self.report.note(
+                            &node.place(),
+                            "Jinja in a key is rendered, which Ansible does only once a loop takes the key as an item",
+                        );
+                    }
+                    let computed = self.rendered(cx, key)?;
+                    keys.push(computed.check_writable().map(|()| computed)?);
+                    values.push(self.value(cx, part, &format!("{name}_{key}"))?);
+                }
+                map_of(keys, values)
             }
         })
     }
@@ -175,8 +201,6 @@ impl Converter {
             Expr::Const(Json::Null) => false.into(),
             Expr::Const(Json::String(text)) => (!text.is_empty()).into(),
             Expr::Op(Op::List, ref items) if value.check_writable().is_ok() => (!items.is_empty()).into(),
-            // It always has a `status`.
-            Expr::Record(name, _) if name == "ansible_selinux" => true.into(),
             _ if !value.uses_item() && self.possible(cx, &value).iter().all(Json::is_boolean) => value,
             _ => value.test("truthy"),
         }
@@ -198,15 +222,11 @@ impl Converter {
             },
             ast::Expr::List(it) => Expr::list(self.each(cx, &it.items)?),
             ast::Expr::Tuple(it) => Expr::list(self.each(cx, &it.items)?),
-            ast::Expr::Map(it) => {
-                let (keys, values) = (self.each(cx, &it.keys)?, self.each(cx, &it.values)?);
-                match keys.iter().map(Expr::literal).collect::<Option<Vec<_>>>() {
-                    Some(keys) => Expr::map(keys.into_iter().zip(values)),
-                    None => {
-                        let pair = |(key, value)| Expr::map([("key", key), ("value", value)]);
-                        Expr::list(keys.into_iter().zip(values).map(pair)).filter("items2dict", [])
-                    }
-                }
+            ast::Expr::Map(it) => map_of(self.each(cx, &it.keys)?, self.each(cx, &it.values)?),
+            ast::Expr::GetAttr(it) if is_all_variables(&it.expr) => self.variable(cx, it.name, true)?,
+            ast::Expr::GetItem(it) if is_all_variables(&it.expr) => {
+                let name = self.expression(cx, &it.subscript_expr)?;
+                self.by_name(cx, &name, "a variable's name", |this, name| this.variable(cx, name, true))?
             }
             ast::Expr::GetAttr(it) => {
                 let whole = self.expression(cx, &it.expr)?;
@@ -233,7 +253,7 @@ impl Converter {
                 let (mut left, mut all) = (self.expression(cx, &it.expr)?, Vec::new());
                 for step in &it.ops {
                     let right = self.expression(cx, &step.expr)?;
-                    all.push(compared(std::mem::replace(&mut left, right.clone()), &step.op, right));
+                    all.push(self.compared(cx, std::mem::replace(&mut left, right.clone()), &step.op, right)?);
                 }
                 Expr::all(all)
             }
@@ -256,7 +276,7 @@ impl Converter {
         sources.iter().map(|source| self.expression(cx, source)).collect()
     }
 
-    fn call_arguments(&mut self, cx: &Context, arguments: &[CallArg]) -> Carried<Vec<Expr>> {
+    pub(super) fn call_arguments(&mut self, cx: &Context, arguments: &[CallArg]) -> Carried<Vec<Expr>> {
         let argument = |argument: &CallArg| match argument {
             CallArg::Pos(source) => self.expression(cx, source),
             CallArg::Kwarg(name, source) => Ok(Expr::op(Op::Named((*name).into()), vec![self.expression(cx, source)?])),
@@ -281,20 +301,33 @@ impl Converter {
                 Ok(Expr::result_of_item(fields, &position.to_string(), over.part(key)))
             }
             Expr::HostVars(None) => Ok(Expr::HostVars(Some(key.into()))),
-            Expr::HostVars(Some(host)) => {
-                self.host_variable(cx, *host, &self.constant_text(cx, &key, "a key of `hostvars`")?)
-            }
-            Expr::Facts(host) => {
-                let name = format!("ansible_{}", self.constant_text(cx, &key, "a fact's name")?);
-                match host {
-                    Some(host) => self.host_variable(cx, *host, &name),
-                    None if name.starts_with("ansible_getent_") => self.variable(cx, &name["ansible_".len()..], true),
-                    None if name == "ansible_packages" => self.variable(cx, PACKAGES, true),
-                    None => self.fact(cx, &name),
-                }
+            Expr::HostVars(Some(host)) => self.host_variable_named(cx, *host, &key),
+            Expr::Facts(host) => self.fact_named(cx, host.map(|host| *host), &key),
+            // A reference has steps only into lists and maps.
+            whole if matches!(key, Expr::Const(Json::Number(_))) && self.is_always_text(cx, &whole) => {
+                Ok(whole.filter("list", []).part(key))
             }
             whole => Ok(whole.part(key)),
         }
+    }
+
+    fn is_always_text(&self, cx: &Context, value: &Expr) -> bool {
+        let possible = self.possible(cx, value);
+        !possible.is_empty() && possible.iter().all(is_text) && !self.bindings.may_be_missing(value)
+    }
+
+    fn compared(&mut self, cx: &Context, left: Expr, operator: &CompareOpKind, right: Expr) -> Carried<Expr> {
+        let spelled = match operator {
+            CompareOpKind::Eq => "==",
+            CompareOpKind::Ne => "!=",
+            CompareOpKind::Lt => "<",
+            CompareOpKind::Lte => "<=",
+            CompareOpKind::Gt => ">",
+            CompareOpKind::Gte => ">=",
+            CompareOpKind::In => return self.contained(cx, left, right),
+            CompareOpKind::NotIn => return self.contained(cx, left, right).map(Expr::negated),
+        };
+        Ok(left.binary(spelled, right))
     }
 
     fn operation(&mut self, cx: &Context, source: &ast::BinOp) -> Carried<Expr> {
@@ -323,6 +356,7 @@ impl Converter {
         }
         Ok(match (operator, self.expression(cx, &source.right)?) {
             ("~", right) => Expr::text([self.printed(cx, left), self.printed(cx, right)]),
+            ("in", right) => self.contained(cx, left, right)?,
             ("%", Expr::Op(Op::List, values)) => left.filter("format", values),
             ("%", right) if matches!(left, Expr::Const(Json::String(_))) => left.filter("format", [right]),
             (_, right) => left.binary(operator, right),
@@ -334,7 +368,7 @@ impl Converter {
         if let ast::Expr::Var(it) = source { self.variable(cx, it.id, true) } else { self.expression(cx, source) }
     }
 
-    fn defined(&self, cx: &Context, value: &Expr) -> Carried<Expr> {
+    pub(super) fn defined(&self, cx: &Context, value: &Expr) -> Carried<Expr> {
         Ok(match value {
             Expr::Undefined(_) | Expr::Missing => false.into(),
             Expr::Record(_, fields) => entry(fields, IS_REGISTERED).cloned().unwrap_or(true.into()),
@@ -350,7 +384,7 @@ impl Converter {
     }
 
     fn filtered(&mut self, cx: &Context, source: &ast::Filter) -> Carried<Expr> {
-        let (name, input) = (source.name.trim_start_matches("ansible.builtin."), source.expr.as_ref());
+        let (name, input) = (short_name(source.name), source.expr.as_ref());
         let input = input.ok_or("a filter has no value")?;
         if !matches!(name, "default" | "d") {
             let value = self.expression(cx, input)?;
@@ -365,7 +399,10 @@ impl Converter {
             return Ok(match (name, value) {
                 ("b64decode", Expr::Op(Op::Filter(inner), mut operands)) if inner == "b64encode" => operands.remove(0),
                 ("bool", value @ (Expr::Changed(_) | Expr::Const(Json::Bool(_)))) => value,
-                (_, value) => value.filter(name, self.call_arguments(cx, &source.args)?),
+                (_, value) => {
+                    let arguments = self.call_arguments(cx, &source.args)?;
+                    value.filter(name, self.repeatable(cx, name, arguments)?)
+                }
             });
         }
         let value = self.optional(cx, input)?;
@@ -394,6 +431,9 @@ impl Converter {
         match self.expression(cx, &source.expr)? {
             result @ Expr::Record(..) => self.result_test(cx, result, name),
             value => {
+                if !matches!(value, Expr::Undefined(_) | Expr::Op(Op::If, _)) {
+                    check_test(name)?;
+                }
                 let name = if name == "version_compare" { "version" } else { name };
                 Ok(Expr::op(Op::Test(name.into()), [vec![value], self.call_arguments(cx, &source.args)?].concat()))
             }
@@ -443,16 +483,16 @@ fn is_simple(statements: &[Stmt]) -> bool {
     })
 }
 
-fn compared(left: Expr, operator: &CompareOpKind, right: Expr) -> Expr {
-    let spelled = match operator {
-        CompareOpKind::Eq => "==",
-        CompareOpKind::Ne => "!=",
-        CompareOpKind::Lt => "<",
-        CompareOpKind::Lte => "<=",
-        CompareOpKind::Gt => ">",
-        CompareOpKind::Gte => ">=",
-        CompareOpKind::In => "in",
-        CompareOpKind::NotIn => return left.binary("in", right).negated(),
-    };
-    left.binary(spelled, right)
+fn is_all_variables(source: &ast::Expr) -> bool {
+    matches!(source, ast::Expr::Var(it) if it.id == "vars")
+}
+
+fn map_of(keys: Vec<Expr>, values: Vec<Expr>) -> Expr {
+    match keys.iter().map(Expr::literal).collect::<Option<Vec<_>>>() {
+        Some(keys) => Expr::map(keys.into_iter().zip(values)),
+        None => {
+            let pair = |(key, value)| Expr::map([("key", key), ("value", value)]);
+            Expr::list(keys.into_iter().zip(values).map(pair)).filter("items2dict", [])
+        }
+    }
 }

@@ -3,9 +3,15 @@
 pub mod bindings;
 pub mod expr;
 pub mod facts;
+mod filters;
 mod interfaces;
 pub mod jinja;
 mod lookups;
+mod names;
 pub mod possible;
+mod probes;
+mod reads;
+mod sources;
+mod stand_ins;
 mod templates;
 pub mod variables;

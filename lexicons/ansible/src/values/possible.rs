@@ -235,7 +235,7 @@ fn compute(op: &Op, operands: &[Json]) -> Option<Json> {
 fn filter(name: &str, value: &Json, arguments: &[Json]) -> Option<Json> {
     const MAKE_TEXT: &str = "b64decode b64encode basename capitalize command_line comment dirname file_mode format \
         hash indent int join length lower quote regex_escape regex_replace replace string title to_json to_nice_json \
-        to_nice_yaml to_yaml trim upper urlencode";
+        to_nice_yaml to_yaml trim upper urlencode checksum md5 sha1 password_hash to_uuid normpath human_readable";
     let text = as_text(value);
     Some(match (name, value, arguments) {
         ("lower", ..) => text.to_lowercase().into(),
@@ -266,6 +266,12 @@ fn filter(name: &str, value: &Json, arguments: &[Json]) -> Option<Json> {
             items.iter().map(|item| filter(name, item, rest)).collect::<Option<_>>()?
         }
         ("list", Json::Array(_), _) => value.clone(),
+        ("list", Json::String(_), _) if is_known(value) => text.chars().map(String::from).collect(),
+        ("items2dict", Json::Array(items), [])
+            if items.iter().all(|it| it["key"].is_string() && is_known(&it["key"])) =>
+        {
+            items.iter().map(|it| (as_text(&it["key"]), it["value"].clone())).collect()
+        }
         ("length", Json::Array(items), _) => items.len().into(),
         ("first", Json::Array(items), _) => items.first()?.clone(),
         ("last", Json::Array(items), _) => items.last()?.clone(),

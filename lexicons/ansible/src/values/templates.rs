@@ -1,114 +1,23 @@
-//! Finds the variables that a Jinja template reads. The template itself stays as it is.
+//! Gives a Jinja template the values that it reads. The template itself stays as it is.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use minijinja::machinery::{Token, tokenize};
+use minijinja::machinery::{ast, parse_expr};
 
 use super::bindings::Sort;
 use super::expr::{Expr, Op};
 use super::interfaces::{is_interface, reads_interfaces};
-use super::jinja::{invalid, syntax};
+use super::jinja::invalid;
+use super::reads::{COMPUTED_KEY, LookupCall, Reads};
 use crate::read::paths;
 use crate::walk::{Condition, Context, Converter};
 use crate::{Carried, is_among};
-
-/// Those that Lectern has.
-const FILTERS: &str = "abs b64decode b64encode basename batch bool capitalize center checksum combine comment count d \
-    default dict2items dictsort difference dirname first flatten float format from_json groupby hash indent int \
-    intersect items items2dict join last length list lower mandatory map max min product quote regex_escape \
-    regex_findall regex_replace regex_search reject rejectattr replace reverse round safe select selectattr sha1 sort \
-    split splitext string subelements sum symmetric_difference ternary title to_json to_nice_json to_nice_yaml to_yaml \
-    tojson trim type_debug union unique upper urlencode urlsplit zip \
-    extract path_join";
-
-pub fn check_filter(name: &str) -> Carried<()> {
-    if is_among(name, FILTERS) { Ok(()) } else { Err(format!("the filter `{name}` has no counterpart")) }
-}
-
-/// What some templates read.
-#[derive(Default)]
-struct Reads {
-    /// For each variable, every chain of keys that is written after it.
-    variables: BTreeMap<String, Vec<Vec<String>>>,
-    /// Names that are tested or given a default.
-    optional: BTreeSet<String>,
-    /// Every text and name after a dot, any of which may be a key of `hostvars`.
-    words: BTreeSet<String>,
-    included: Vec<String>,
-}
-
-fn word<'a>(token: &'a Token) -> Option<&'a str> {
-    match token {
-        Token::Ident(word) | Token::Str(word) => Some(word),
-        Token::String(word) => Some(word),
-        _ => None,
-    }
-}
-
-impl Reads {
-    fn add(&mut self, source: &str) -> Carried<()> {
-        let mut environment = minijinja::Environment::empty();
-        environment.set_syntax(syntax());
-        let free = environment.template_from_str(source).map_err(invalid)?.undeclared_variables(false);
-        let tokens = tokenize(source, false, syntax()).map(|it| it.map(|(token, _)| token));
-        let tokens = tokens.collect::<Result<Vec<_>, _>>().map_err(invalid)?;
-        for (at, token) in tokens.iter().enumerate() {
-            let before = at.checked_sub(1).map(|before| &tokens[before]);
-            if matches!(before, Some(Token::Dot)) || !matches!(token, Token::Ident(_)) {
-                self.words.extend(word(token).map(String::from));
-            }
-            match (before, token, &tokens[at + 1..]) {
-                (
-                    Some(Token::Pipe),
-                    Token::Ident("ansible"),
-                    [_, Token::Ident("builtin"), _, Token::Ident(name), ..],
-                )
-                | (Some(Token::Pipe), Token::Ident(name), _) => check_filter(name)?,
-                (Some(Token::Dot), ..) => {}
-                (_, Token::Ident(name @ ("lookup" | "query" | "q" | "now")), [Token::ParenOpen, ..]) => {
-                    return Err(format!("`{name}()` has no counterpart in a template"));
-                }
-                (Some(Token::BlockStart), Token::Ident("include" | "extends" | "import" | "from"), [name, ..]) => {
-                    match name {
-                        Token::Str(_) | Token::String(_) => self.included.extend(word(name).map(String::from)),
-                        _ => return Err("the name of an included file is not written out".into()),
-                    }
-                }
-                // What a template sets, it may do only in some cases, or from the value that it was given.
-                (Some(Token::Ident("set")), Token::Ident(name), _) if !free.contains(*name) => {
-                    self.optional.insert((*name).into());
-                    self.variables.entry((*name).into()).or_default().push(Vec::new());
-                }
-                (_, Token::Ident(name), after) if free.contains(*name) => {
-                    if let [Token::Pipe, Token::Ident("default" | "d"), ..] | [Token::Ident("is"), ..] = after {
-                        self.optional.insert((*name).into());
-                    }
-                    self.variables.entry((*name).into()).or_default().push(keys(after));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-}
 
 fn is_included_if(cx: &Context, condition: &Expr) -> bool {
     let known =
         cx.conditions.iter().filter_map(|it| if let Condition::Translated(Ok(it)) = it { Some(it) } else { None });
     let known: Vec<_> = known.flat_map(|it| it.clone().conjuncts()).collect();
     condition.clone().conjuncts().iter().all(|it| known.contains(it))
-}
-
-/// The keys that are written out at the start of `tokens`.
-fn keys(mut tokens: &[Token]) -> Vec<String> {
-    let mut keys = Vec::new();
-    while let [Token::Dot, key @ Token::Ident(_), rest @ ..]
-    | [Token::BracketOpen, key @ Token::Str(_), Token::BracketClose, rest @ ..] = tokens
-    {
-        keys.extend(word(key).map(String::from));
-        tokens = rest;
-    }
-    keys
 }
 
 impl Converter {
@@ -154,10 +63,13 @@ impl Converter {
     fn read_values(&mut self, cx: &Context, reads: &Reads) -> Carried<Vec<(String, Expr)>> {
         let mut values = Vec::new();
         for (name, chains) in
-            reads.variables.iter().filter(|(name, _)| !is_among(name, "range dict namespace super loop"))
+            reads.variables.iter().filter(|(name, _)| !is_among(name, "range dict namespace super loop self"))
         {
             let is_optional = reads.optional.contains(name);
             match self.variable(cx, name, is_optional)? {
+                Expr::Undefined(other) if other != *name && !is_optional => {
+                    self.note(cx, format!("the template gets no `{name}`, since that needs the undefined `{other}`"));
+                }
                 Expr::Undefined(_) => {}
                 value if name == "ansible_managed" && value == "Ansible managed".into() => {}
                 Expr::Record(..) if is_interface(name) => {
@@ -169,7 +81,42 @@ impl Converter {
                 }
             }
         }
+        let mut tables = BTreeMap::<_, Vec<_>>::new();
+        for call in &reads.lookups {
+            let (entry, table) = (self.lookup_entry(cx, call, reads)?, tables.entry(&call.function).or_default());
+            table.extend((!table.contains(&entry)).then_some(entry));
+        }
+        values.extend(tables.into_iter().map(|(function, entries)| (function.clone(), Expr::list(entries))));
         Ok(values)
+    }
+
+    /// A call with its result, as the host takes them in a variable of the function's name.
+    fn lookup_entry(&mut self, cx: &Context, call: &LookupCall, reads: &Reads) -> Carried<Expr> {
+        let environment = minijinja::Environment::empty();
+        let names = environment.compile_expression(&call.source).map_err(invalid)?.undeclared_variables(false);
+        if let Some(name) = reads.assigned.iter().find(|name| names.contains(*name)) {
+            return Err(format!("a lookup depends on `{name}`, which the template itself sets"));
+        }
+        let ast::Expr::Call(parsed) = parse_expr(&call.source).map_err(invalid)? else {
+            return Err("this call has no counterpart".into());
+        };
+        let (mut arguments, mut options) = (Vec::new(), Vec::new());
+        for argument in self.call_arguments(cx, &parsed.args)? {
+            match argument {
+                Expr::Op(Op::Named(name), mut value) => options.push((name, value.remove(0))),
+                term => arguments.push(term),
+            }
+        }
+        let result = self.formula(cx, &call.source)?;
+        if call.may_repeat && result != self.formula(cx, &call.source)? {
+            return Err("a loop or a macro may need any number of generated passwords".into());
+        } else if self.bindings.may_be_missing(&result) {
+            return Err("a lookup reads what is not always defined".into());
+        }
+        let options = (!options.is_empty()).then_some(("options", Expr::Map(options)));
+        let entry =
+            Expr::map([("arguments", Expr::list(arguments))].into_iter().chain(options).chain([("result", result)]));
+        entry.check_writable().map(|()| entry)
     }
 
     /// Of a value that cannot be passed whole, the parts that `chains` lead to.
@@ -181,7 +128,13 @@ impl Converter {
             }
             other => self.with_results_listed(cx, other)?,
         };
-        if !matches!(value, Expr::Record(..) | Expr::Facts(_)) || chains.iter().any(|chain| chain.is_empty()) {
+        let is_of_interface = |chain: &&[String]| matches!(chain, [key, field, ..] if key == COMPUTED_KEY && is_among(field, "device ipv4 macaddress mtu"));
+        if value == Expr::Facts(None) && chains.iter().any(is_of_interface) {
+            let others = self.parts_read(cx, value, chains.into_iter().filter(|it| !is_of_interface(it)).collect())?;
+            return Ok(self.network(cx, "devices").filter("combine", [others]));
+        }
+        let needs_whole = |chain: &&[String]| chain.first().is_none_or(|key| key == COMPUTED_KEY);
+        if !matches!(value, Expr::Record(..) | Expr::Facts(_)) || chains.iter().any(needs_whole) {
             return value.check_writable().map(|()| value);
         }
         let mut entries = Vec::new();

@@ -57,6 +57,8 @@ pub struct Converter {
     pub gatherers: Vec<Gatherer>,
     /// The variables whose values are being worked out.
     pub resolving: Vec<String>,
+    /// The templates that lookups are reading.
+    pub open_templates: Vec<String>,
     /// By binding and host.
     pub known_values: RefCell<HashMap<(usize, usize), Vec<Json>>>,
     /// Whether the hosts are made up, for want of an inventory.
@@ -169,6 +171,7 @@ impl Converter {
             logins: BTreeMap::new(),
             gatherers: Vec::new(),
             resolving: Vec::new(),
+            open_templates: Vec::new(),
             known_values: RefCell::default(),
             has_stand_ins: false,
             wants_index: false,

@@ -51,6 +51,7 @@ impl Converter {
         if sources.is_empty() {
             self.has_stand_ins = true;
             self.make_up_hosts(playbook, 0)?;
+            self.make_up_members(dir);
         }
         self.inventory.complete(&self.files, dir)
     }

@@ -12,7 +12,7 @@ use crate::values::expr::{Expr, Op};
 use crate::values::facts::PROJECT;
 
 /// Filters that an expression has too, with a meaning that may differ from Ansible's.
-const SHARED_FILTERS: &str = "abs batch bool capitalize count dictsort float format groupby indent int items join map \
+const SHARED_FILTERS: &str = "abs batch bool capitalize count dictsort e escape float format groupby indent int items join map \
     max min quote reject rejectattr replace reverse round safe select selectattr sort split string sum title tojson \
     unique urlencode zip";
 const SAME_TESTS: &str = "defined none string mapping version match search regex truthy falsy contains subset superset";
