@@ -1,12 +1,17 @@
 //! `lectern import ansible`.
 
 mod faults;
+mod same_files;
+mod same_flow;
 mod same_includes;
+mod same_lookups;
 mod same_machine;
 mod same_modules;
 mod same_packages;
 mod same_runs;
+mod same_services;
 mod same_values;
+mod scripted_modules;
 
 use std::path::Path;
 

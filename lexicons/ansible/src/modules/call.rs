@@ -156,9 +156,7 @@ impl<'a> Call<'a> {
 
     /// The origin of an earlier resource of one of `kinds` that is about the same thing.
     pub fn holder(&self, kinds: &str, identity: &Expr, when: &Expr) -> Option<&Resource> {
-        let conditions = [self.conditions.clone(), when.clone().conjuncts()].concat();
-        let held = self.converter.possible_if(self.cx, Expr::all(conditions.clone()), identity);
-        self.converter.project.holder(kinds, identity, &held, &conditions, &self.cx.hosts)
+        self.holders(kinds, identity, when).first().map(|(_, earlier)| *earlier)
     }
 
     /// A project file, as the declaring file names it.

@@ -1,21 +1,25 @@
 //! Modules that only look.
 
-use lectern_sdk::json;
+mod find;
+mod uri;
 
-use super::commands::{sleep, with_outcome};
+pub use find::find;
+pub use uri::uri;
+
+use super::commands::sleep;
 use super::files::path;
+use super::outcomes::{add_failure_check, own_condition};
 use super::{Call, Step};
-use crate::read::yaml::Node;
 use crate::values::expr::{Expr, Op};
 use crate::values::facts::PACKAGES;
-use crate::values::variables::{Layer, Rank, Values};
+use crate::values::variables::{Rank, Values};
 use crate::{Carried, is_among};
 
 /// Prints the entries as Ansible gives them: the fields after each name, or a list of those for a name that repeats.
-const GETENT: &str = r#"found=$(getent -- "$DATABASE" ${KEY:+"$KEY"}) || test "$?$OPTIONAL" = 2yes ||
+const GETENT: &str = r#"found=$(getent ${SERVICE:+-s "$SERVICE"} -- "$DATABASE" ${KEY:+"$KEY"}) || test "$?$OPTIONAL" = 2yes ||
   { echo "$DATABASE has no entry $KEY" >&2; exit 2; }
 test -n "$found" || found=$KEY
-printf '%s\n' "$found" | sed 's/[\\"]/\\&/g' | awk -F: '
+printf '%s\n' "$found" | sed 's/[\\"]/\\&/g' | awk -F "$SPLIT" '
 NF { row = ""; for (i = 2; i <= NF; i++) row = row (i > 2 ? ", " : "") "\"" $i "\""
   row = NF > 1 ? "[" row "]" : "null"; all = count[$1]++ ? rows[$1] ", " row : row; rows[$1] = all }
 END { for (name in rows) { printf "%s\"%s\": %s", (n++ ? ", " : "{"), name, (count[name] > 1 ? "[" rows[name] "]" : rows[name]) }
@@ -69,46 +73,77 @@ pub fn stat(call: &mut Call) -> Carried<()> {
         _ => (name, Expr::choose(output("exists"), value, Expr::Missing)),
     };
     call.result = fields([("stat", Expr::Record("stat".into(), stat.into_iter().map(defined).collect()))]);
+    if let Some(until) = own_condition(call, "until")? {
+        wait_for_path(call, &step, &until)?;
+    }
+    finish_look(call, step)
+}
+
+/// The wait that `until` of `stat` makes.
+fn wait_for_path(call: &mut Call, look: &Step, until: &Expr) -> Carried<()> {
+    let exists = call.output("exists");
+    let is_gone = [exists.clone().negated(), exists.clone().binary("==", false)].contains(until);
+    let is_there = [exists.clone(), exists.binary("==", true)].contains(until);
+    if !(is_gone || is_there) || call.cx.items.is_some() || call.is_triggered || call.ignores_errors()? {
+        return Err("`until` of `stat` has a counterpart only for whether one path exists".into());
+    }
+    let mut number = |key: &str, default: u32| {
+        call.task.get(key).map_or(Ok(default.into()), |it| call.converter.value(call.cx, it, key)).map(Some)
+    };
+    let times = [("retries", number("retries", 3)?), ("interval", number("delay", 5)?)];
+    let wait = Step::new("wait").fields([("path", look.identity.clone()), ("gone", is_gone.then(|| true.into()))]);
+    call.converter.add_before(
+        call.cx,
+        &format!("await-{}", call.address.id),
+        wait.fields(times),
+        call.conditions.clone(),
+    )?;
+    call.has_own_outcome = true;
+    Ok(())
+}
+
+/// Adds a probe, and the check that its `failed_when` makes.
+fn finish_look(call: &mut Call, step: Step) -> Carried<()> {
     call.add(step)?;
-    let Some(written) = call.task.get("failed_when") else { return Ok(()) };
-    let name = call.task.get("register").and_then(Node::text).unwrap_or_default();
-    let cx = call.cx.with(Layer::one(Rank::Loop, &name, Ok(Expr::Record(name.clone(), call.result.clone()))));
-    let failure = call.converter.conditions(&cx, written)?;
-    if matches!(failure, Expr::Const(_)) {
+    if call.task.get("until").is_some() && !call.has_own_outcome {
+        return Err(format!("`until` has no counterpart for `{}`", call.module));
+    }
+    let Some(failure) = own_condition(call, "failed_when")?.filter(|it| !matches!(it, Expr::Const(_))) else {
         return Ok(());
-    } else if call.cx.items.is_some()
-        || ["until", "retries", "changed_when"].iter().any(|it| call.task.get(it).is_some())
-    {
-        return Err("`failed_when` of `stat` has no counterpart in a loop, or beside `until` or `changed_when`".into());
+    };
+    if call.cx.items.is_some() && own_condition(call, "changed_when")?.is_some_and(|it| it != false.into()) {
+        return Err(format!("`changed_when` has no counterpart for `{}` in a loop", call.module));
     }
     call.has_own_outcome = true;
     call.result.push(("failed".into(), failure.clone()));
-    if call.ignores_errors()? {
-        return Ok(());
-    }
-    let message = format!("`failed_when` holds at {}", call.cx.place);
-    call.add(Step::new("assert").fields([("that", Some(failure.negated())), ("message", Some(message.into()))]))
+    if call.ignores_errors()? { Ok(()) } else { add_failure_check(call, failure.negated()) }
 }
 
 pub fn getent(call: &mut Call) -> Carried<()> {
     let database = call.needed("database")?;
     let database = call.constant(&database, "database")?;
-    if !is_among(&database, "passwd group") || call.take("split").is_some_and(|it| it != ":".into()) {
-        return Err("`getent` has a counterpart only for `passwd` and `group`".into());
+    let usual = if is_among(&database, "passwd shadow group gshadow") { ":" } else { " " };
+    let split = call.take("split").map_or(Ok(usual.into()), |it| call.constant(&it, "split"))?;
+    if split != usual && !is_among(&split, ": , ; = /") {
+        return Err("this `split` of `getent` has no counterpart".into());
     } else if call.cx.items.is_some() || call.is_triggered {
         return Err("`getent` has no counterpart in a loop, or after a change".into());
-    } else if call.take("service").is_some() || call.task.get("delegate_facts").is_some() {
-        return Err("`service` and `delegate_facts` have no counterpart for `getent`".into());
+    } else if call.task.get("delegate_facts").is_some() {
+        return Err("`delegate_facts` has no counterpart for `getent`".into());
     }
-    let key = call.take("key").map_or("".into(), |it| call.or_else(it, "".into()));
+    let mut text = |name| call.take(name).map_or("".into(), |it| call.or_else(it, "".into()));
+    let (key, service) = (text("key"), text("service"));
     let optional = if call.switch("fail_key", true)? { "no" } else { "yes" };
-    let variables = Expr::map([("DATABASE", database.as_str().into()), ("KEY", key), ("OPTIONAL", optional.into())]);
+    let variables = [("DATABASE", database.as_str().into()), ("KEY", key), ("OPTIONAL", optional.into())];
+    let variables = Expr::map(variables.into_iter().chain([("SERVICE", service), ("SPLIT", split.into())]));
     let fact = vec![(format!("getent_{database}"), call.output("json"))];
     call.user = None;
     call.result = fields([("ansible_facts", Expr::Map(fact.clone()))]);
     let values = Values::Computed(fact.into_iter().map(|(name, value)| (name, Ok(value))).collect());
     call.converter.remember(call.cx, Rank::SetFact, Expr::all(call.conditions.clone()), values);
-    call.add(Step::new("probe").fields([("command", Some(GETENT.into())), ("env", Some(variables))]))
+    let has_passwords = (database.ends_with("shadow") && call.cx.keyword("no_log").is_none()).then(|| true.into());
+    let step = Step::new("probe").fields([("command", Some(GETENT.into())), ("env", Some(variables))]);
+    finish_look(call, step.field("sensitive", has_passwords))
 }
 
 pub fn package_facts(call: &mut Call) -> Carried<()> {
@@ -141,62 +176,7 @@ pub fn slurp(call: &mut Call) -> Carried<()> {
     let step = Step::about("probe", "path", path(call, "src path")?).field("read", Some(true.into()));
     call.user = None;
     call.result = fields([("content", call.output("content").filter("b64encode", []))]);
-    call.add(step)
-}
-
-pub fn find(call: &mut Call) -> Carried<()> {
-    let dir = match path(call, "paths path name")? {
-        Expr::Op(Op::List, mut all) if all.len() == 1 && call.is_always(&all[0], |it| it.starts_with('/')) => {
-            all.remove(0)
-        }
-        other => other,
-    };
-    if call.switch("use_regex", false)? {
-        return Err("the argument `use_regex` of `find` has no counterpart".into());
-    } else if call.possible(&dir).iter().any(|it| it.as_str().is_none_or(|it| it.contains(','))) {
-        return Err("`find` has a counterpart only for one folder".into());
-    }
-    let sort = call.take("file_type").map(|it| if it == "link".into() { "symlink".into() } else { it });
-    let options = Step::new("").fields([
-        ("patterns", call.list("patterns pattern")),
-        ("excludes", call.list("excludes exclude")),
-        ("type", sort),
-    ]);
-    let options = call.pass_flags(options, "recurse hidden").with;
-    let paths = call.output("paths");
-    // Each file is a map with only its `path`.
-    let as_map = ["regex_replace".into(), "^(.+)$".into(), r#"{"path": \1}"#.into()];
-    let files =
-        paths.clone().filter("map", ["to_json".into()]).filter("map", as_map).filter("map", ["from_json".into()]);
-    call.result = fields([("matched", paths.filter("length", [])), ("files", files)]);
-    call.add(Step::about("probe", "path", dir).field("find", Some(Expr::Map(options))))
-}
-
-pub fn uri(call: &mut Call) -> Carried<()> {
-    if call.take("method").is_some_and(|method| !call.is_always(&method, |it| it.eq_ignore_ascii_case("get"))) {
-        return Err("only a GET of `uri` has a counterpart".into());
-    }
-    let insecure = (!call.switch("validate_certs", true)?).then(|| true.into());
-    let step = Step::about("probe", "url", call.needed("url")?).field("insecure", insecure);
-    call.ignore("return_content");
-    call.leave("timeout");
-    call.user = None;
-    let good = match call.list("status_code") {
-        Some(codes) => {
-            let codes = call.converter.constant(call.cx, &codes).ok_or("`status_code` must be known before the run")?;
-            let number = |code| crate::values::possible::as_text(code).parse::<u16>().ok();
-            codes
-                .as_array()
-                .and_then(|all| all.iter().map(number).collect::<Option<Vec<_>>>())
-                .ok_or("`status_code` must hold numbers")?
-                .into()
-        }
-        None => json!([200]),
-    };
-    call.note("this request is also made while planning");
-    call.result =
-        fields([("status", call.output("status")), ("content", call.output("stdout")), ("json", call.output("json"))]);
-    with_outcome(call, step, good)
+    finish_look(call, step)
 }
 
 pub fn wait_for(call: &mut Call) -> Carried<()> {

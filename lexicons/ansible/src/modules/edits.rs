@@ -3,26 +3,13 @@
 use super::files::{Attributes, path};
 use super::{Call, Step};
 use crate::Carried;
-use crate::values::expr::{Expr, Op, entry};
+use crate::values::expr::{Expr, NULL, Op};
 
 /// Adds an edit, and then the file's owner and mode. `part` tells it from other edits of the file.
 fn edit(call: &mut Call, kind: &'static str, part: Expr, fields: Vec<(&'static str, Option<Expr>)>) -> Carried<()> {
     let (path, attributes) = (path(call, "path dest destfile name")?, Attributes::take_for_new(call));
     let identity = Expr::fill("@ @", [path.clone(), part]);
-    let whole = call.holder("file download copy", &path, &true.into());
-    let decides_content = |it: &&crate::write::project::Resource| {
-        it.kind != "file"
-            || (["content", "source", "template"].iter().any(|field| entry(&it.with, field).is_some())
-                && entry(&it.keys, "lifecycle").is_none())
-    };
-    if let Some(earlier) = whole.filter(decides_content) {
-        return Err(format!(
-            "the task at {} decides all of this file, so the two would undo each other",
-            earlier.origin
-        ));
-    } else if let Some(earlier) = call.holder(kind, &identity, &true.into()) {
-        return Err(format!("the task at {} edits the same part of this file", earlier.origin));
-    }
+    call.make_editable(&path)?;
     call.ignore("create");
     let fields = fields.into_iter().map(|(name, value)| match value.as_ref().and_then(Expr::literal) {
         Some(pattern) if crate::is_among(name, "match after before") => {
@@ -33,7 +20,7 @@ fn edit(call: &mut Call, kind: &'static str, part: Expr, fields: Vec<(&'static s
     let step = Step { identity: Some(identity), ..Step::new(kind) }.field("path", Some(path.clone())).fields(fields);
     let step = call.pass(step, "validate");
     let step = call.pass_flags(step, "backup");
-    call.add(step)?;
+    call.add_once(kind, step, "edits the same part of this file")?;
     call.steps.extend(attributes.step(call, &path, false)?);
     Ok(())
 }
@@ -45,14 +32,26 @@ fn with_braces_escaped(pattern: &str) -> String {
     tokens.replace_all(pattern, escape).into()
 }
 
-fn position(call: &mut Call) -> Carried<[(&'static str, Option<Expr>); 2]> {
-    let (after, before) = (call.take("insertafter").filter(|it| *it != "EOF".into()), call.take("insertbefore"));
-    if after.iter().chain(&before).any(|it| !call.is_always(it, |it| it != "BOF" && it != "EOF"))
-        || call.switch("firstmatch", false)?
-    {
-        return Err("`BOF` and `firstmatch` have no counterpart".into());
-    }
-    Ok([("after", after), ("before", before)])
+/// Where a new line or block goes. `BOF` and `EOF` are patterns wherever Ansible gives them no other meaning.
+fn position(call: &mut Call) -> [(&'static str, Option<Expr>); 3] {
+    let (mut at_start, is_line) = (Expr::from(false), call.module == "lineinfile");
+    let mut pattern = |name, start: bool, end: bool| {
+        let written = call.take(name)?;
+        let mut pattern = written.clone();
+        for (word, _) in [("BOF", start), ("EOF", end)]
+            .into_iter()
+            .filter(|(word, is_special)| *is_special && !call.is_always(&written, |it| it != *word))
+        {
+            let is_meant = written.clone().binary("==", word);
+            pattern = Expr::choose(is_meant.clone(), NULL, pattern);
+            if word == "BOF" {
+                at_start = at_start.clone().binary("or", is_meant);
+            }
+        }
+        Some(pattern)
+    };
+    let (after, before) = (pattern("insertafter", is_line, true), pattern("insertbefore", true, false));
+    [("after", after), ("before", before), ("at_start", Some(at_start).filter(|it| *it != false.into()))]
 }
 
 pub fn lineinfile(call: &mut Call) -> Carried<()> {
@@ -66,32 +65,40 @@ pub fn lineinfile(call: &mut Call) -> Carried<()> {
         call.ignore("insertafter insertbefore");
         return edit(call, "replace", part, vec![("match", Some(whole_line)), ("replacement", line)]);
     }
+    let first = call.switch("firstmatch", false)?.then(|| true.into());
     let line = line.map(|line| call.converter.printed(call.cx, line));
-    let fields = [("match", pattern), ("line", line), ("state", state)];
-    let fields = fields.into_iter().chain(position(call)?).collect();
+    let fields = [("match", pattern), ("line", line), ("state", state), ("first_match", first)];
+    let fields = fields.into_iter().chain(position(call)).collect();
     edit(call, "line", part, fields)
 }
 
+/// The fields that make a block's markers, and what tells it from other blocks.
+fn markers(call: &mut Call) -> (Vec<(&'static str, Option<Expr>)>, Expr) {
+    let mut text = |name, default: &str| call.take(name).map_or(default.into(), |it| call.or_else(it, default.into()));
+    let marker = text("marker", "# {mark} ANSIBLE MANAGED BLOCK");
+    let words = [text("marker_begin", "BEGIN"), text("marker_end", "END")];
+    let parts = if let Expr::Op(Op::Text, parts) = &marker { parts.clone() } else { vec![marker.clone()] };
+    let start = parts[0].literal().unwrap_or_default();
+    if let Some((comment, rest)) = start.split_once(" {mark} ").filter(|_| words == ["BEGIN".into(), "END".into()]) {
+        let name = Expr::text([rest.into()].into_iter().chain(parts[1..].iter().cloned()));
+        return (vec![("marker", Some(name.clone())), ("comment", (comment != "#").then(|| comment.into()))], name);
+    }
+    let lines = words.map(|word| match marker.literal().zip(word.literal()) {
+        Some((marker, word)) => marker.replace("{mark}", &word).into(),
+        None => marker.clone().filter("replace", ["{mark}".into(), word]),
+    });
+    (vec![("markers", Some(Expr::list(lines.clone())))], lines[0].clone())
+}
+
 pub fn blockinfile(call: &mut Call) -> Carried<()> {
-    let marker = call.take("marker").unwrap_or("# {mark} ANSIBLE MANAGED BLOCK".into());
-    let mut parts = if let Expr::Op(Op::Text, parts) = marker { parts } else { vec![marker] };
-    let start = parts.remove(0).literal().unwrap_or_default();
-    let (comment, rest) =
-        start.split_once(" {mark} ").ok_or("only a `marker` such as `# {mark} NAME` has a counterpart")?;
-    let name = Expr::text([rest.into()].into_iter().chain(parts));
+    let (markers, name) = markers(call);
     let content = call.take("block content").filter(|it| *it != "".into());
     let state = if content.is_some() {
         call.state("present absent")?
     } else {
         call.state("present absent").map(|_| Some("absent".into()))?
     };
-    let fields = [
-        ("marker", Some(name.clone())),
-        ("comment", (comment != "#").then(|| comment.into())),
-        ("content", content),
-        ("state", state),
-    ];
-    let fields = fields.into_iter().chain(position(call)?).collect();
+    let fields = markers.into_iter().chain([("content", content), ("state", state)]).chain(position(call)).collect();
     edit(call, "block", name, fields)
 }
 

@@ -1,122 +1,66 @@
-//! `file`, and the owner and mode that other modules share with it.
+//! `file`, and the paths that other modules share with it.
+
+mod attributes;
+mod exclusion;
+mod homes;
+mod modes;
+mod overlaps;
+
+pub use attributes::Attributes;
+pub use exclusion::is_same;
+pub use homes::with_home;
 
 use super::{Call, Step};
 use crate::Carried;
 use crate::read::paths;
-use crate::values::expr::{Expr, NULL, Op};
-use crate::walk::Context;
+use crate::read::patterns::is_localhost;
+use crate::read::yaml::Node;
+use crate::values::expr::Expr;
+use crate::values::possible::{TEXT, is_known};
 
 pub const PATH_KINDS: &str = "file directory symlink download copy git tree";
+const MAKE_DIRECTORY: [&str; 2] = ["mkdir -p -- @", "test -d @"];
 
-pub struct Attributes {
-    pub owner: Option<Expr>,
-    pub group: Option<Expr>,
-    pub mode: Option<Expr>,
-}
-
-impl Attributes {
-    pub fn take(call: &mut Call) -> Self {
-        call.ignore("unsafe_writes");
-        call.leave("seuser serole setype selevel");
-        Self { owner: call.take("owner"), group: call.take("group"), mode: call.mode("mode") }
-    }
-
-    /// For what the task may create. Lectern writes as root where Ansible would as `become_user`.
-    pub fn take_for_new(call: &mut Call) -> Self {
-        let mut all = Self::take(call);
-        if let Some(user) = call.user.take() {
-            if all.owner.is_none() || all.group.is_none() {
-                call.note(
-                    "root writes this, so `become_user` is made its owner; set `group` if it should not be root's",
-                );
-            }
-            all.owner = all.owner.or(Some(user));
-        }
-        all
-    }
-
-    pub fn fields(&self) -> [(&'static str, Option<Expr>); 3] {
-        [("owner", self.owner.clone()), ("group", self.group.clone()), ("mode", self.mode.clone())]
-    }
-
-    /// A command that sets them, and one that succeeds if they are set.
-    fn commands(&self, call: &Call, path: &Expr, is_recursive: bool) -> Option<(Expr, Expr)> {
-        let (mut changes, mut tests) = (Vec::new(), Vec::new());
-        for (program, test, value) in
-            [("chown", "-user", &self.owner), ("chgrp", "-group", &self.group), ("chmod", "-perm", &self.mode)]
-        {
-            let Some(value) = value else { continue };
-            let may_be_omitted = call.possible(value).iter().any(|it| it.is_null());
-            let given = |text| {
-                if may_be_omitted { Expr::choose(value.clone().binary("==", NULL), "".into(), text) } else { text }
-            };
-            let program = format!("{program}{}", if is_recursive { " -R" } else { "" });
-            changes
-                .push(given(Expr::fill("@ -- @ @\n", [program.into(), value.clone().quoted(), path.clone().quoted()])));
-            let wanted = match value.literal().filter(|_| test == "-perm") {
-                Some(mode) if mode.contains('+') && !mode.contains(['-', '=']) => format!("-{mode}").into(),
-                _ => value.clone(),
-            };
-            tests.push(given(Expr::fill(" -o ! @ @", [test.into(), wanted.quoted()])));
-        }
-        let depth = if is_recursive { "! -type l" } else { "-maxdepth 0" };
-        let parts = [path.clone().quoted(), path.clone().quoted(), depth.into(), Expr::text(tests)];
-        (!changes.is_empty())
-            .then(|| (Expr::text(changes), Expr::fill(r"test -e @ && ! find -H @ @ \( -false@ \) | grep -q .", parts)))
-    }
-
-    /// Sets them on what is there already, whichever resource made it.
-    pub fn step(&self, call: &Call, path: &Expr, is_recursive: bool) -> Carried<Option<Step>> {
-        let is_usable = |mode: &str| !mode.contains(['-', '=', 'X']) && mode != "preserve";
-        if self.mode.as_ref().is_some_and(|mode| !call.is_always(mode, is_usable)) {
-            return Err("this symbolic `mode` has no counterpart; write it in digits".into());
-        }
-        Ok(self
-            .commands(call, path, is_recursive)
-            .map(|(change, is_done)| Step::guarded(path.clone(), change, is_done)))
-    }
-
-    /// The same after `make`, which is needed unless `exists` succeeds.
-    fn step_after(&self, call: &Call, path: &Expr, is_recursive: bool, make: &str, exists: &str) -> Carried<Step> {
-        let [make, exists] = [make, exists].map(|command| Expr::fill(command, [path.clone().quoted()]));
-        self.step(call, path, is_recursive)?;
-        Ok(match self.commands(call, path, is_recursive) {
-            Some((change, is_done)) => Step::guarded(path.clone(), Expr::fill("@\n@", [make, change]), is_done),
-            None => Step::guarded(path.clone(), make, exists),
-        })
-    }
-}
-
-/// Lectern takes no `~`, and Ansible's meaning of it depends on who runs the task.
-pub fn with_home(call: &mut Call, path: Expr) -> Carried<Expr> {
-    if call.user.is_some() || call.possible(&path).is_empty() || !call.is_always(&path, |it| it.starts_with("~/")) {
-        return Ok(path);
-    }
-    let home = match call.converter.privilege(call.cx)?.0 {
-        Expr::Const(lectern_sdk::Json::Bool(true)) => "/root".into(),
-        Expr::Const(_) => {
-            call.converter.fact(&Context { gathers_as_root: false, ..call.cx.clone() }, "ansible_user_dir")?
-        }
-        _ => return Ok(path),
-    };
-    Ok(match path.literal() {
-        Some(text) => Expr::text([home, text[1..].into()]),
-        // The variable may later be set to a path without `~`.
-        None => {
-            let rest = Expr::op(Op::Slice, vec![path.clone(), 1.into(), NULL, NULL]);
-            let is_short = path.clone().filter("method", ["startswith".into(), "~/".into()]);
-            Expr::choose(is_short, Expr::text([home, rest]), path)
-        }
-    })
+/// Whether the task is delegated to the machine that runs Ansible, where it starts in the playbook's folder.
+pub fn is_on_controller(call: &Call) -> bool {
+    call.cx.keyword("delegate_to").and_then(Node::text).is_some_and(|name| is_localhost(&name))
 }
 
 pub fn path(call: &mut Call, names: &str) -> Carried<Expr> {
     let path = call.needed(names)?;
-    let path = with_home(call, path)?;
-    match call.is_always(&path, |path| !path.starts_with('~') && !path.contains("$HOME")) {
-        true => Ok(path),
-        false => Err("a path cannot hold `~` or `$HOME`; write it out".into()),
+    expanded(call, path)
+}
+
+/// A path as Lectern takes it.
+pub fn expanded(call: &mut Call, path: Expr) -> Carried<Expr> {
+    let is_relative = !call.possible(&path).is_empty()
+        && call.is_always(&path, |it| !it.starts_with(['/', '~', '$']) && !it.starts_with(TEXT));
+    if is_relative && is_on_controller(call) {
+        let folder = if call.cx.playbook_dir.is_empty() { String::new() } else { format!("{}/", call.cx.playbook_dir) };
+        return Ok(Expr::text([call.project_path(&folder).into(), path]));
+    } else if !call.is_always(&path, |it| !it.split('/').skip(1).any(|part| part.contains("$HOME"))) {
+        return Err("`$HOME` has a counterpart only at the start of a path".into());
     }
+    with_home(call, path)
+}
+
+/// Makes fields of the task's result, which a task that is skipped does not have.
+pub fn placed<const N: usize>(call: &mut Call, fields: [(&str, Expr); N]) {
+    // The results of a loop would need its instances to be known by their positions.
+    if call.cx.items.is_none() {
+        let runs = Expr::all(call.conditions.clone());
+        call.result.extend(fields.map(|(name, it)| (name.into(), Expr::choose(runs.clone(), it, Expr::Missing))));
+    }
+}
+
+/// Whether two items of its loop have the same path.
+fn repeats(call: &Call, path: &Expr, when: &Expr) -> bool {
+    let runs = Expr::all(call.conditions.iter().chain([when]).cloned());
+    let rows = call.converter.possible_by_item(call.cx, &Expr::choose(runs, path.clone(), Expr::Missing));
+    rows.iter().any(|row| {
+        let paths: Vec<_> = row.iter().flatten().filter(|it| is_known(it)).collect();
+        path.uses_item() && paths.iter().enumerate().any(|(at, path)| paths[..at].contains(path))
+    })
 }
 
 pub fn file(call: &mut Call) -> Carried<()> {
@@ -129,13 +73,17 @@ pub fn file(call: &mut Call) -> Carried<()> {
     let makes = states.iter().any(|(state, _)| state == "directory" || state == "touch");
     let attributes = if makes { Attributes::take_for_new(call) } else { Attributes::take(call) };
     let user = call.user.take();
+    placed(call, [("path", path.clone()), ("dest", path.clone())]);
+    let never_fails =
+        call.task.get("failed_when").map(|it| call.converter.conditions(call.cx, it)) == Some(Ok(false.into()));
+    let may_be_missing = never_fails || call.ignores_errors()?;
     for (state, when) in states {
         // Two resources cannot have one path, so a later task becomes a command.
-        let is_command = call.is_triggered || user.is_some() || call.holder(PATH_KINDS, &path, &when).is_some();
-        let is_plain_mode = attributes
-            .mode
-            .iter()
-            .all(|mode| !is_recursive && call.is_always(mode, |it| !it.contains(['+', '-', '='])));
+        let is_command = call.is_triggered
+            || user.is_some()
+            || call.holder(PATH_KINDS, &path, &when).is_some()
+            || repeats(call, &path, &when);
+        let is_plain_mode = attributes.mode.is_none() || !(is_recursive || attributes.has_symbolic_mode(call));
         let looks_like_file = |path: &str| {
             paths::file_name(path).rsplit_once('.').is_some_and(|(stem, end)| {
                 !stem.is_empty() && end != "d" && !end.starts_with(|c: char| c.is_ascii_digit())
@@ -144,7 +92,7 @@ pub fn file(call: &mut Call) -> Carried<()> {
         let mut steps = Vec::new();
         match state.as_str() {
             "directory" if is_command || !is_plain_mode => {
-                steps.push(attributes.step_after(call, &path, is_recursive, "mkdir -p -- @", "test -d @")?)
+                steps.push(attributes.step_after(&|it| call.possible(it), &path, is_recursive, MAKE_DIRECTORY)?)
             }
             "directory" => {
                 let recursive = is_recursive.then(|| true.into());
@@ -159,7 +107,9 @@ pub fn file(call: &mut Call) -> Carried<()> {
                     call.note("the file is made if it is missing, but its times are not set on each apply");
                 }
                 steps.push(match is_command || !is_plain_mode {
-                    true => attributes.step_after(call, &path, false, "touch -- @", "test -e @")?,
+                    true => {
+                        attributes.step_after(&|it| call.possible(it), &path, false, ["touch -- @", "test -e @"])?
+                    }
                     false => Step::about("file", "path", path.clone()).fields(attributes.fields()),
                 });
             }
@@ -195,7 +145,11 @@ pub fn file(call: &mut Call) -> Carried<()> {
             }
             "file" => {
                 let exists = || Step::about("wait", "path", path.clone()).field("retries", Some(0.into()));
-                steps.push(attributes.step(call, &path, false)?.unwrap_or_else(exists));
+                let is_there = may_be_missing.then(|| Expr::fill("test -e @", [path.clone().quoted()]));
+                match attributes.step(call, &path, false)? {
+                    Some(step) => steps.push(step.field("onlyif", is_there)),
+                    None => steps.push(exists()),
+                }
             }
             other => return Err(format!("`state: {other}` of `file` has no counterpart")),
         }

@@ -1,11 +1,19 @@
 //! Modules that bring files to a machine.
 
-use super::files::{Attributes, PATH_KINDS, path};
+mod commands;
+mod download;
+
+pub use commands::{assemble, script, tempfile};
+pub use download::get_url;
+
+use super::files::{Attributes, PATH_KINDS, expanded, path, placed, with_home};
 use super::{Call, Step};
 use crate::Carried;
 use crate::read::paths;
 use crate::values::expr::Expr;
 use crate::values::possible::is_text;
+
+const SAME_PATH: &str = "manages the same path";
 
 /// Paths that are folders on every machine that has them.
 const FOLDERS: &str = "/tmp /var/tmp /etc /opt /root /srv /bin /sbin /usr/bin /usr/sbin /usr/src /usr/local \
@@ -23,14 +31,24 @@ fn destination(call: &Call, dest: Expr, source: &Expr) -> Expr {
         _ if call.is_always(&dest, |it| it.ends_with('/')) && !call.possible(&dest).is_empty() => {
             Expr::text([dest, name])
         }
-        _ if call.holder("directory", &dest, &true.into()).is_some() || is_folder => Expr::fill("@/@", [dest, name]),
+        _ if is_folder || call.has_made_folder(&dest) => Expr::fill("@/@", [dest, name]),
         _ => dest,
     }
 }
 
 /// The project files that `src` can name. Each expression for one comes with the condition that it is meant.
 fn project_files(call: &mut Call, source: &Expr) -> Carried<Vec<(Expr, Vec<String>, Expr)>> {
-    let found = call.converter.sources(call.cx, source, call.cx.file_folder)?;
+    // A file that is named only where the task does not run need not exist.
+    let reached = Expr::choose(Expr::all(call.conditions.clone()), source.clone(), Expr::Missing);
+    if call.possible(&reached).is_empty() && call.converter.sources(call.cx, source, call.cx.file_folder).is_err() {
+        call.note(
+            "with these variables `src` names no file. Give one from the playbook's folder, and a template its `vars`",
+        );
+        let dir = call.project_path(&paths::join(&call.cx.playbook_dir, "."));
+        return Ok(vec![(Expr::list([dir.into(), source.clone()]).filter("path_join", []), Vec::new(), true.into())]);
+    }
+    let sources = |name| call.converter.sources(call.cx, name, call.cx.file_folder);
+    let found = sources(source).or_else(|_| sources(&reached))?;
     let named = |path: &str| Expr::from(call.project_path(path));
     let files: Vec<_> = found.iter().map(|(_, path)| path.clone()).collect();
     // The path of a project file cannot depend on an output.
@@ -59,19 +77,25 @@ pub fn copy(call: &mut Call) -> Carried<()> {
     if !call.switch("trim_blocks", true)? || call.switch("lstrip_blocks", false)? {
         return Err("move `trim_blocks` and `lstrip_blocks` to a `#jinja2:` line in the template".into());
     }
+    if !call.switch("decrypt", true)? {
+        return Err("`decrypt: false` has no counterpart".into());
+    }
     let shared = call.pass(Step::new("file"), "validate");
     let shared = call.pass_flags(shared, "backup").with;
+    let symbolic = attributes.split_off_symbolic_mode(call);
     let fields = attributes.fields();
     let file = |call: &mut Call, path: Expr, field: &'static str, value: Expr, when: Expr| {
-        if let Some(earlier) = call.holder(PATH_KINDS, &path, &when) {
-            return Err(format!("the task at {} manages the same path", earlier.origin));
-        } else if fields[2].1.is_none() && call.converter.bindings.sources(&value).secret {
+        if fields[2].1.is_none() && call.converter.bindings.sources(&value).secret {
             call.note("a new file that holds a secret gets the mode 0600, unless you set `mode`");
         }
         let kind = if field == "from" { "copy" } else { "file" };
-        let mut step = Step::about(kind, "path", path).fields(fields.clone()).field(field, Some(value)).only_if(when);
+        let mut step = Step::about(kind, "path", path.clone()).fields(fields.clone()).field(field, Some(value));
         step.with.extend(shared.iter().cloned());
-        call.add(Step { seeded: (!is_forced).then_some(field), ..step })
+        let step = Step { seeded: (!is_forced).then_some(field), ..step }.only_if(when.clone());
+        call.add_once(PATH_KINDS, step, SAME_PATH)?;
+        call.steps.extend(symbolic.step(call, &path, false)?.map(|step| step.only_if(when)));
+        placed(call, [("dest", path)]);
+        Carried::Ok(())
     };
     if let Some(content) = call.take("content") {
         let is_data = call.possible(&content).iter().any(|it| it.is_array() || it.is_object());
@@ -83,7 +107,7 @@ pub fn copy(call: &mut Call) -> Carried<()> {
         if !is_forced || !call.is_always(&source, |it| !it.ends_with('/')) {
             return Err("`remote_src` is carried over only for one file, with `force`".into());
         }
-        let path = destination(call, dest, &source);
+        let (path, source) = (destination(call, dest, &source), expanded(call, source)?);
         return file(call, path, "from", source, true.into());
     }
     for (named, files, when) in project_files(call, &source)? {
@@ -92,8 +116,15 @@ pub fn copy(call: &mut Call) -> Carried<()> {
             let field =
                 [("jinja".into(), named)].into_iter().chain(call.converter.template_variables(call.cx, &files)?);
             file(call, path, "template", Expr::Map(field.collect()), when)?;
-        } else if files.iter().all(|it| call.converter.files.is_dir(it)) && is_forced && shared.is_empty() {
+        } else if !files.is_empty()
+            && files.iter().all(|it| call.converter.files.is_dir(it))
+            && is_forced
+            && shared.is_empty()
+        {
             files.iter().try_for_each(|it| call.converter.files.check_not_encrypted(it))?;
+            if symbolic.mode.is_some() {
+                return Err("a symbolic `mode` has no counterpart for a folder; write it in digits".into());
+            }
             let copies_content = call.is_always(&source, |it| it.ends_with('/'));
             let path = if copies_content {
                 dest.clone()
@@ -103,7 +134,10 @@ pub fn copy(call: &mut Call) -> Carried<()> {
             call.note("a copied folder keeps its executable bits, which Ansible drops");
             let modes = [("file_mode", attributes.mode.take()), ("dir_mode", call.mode("directory_mode"))];
             let step = Step::about("tree", "path", path).field("source", Some(named));
-            call.add(step.fields(attributes.fields()).fields(modes).only_if(when))?;
+            let step = step.fields(attributes.fields()).fields(modes).only_if(when);
+            call.take_over_folder(&step)?;
+            call.add_once(PATH_KINDS, step, SAME_PATH)?;
+            placed(call, [("dest", dest.clone())]);
         } else if let Some(encrypted) = files.iter().find(|it| call.converter.files.is_encrypted(it)) {
             if files.len() > 1 {
                 return Err(format!("{encrypted} is encrypted, and one of several sources"));
@@ -118,63 +152,14 @@ pub fn copy(call: &mut Call) -> Carried<()> {
     Ok(())
 }
 
-/// The algorithm of a download's checksum, and its digits.
-fn checksum(call: &mut Call) -> Carried<Option<(&'static str, Expr)>> {
-    let Some(sum) = call.take("checksum") else { return Ok(call.take("sha256sum").map(|it| ("sha256", it))) };
-    let is_used = |name: &&str| call.is_always(&sum, |it| it.starts_with(&format!("{name}:")) && !it.contains("://"));
-    let algorithm = ["sha256", "sha512", "sha384", "sha224", "sha1", "md5"].into_iter().find(is_used);
-    let algorithm = algorithm.ok_or("only a `checksum` that is written as `ALGORITHM:DIGITS` has a counterpart")?;
-    let digits = sum.literal().map(|it| it[algorithm.len() + 1..].into());
-    Ok(Some((algorithm, digits.unwrap_or_else(|| sum.filter("split", [":".into()]).part(1)))))
-}
-
-/// `machine.download` checks only SHA-256.
-fn checked_download(path: Expr, url: Expr, algorithm: &str, digits: Expr) -> Step {
-    let matches = |file: &str| format!(r#"test "$({algorithm}sum <"{file}")" = "$(echo "$SUM" | tr A-F a-f)  -""#);
-    let command = format!(
-        r#"test ! -d "$DEST" || {{ echo "$DEST is a folder; add the file's name" >&2; exit 1; }}
-staged=$(mktemp -d "$DEST.XXXXXX")
-trap 'rm -rf "$staged"' EXIT
-test ! -e "$DEST" || cp -p -- "$DEST" "$staged/file"
-if command -v curl >/dev/null; then curl -fsSL -o "$staged/file" -- "$URL"; else wget -qO "$staged/file" -- "$URL"; fi
-{} || {{ echo 'the download does not have the checksum' >&2; exit 1; }}
-mv -f -- "$staged/file" "$DEST""#,
-        matches("$staged/file")
-    );
-    let variables = Expr::map([("DEST", path.clone()), ("URL", url), ("SUM", digits)]);
-    Step::guarded(path, command.into(), format!(r#"test -f "$DEST" && {}"#, matches("$DEST")).into())
-        .field("env", Some(variables))
-}
-
-pub fn get_url(call: &mut Call) -> Carried<()> {
-    let (url, dest, attributes) = (call.needed("url")?, path(call, "dest")?, Attributes::take_for_new(call));
-    call.leave("timeout");
-    if call.switch("force", false)? {
-        call.note("the file is downloaded again only when its `url` or checksum changes, not on each apply");
-    }
-    if !call.switch("validate_certs", true)? {
-        call.note("the server's certificate is checked, despite `validate_certs`");
-    }
-    let path = destination(call, dest, &url);
-    let sha256 = match checksum(call)? {
-        Some((algorithm, digits)) if algorithm != "sha256" => {
-            call.add(checked_download(path.clone(), url, algorithm, digits))?;
-            call.steps.extend(attributes.step(call, &path, false)?);
-            return Ok(());
-        }
-        sum => sum.map(|(_, digits)| digits),
-    };
-    let step = Step::about("download", "path", path).fields([("url", Some(url)), ("sha256", sha256)]);
-    call.add(step.fields(attributes.fields()))
-}
-
 pub fn unarchive(call: &mut Call) -> Carried<()> {
     let (source, dest, attributes) = (call.needed("src")?, path(call, "dest")?, Attributes::take_for_new(call));
     let is_remote = call.switch("remote_src", false)? | !call.switch("copy", true)?;
+    placed(call, [("dest", dest.clone())]);
     let mut step = Step { identity: Some(source.clone()), ..Step::new("archive") }.field("path", Some(dest));
     step = match source {
         _ if call.is_always(&source, |it| it.contains("://")) => step.field("url", Some(source)),
-        _ if is_remote => step.field("from", Some(source)),
+        _ if is_remote => step.field("from", Some(expanded(call, source)?)),
         _ => match project_files(call, &source)?.as_slice() {
             [(named, files, _)] => {
                 files.iter().try_for_each(|it| call.converter.files.check_not_encrypted(it))?;
@@ -190,7 +175,8 @@ pub fn unarchive(call: &mut Call) -> Carried<()> {
         step = step
             .field("strip", Some(count.ok_or("of `extra_opts`, only `--strip-components` has a counterpart")?.into()));
     }
-    let (Attributes { owner, group, mode }, creates) = (attributes, call.take("creates"));
+    let (Attributes { owner, group, mode }, creates) =
+        (attributes, call.take("creates").map(|it| with_home(call, it)).transpose()?);
     if owner.is_none() {
         call.note("unpacked files belong to whoever unpacks them, not to the owners in the archive");
     }
@@ -222,5 +208,10 @@ pub fn git(call: &mut Call) -> Carried<()> {
         ("user", call.user.take()),
     ]);
     let step = call.pass_flags(step, "force");
-    call.add(step)
+    call.take_over_folder(&step)?;
+    call.add_once(PATH_KINDS, step, SAME_PATH)?;
+    if !call.steps.is_empty() {
+        placed(call, [("after", call.output("commit"))]);
+    }
+    Ok(())
 }

@@ -200,6 +200,7 @@ fn compute(op: &Op, operands: &[Json]) -> Option<Json> {
     let are_known = operands.iter().all(is_known);
     Some(match (op, operands) {
         (Op::List, _) => operands.into(),
+        (Op::Named(name), [value]) if name == "attribute" && is_known(value) => json!({name: value}),
         (Op::Filter(name), [value, fallback, rest @ ..]) if name == "default" => {
             let is_replaced = value == UNDEFINED || (rest == [true] && !is_true(value)?);
             if is_replaced { fallback } else { value }.clone()
@@ -265,6 +266,17 @@ fn filter(name: &str, value: &Json, arguments: &[Json]) -> Option<Json> {
         ("map", Json::Array(items), [Json::String(name), rest @ ..]) if name != ANYTHING => {
             items.iter().map(|item| filter(name, item, rest)).collect::<Option<_>>()?
         }
+        ("map", Json::Array(items), [named]) => {
+            items.iter().map(|item| item.get(named["attribute"].as_str()?).cloned()).collect::<Option<_>>()?
+        }
+        ("sort", Json::Array(items), [] | [Json::Bool(_)]) if is_known(value) && items.iter().all(is_text) => {
+            let (mut sorted, key) = (items.clone(), |it: &Json| as_text(it).to_lowercase());
+            sorted.sort_by(
+                |one, other| if arguments == [true] { key(other).cmp(&key(one)) } else { key(one).cmp(&key(other)) },
+            );
+            sorted.into()
+        }
+        ("length", Json::String(_), _) if is_known(value) => text.chars().count().into(),
         ("list", Json::Array(_), _) => value.clone(),
         ("list", Json::String(_), _) if is_known(value) => text.chars().map(String::from).collect(),
         ("items2dict", Json::Array(items), [])

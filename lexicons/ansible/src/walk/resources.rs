@@ -60,7 +60,11 @@ impl Converter {
         let mut call = Call::new(self, cx, task, action, address, gate, user)?;
         convert(&mut call)?;
         let (steps, mut result, conditions) = call.finish()?;
-        let reports_changes = !task.get("changed_when").is_some_and(|it| self.conditions(cx, it) == Ok(false.into()));
+        let reports_changes = match task.get("changed_when") {
+            Some(written) => self.conditions(cx, written) != Ok(false.into()),
+            // Ansible counts no request as a change.
+            None => action.module != "uri",
+        };
         let handlers = if reports_changes { self.notified(cx)? } else { Vec::new() };
         let is_hidden = cx.keyword("no_log").is_some() && self.switch(cx, cx.keyword("no_log")).unwrap_or(true);
         let triggers = gate.triggers.as_ref().map(|sources| self.triggers(cx, sources)).transpose()?;
@@ -125,7 +129,7 @@ impl Converter {
             sources = vec![self.project.add(cx.scope, signal)];
         }
         self.notify(&handlers, &sources);
-        if let Some(repeat) = repeat {
+        if let Some(repeat) = repeat.filter(|_| entry(&result, "results").is_none()) {
             let fields = std::mem::take(&mut result);
             let results = has_results.then(|| self.loop_results(cx, task, action, gate, repeat.over, fields));
             result.extend(results.flatten().map(|results| ("results".into(), results)));
@@ -142,6 +146,40 @@ impl Converter {
         Ok(())
     }
 
+    /// Adds a resource that the task needs, ahead of the task's own. It does not count among the task's changes.
+    pub fn add_before(&mut self, cx: &Context, title: &str, step: Step, conditions: Vec<Expr>) -> Carried<Address> {
+        let resource = self.placed_resource(cx, step, conditions)?;
+        let id = self.project.take_id(cx.scope, title);
+        Ok(self.project.add(cx.scope, Resource { id, ..resource }))
+    }
+
+    /// The same for a probe, unless an earlier one asks the same wherever this one would.
+    pub fn shared_probe(&mut self, cx: &Context, title: &str, step: Step, conditions: Vec<Expr>) -> Carried<Address> {
+        let wanted = self.placed_resource(cx, step, conditions)?;
+        let is_same = |one: &Expr, other: &Expr| modules::is_same(&self.bindings, one, other);
+        let serves = |(_, earlier): &(Address, &Resource)| {
+            (earlier.kind, &earlier.sudo, &earlier.keys) == (wanted.kind, &wanted.sudo, &wanted.keys)
+                && is_same(&Expr::Map(earlier.with.clone()), &Expr::Map(wanted.with.clone()))
+                && cx.hosts.is_subset(&earlier.presence.hosts)
+                && earlier.conditions.iter().all(|it| wanted.conditions.contains(it))
+        };
+        if let Some((address, _)) = self.project.resources().find(serves) {
+            return Ok(address);
+        }
+        let id = self.project.take_id(cx.scope, title);
+        Ok(self.project.add(cx.scope, Resource { id, ..wanted }))
+    }
+
+    fn placed_resource(&mut self, cx: &Context, step: Step, conditions: Vec<Expr>) -> Carried<Resource> {
+        let (sudo, keys) = (self.privilege(cx)?.0, self.placement(cx)?);
+        if step.with.iter().map(|it| &it.1).chain(keys.iter().map(|it| &it.1)).chain([&sudo]).any(Expr::uses_item) {
+            return Err("this has no counterpart where `become` or `delegate_to` depends on the item".into());
+        }
+        let mut resource = self.resource(cx, step, conditions, None)?;
+        resource.keys.extend(keys);
+        Ok(Resource { sudo: Some(sudo), ..resource })
+    }
+
     pub(super) fn resource(
         &mut self,
         cx: &Context,
@@ -152,6 +190,7 @@ impl Converter {
         conditions.extend(step.when.clone().conjuncts());
         for (name, value) in &step.with {
             value.check_writable()?;
+            self.check_clock(step.kind, name, value)?;
             let is_local_path = |it: &Json| it.as_str().is_some_and(|text| text.contains(PROJECT));
             if !is_among(name, "source template") && self.possible(cx, value).iter().any(is_local_path) {
                 return Err(format!("`{name}` holds a path on the machine that runs Ansible"));

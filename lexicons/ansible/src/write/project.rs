@@ -145,16 +145,25 @@ impl Project {
         self.scopes[address.scope].resources.iter().find(|resource| resource.id == address.id)
     }
 
-    /// An earlier resource of one of `kinds` that may be about the same thing on the same machine.
-    pub fn holder(
+    pub fn find_mut(&mut self, address: &Address) -> Option<&mut Resource> {
+        self.scopes[address.scope].resources.iter_mut().find(|resource| resource.id == address.id)
+    }
+
+    pub fn resources(&self) -> impl Iterator<Item = (Address, &Resource)> {
+        let scopes = self.scopes.iter().enumerate();
+        scopes.flat_map(|(scope, it)| it.resources.iter().map(move |it| (Address { scope, id: it.id.clone() }, it)))
+    }
+
+    /// The earlier resources of one of `kinds` that may be about the same thing on the same machine.
+    pub fn holders(
         &self,
         kinds: &str,
         identity: &Expr,
         held: &[Json],
         conditions: &[Expr],
         hosts: &Hosts,
-    ) -> Option<&Resource> {
-        self.scopes.iter().flat_map(|scope| &scope.resources).find(|earlier| {
+    ) -> Vec<(Address, &Resource)> {
+        let is_holder = |(_, earlier): &(Address, &Resource)| {
             let is_same = |value: &Json| {
                 earlier.held.iter().any(|held| bare(held) == bare(value))
                     && (is_known(value) || earlier.identity.as_ref() == Some(identity))
@@ -163,7 +172,8 @@ impl Project {
                 && held.iter().any(is_same)
                 && !earlier.presence.hosts.is_disjoint(hosts)
                 && !earlier.conditions.iter().any(|one| conditions.iter().any(|other| exclude_each_other(one, other)))
-        })
+        };
+        self.resources().filter(is_holder).collect()
     }
 
     /// Gives its fields to an earlier resource that is about the very same things, and says which that is.
