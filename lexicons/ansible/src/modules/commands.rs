@@ -3,14 +3,13 @@
 use lectern_sdk::Json;
 
 use super::files::with_home;
-use super::outcomes::add_failure_check;
+use super::outcomes::{add_failure_check, own_condition};
+use super::retries::{attempts, own_until, repeated};
 use super::{Call, Step};
 use crate::Carried;
 use crate::read::shell::only_reads;
-use crate::read::yaml::Node;
 use crate::values::expr::{Expr, Op};
 use crate::values::possible::{TEXT, as_text};
-use crate::values::variables::{Layer, Rank};
 
 /// `command` takes these literally, and a shell does not.
 const SPECIAL: &str = "|&;<>()`*?[]#\n\\!";
@@ -41,6 +40,15 @@ pub fn command(call: &mut Call) -> Carried<()> {
     // `changed_when: false` is also put on commands that write, and a probe runs while planning.
     let is_reader = may_be_look && is_known_reader(call, &line);
     let is_look = is_reader || (may_be_look && call.cx.keyword("check_mode").is_some());
+    let fields = [("stdout", "stdout"), ("stdout_lines", "lines"), ("stderr", "stderr"), ("rc", "status")];
+    call.result = fields.map(|(theirs, ours)| (theirs.into(), call.output(ours))).into();
+    call.result.push(("stderr_lines".into(), call.output("stderr").filter("method", ["splitlines".into()])));
+    let until = own_until(call, is_look)?;
+    if let Some(until) = &until {
+        line = repeated(call, line, until)?;
+    }
+    // A plan does not wait.
+    let [is_reader, is_look, may_be_look] = [is_reader, is_look, may_be_look].map(|it| it && until.is_none());
     let mut step =
         Step { is_repeated: true, ..Step::new(if is_look { "probe" } else { "task" }) }.field("command", Some(line));
     let exists = |path: Expr| match call.is_always(&path, |it| it.contains(['*', '?', '[']) || it.starts_with('~')) {
@@ -77,14 +85,14 @@ pub fn command(call: &mut Call) -> Carried<()> {
             "this runs on every apply, as under Ansible, so no plan is empty until it gets `creates` or `unless`",
         );
     }
-    let fields = [("stdout", "stdout"), ("stdout_lines", "lines"), ("stderr", "stderr"), ("rc", "status")];
-    call.result = fields.map(|(theirs, ours)| (theirs.into(), call.output(ours))).into();
-    call.result.push(("stderr_lines".into(), call.output("stderr").filter("method", ["splitlines".into()])));
     let may_fail =
         call.task.get("failed_when").is_some_and(|it| call.converter.conditions(call.cx, it) != Ok(false.into()));
-    let is_read = is_registered || may_fail;
+    let is_read = is_registered || may_fail || (until.is_some() && call.task.get("failed_when").is_some());
     let step = step.fields(surroundings).field("capture", (is_read && !is_look).then(|| true.into()));
-    with_outcome(call, step, 0.into())
+    match until {
+        Some(until) => with_failure(call, step, 0.into(), until.negated()),
+        None => with_outcome(call, step, 0.into()),
+    }
 }
 
 /// A command that goes on after the apply, until its `async` seconds are over.
@@ -180,61 +188,51 @@ pub fn environment(call: &mut Call) -> Carried<Option<Expr>> {
     }))
 }
 
+fn has_status(call: &Call, good: &Json) -> Expr {
+    call.output("status").binary(if good.is_array() { "in" } else { "==" }, good.clone())
+}
+
 /// Adds a step that has a `status`, with what `until`, `failed_when` and `ignore_errors` make of it.
 pub fn with_outcome(call: &mut Call, mut step: Step, good: Json) -> Carried<()> {
-    call.has_own_outcome = true;
-    let is_good = if good.is_array() {
-        call.output("status").binary("in", good.clone())
-    } else {
-        call.output("status").binary("==", good.clone())
-    };
+    if call.task.get("until").or(call.task.get("retries")).is_none() {
+        return with_failure(call, step, good, false.into());
+    } else if call.task.get("failed_when").is_some() || call.ignores_errors()? {
+        return Err("`until` has no counterpart beside `failed_when` or `ignore_errors`".into());
+    }
+    let (is_good, [retries, delay]) = (has_status(call, &good), attempts(call)?);
     call.result.push(("failed".into(), is_good.clone().negated()));
-    let name = call.task.get("register").and_then(Node::text).unwrap_or_default();
-    let cx = call.cx.with(Layer::one(Rank::Loop, &name, Ok(Expr::Record(name.clone(), call.result.clone()))));
-    let mut written = |key: &str| call.task.get(key).map(|it| call.converter.conditions(&cx, it)).transpose();
-    let (until, failure) = (written("until")?, written("failed_when")?);
-    let failure = failure.map(|it| call.converter.with_changes_marked(it));
-    if until.is_some() || call.task.get("retries").is_some() {
-        let mut number = |key: &str, default: u32| {
-            call.task.get(key).map_or(Ok(default.into()), |it| call.converter.value(&cx, it, key))
-        };
-        step = step.fields([("retries", Some(number("retries", 3)?)), ("interval", Some(number("delay", 5)?))]);
-        step.kind = if step.kind == "probe" { "wait" } else { step.kind };
-        for condition in until.into_iter().flat_map(Expr::conjuncts) {
-            // A command always has a status.
-            let lenient = call.output("status").filter("default", [0.into()]).binary("==", good.clone());
-            match &condition {
-                _ if condition == lenient => {}
-                _ if [is_good.clone(), is_good.clone().negated().negated()].contains(&condition) => {}
-                Expr::Op(Op::Binary("=="), sides)
-                    if sides[0] == call.output("status") && good == Json::from([200]) && sides[1] == 200.into() => {}
-                Expr::Op(Op::Binary("in"), sides) if step.kind == "wait" && sides[1] == call.output("stdout") => {
-                    step = step.field("match", Some(sides[0].clone().filter("regex_escape", [])));
-                }
-                _ => {
-                    return Err(
-                        "`until` has a counterpart only for a status, or for text in the output of a check".into()
-                    );
-                }
+    step = step.fields([("retries", Some(retries)), ("interval", Some(delay))]);
+    step.kind = if step.kind == "probe" { "wait" } else { step.kind };
+    for condition in own_condition(call, "until")?.into_iter().flat_map(Expr::conjuncts) {
+        match &condition {
+            _ if [is_good.clone(), is_good.clone().negated().negated()].contains(&condition) => {}
+            Expr::Op(Op::Binary("=="), sides)
+                if sides[0] == call.output("status") && good == Json::from([200]) && sides[1] == 200.into() => {}
+            Expr::Op(Op::Binary("in"), sides) if step.kind == "wait" && sides[1] == call.output("stdout") => {
+                step = step.field("match", Some(sides[0].clone().filter("regex_escape", [])));
             }
+            _ => return Err("`until` has a counterpart only for a status, or for text in the output of a check".into()),
         }
     }
-    let (is_ignored, any) = (call.ignores_errors()?, Some("any".into()));
-    match failure {
-        None if !is_ignored => {
-            call.add(step.field("accept", (good.is_array() && good != Json::from([200])).then(|| good.into())))
-        }
-        _ if step.kind == "wait" => Err("`until` has no counterpart beside `failed_when` or `ignore_errors`".into()),
-        None => call.add(step.field("accept", any)),
-        Some(failure) => {
-            call.result.push(("failed".into(), failure.clone()));
-            call.add(step.field("accept", any))?;
-            if is_ignored || failure == false.into() {
-                return Ok(());
-            }
-            // A task that has never run has no status.
-            let holds = call.output("status").test("none").binary("or", failure.negated());
-            add_failure_check(call, holds)
-        }
+    with_failure(call, step, good, false.into())
+}
+
+/// The same without `until`. `gave_up` is the condition that the command's own attempts have run out.
+fn with_failure(call: &mut Call, step: Step, good: Json, gave_up: Expr) -> Carried<()> {
+    call.has_own_outcome = true;
+    let is_bad = has_status(call, &good).negated();
+    call.result.push(("failed".into(), is_bad.clone()));
+    let (declared, is_ignored) = (own_condition(call, "failed_when")?, call.ignores_errors()?);
+    if declared.is_none() && !is_ignored {
+        return call.add(step.field("accept", (good.is_array() && good != Json::from([200])).then(|| good.into())));
     }
+    let failure = gave_up.binary("or", declared.unwrap_or(is_bad));
+    call.result.push(("failed".into(), failure.clone()));
+    call.add(step.field("accept", Some("any".into())))?;
+    if is_ignored || failure == false.into() {
+        return Ok(());
+    }
+    // A task that has never run has no status.
+    let holds = call.output("status").test("none").binary("or", failure.negated());
+    add_failure_check(call, holds)
 }

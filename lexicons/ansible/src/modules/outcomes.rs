@@ -7,9 +7,13 @@ use crate::read::yaml::Node;
 use crate::values::expr::Expr;
 use crate::values::variables::{Layer, Rank};
 
-/// Prints how often the file has the line. Ansible allows for a carriage return after it.
+/// Prints how often the file has the line, and whether the last of them ends in a plain line break. Ansible rewrites
+/// one that does not. The dot shows how the file ends.
 const COUNT_LINE: &str = r#"test -f "$FILE" && test -r "$FILE" || { echo "cannot read $FILE" >&2; exit 1; }
-LC_ALL=C awk '{ sub(/\r+$/, "") } $0 "" == ENVIRON["LINE"] "" { n++ } END { print n + 0 }' <"$FILE""#;
+{ cat <"$FILE"; echo .; } | LC_ALL=C awk '
+function look(text, ended) { if (sub(/\r+$/, "", text)) ended = 0; if (text "" == ENVIRON["LINE"] "") { count++; exact = ended } }
+NR > 1 { look(last, 1) } { last = $0 }
+END { if (last != ".") look(substr(last, 1, length(last) - 1), 0); printf "{\"count\": %d, \"exact\": %d}", count, exact }'"#;
 
 /// A keyword whose condition may read the task's own result.
 pub fn own_condition(call: &mut Call, key: &str) -> Carried<Option<Expr>> {
@@ -74,9 +78,11 @@ pub fn check_line(call: &mut Call) -> Carried<()> {
     if call.cx.items.is_some() {
         return Err("`check_mode: true` has no counterpart in a loop".into());
     }
-    let count = call.output("json");
+    let [count, exact] = ["count", "exact"].map(|name| call.output("json").part(name));
     let (changed, message) = match call.cases("state", "present")?.as_slice() {
-        [(state, _)] if state == "present" => (count.binary("==", 0), "line added".into()),
+        [(state, _)] if state == "present" => {
+            (exact.binary("==", 0), Expr::choose(count.binary("==", 0), "line added".into(), "line replaced".into()))
+        }
         [(state, _)] if state == "absent" => {
             call.result.push(("found".into(), count.clone()));
             (count.clone().binary(">", 0), Expr::fill("@ line(s) removed", [count]))

@@ -294,10 +294,9 @@ impl Converter {
                 known.unwrap_or_else(|| Err(cause.unwrap_or_else(|| format!("`{name}.{key}` has no counterpart"))))
             }
             Expr::Results(over, fields) => {
-                let position = key
-                    .literal()
-                    .and_then(|it| it.parse::<u32>().ok())
-                    .ok_or("a result of a loop is chosen by a computed position")?;
+                let Some(position) = key.literal().and_then(|it| it.parse::<u32>().ok()) else {
+                    return Ok(self.with_results_listed(cx, Expr::Results(over, fields))?.part(key));
+                };
                 Ok(Expr::result_of_item(fields, &position.to_string(), over.part(key)))
             }
             Expr::HostVars(None) => Ok(Expr::HostVars(Some(key.into()))),

@@ -152,9 +152,15 @@ impl Converter {
             return Ok(last);
         }
         let present = |value| if matches!(value, Expr::Undefined(_)) { Expr::Missing } else { value };
-        let chain =
-            cases.into_iter().rfold(present(last), |rest, (when, value)| Expr::choose(when, present(value), rest));
         let (scope, origin) = owner.unwrap_or_default();
+        let mut chain = present(last);
+        for (count, (when, value)) in cases.into_iter().rev().enumerate() {
+            // One expression can hold only so much.
+            if count % 4 == 3 {
+                chain = self.bindings.bind(scope, name, Sort::Computed, &origin, chain);
+            }
+            chain = Expr::choose(when, present(value), chain);
+        }
         self.check_accepted(&origin)?;
         Ok(self.bindings.bind(scope, name, Sort::Computed, &origin, chain))
     }

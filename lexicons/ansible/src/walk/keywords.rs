@@ -7,7 +7,7 @@ use super::{Context, Converter};
 use crate::read::inventory::LOCAL;
 use crate::read::patterns::is_localhost;
 use crate::read::yaml::Node;
-use crate::values::expr::{Expr, NULL, entry};
+use crate::values::expr::{Expr, MACHINE_NAME, NULL, entry};
 use crate::values::possible::{as_flag, as_text, is_known};
 use crate::{Carried, is_among};
 
@@ -115,12 +115,23 @@ impl Converter {
             (Some(node), _) => {
                 let target = self.value(cx, node, "")?;
                 target.check_writable()?;
+                // With `omit`, the task stays on its machine.
+                let target = match self.possible(cx, &target).contains(&Json::Null) {
+                    true => Expr::choose(target.clone().test("none"), MACHINE_NAME, target),
+                    false => target,
+                };
                 let is_local = self.possible(cx, &target).iter().all(|it| is_localhost(&as_text(it)));
-                let is_listed =
-                    |name: &Json| !is_known(name) || self.inventory.hosts.iter().any(|host| *name == *host.name);
+                let is_listed = |name: &Json| {
+                    !is_known(name)
+                        || self.inventory.hosts.iter().any(|host| *name == *host.name || *name == *host.machine())
+                };
                 let mut unlisted = self.possible(cx, &target);
-                unlisted.retain(|name| !is_local && !is_listed(name));
+                // An empty name is a setting to fill in, which Lectern asks for once the task is due.
+                unlisted.retain(|name| !is_local && !is_listed(name) && name != "");
                 unlisted.iter().try_for_each(|name| self.admit_outsider(cx, name.as_str().unwrap_or_default()))?;
+                if target.uses_item() {
+                    self.note(cx, "items that are delegated to different machines run at the same time");
+                }
                 keys.push(("run_on", if is_local { "local".into() } else { target }));
             }
             (_, Some("local")) if !cx.hosts.iter().all(is_local) => keys.push(("run_on", "local".into())),

@@ -25,6 +25,11 @@ pub struct Loop {
 fn with_item(cx: &Context, task: &Node, item: Expr, index: Expr) -> Context {
     let control = |key: &str| task.get("loop_control")?.get(key)?.text();
     let inner = cx.with(Layer::one(Rank::Loop, &control("loop_var").unwrap_or("item".into()), Ok(item)));
+    let is_extended = task.get("loop_control").is_some_and(|it| it.get("extended").is_some());
+    let position =
+        [("index0", index.clone()), ("index", index.clone().binary("+", 1)), ("first", index.clone().binary("==", 0))];
+    let position = Expr::Record("ansible_loop".into(), position.map(|(name, it)| (name.into(), it)).into());
+    let inner = if is_extended { inner.with(Layer::one(Rank::Loop, "ansible_loop", Ok(position))) } else { inner };
     control("index_var").map_or(inner.clone(), |name| inner.with(Layer::one(Rank::Loop, &name, Ok(index))))
 }
 
@@ -124,7 +129,7 @@ impl Converter {
         let possible = self.possible(cx, &over);
         let maps = possible.iter().map(Json::as_object).collect::<Option<Vec<_>>>()?;
         let keys: BTreeSet<_> = maps.iter().flat_map(|map| map.keys()).collect();
-        let has_index = task.get("loop_control").is_some_and(|it| it.get("index_var").is_some());
+        let has_index = task.get("loop_control").is_some_and(|it| it.get("index_var").or(it.get("extended")).is_some());
         if maps.is_empty() || keys.len() > MOST_ROUNDS || has_index {
             return None;
         }
@@ -150,7 +155,9 @@ impl Converter {
             return Err("a task can have only one loop".into());
         }
         for (key, _) in task.get("loop_control").map_or(&[][..], Node::entries) {
-            if !crate::is_among(key, "loop_var index_var label") {
+            if key == "pause" {
+                self.note(cx, "there is no `pause` between the items of this loop");
+            } else if !crate::is_among(key, "loop_var index_var label extended extended_allitems") {
                 return Err(format!("`loop_control.{key}` has no counterpart"));
             }
         }

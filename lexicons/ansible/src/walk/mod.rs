@@ -72,6 +72,8 @@ pub struct Converter {
     adds_hosts: bool,
     /// The rest belongs to the current play.
     handlers: Vec<handlers::Handler>,
+    /// That no `meta` task has ended it.
+    play_goes_on: Vec<Condition>,
     /// What roles have made visible to the whole play.
     pub shared: Vec<Rc<Layer>>,
     /// The roles that have run, with their parameters.
@@ -179,6 +181,7 @@ impl Converter {
             outsiders: Vec::new(),
             adds_hosts: false,
             handlers: Vec::new(),
+            play_goes_on: Vec::new(),
             shared: Vec::new(),
             used_roles: Vec::new(),
             tried_roles: Vec::new(),

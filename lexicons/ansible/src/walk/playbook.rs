@@ -193,6 +193,7 @@ impl Converter {
             self.run_handlers(&cx)?;
         }
         self.note_idle_handlers();
+        self.play_goes_on.clear();
         Ok(())
     }
 

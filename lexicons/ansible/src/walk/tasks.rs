@@ -9,7 +9,7 @@ use crate::modules::CHECK_LINE;
 use crate::read::arguments;
 use crate::read::yaml::{Content, Node};
 use crate::values::bindings::{ROOT, Sort};
-use crate::values::expr::{Address, Expr};
+use crate::values::expr::{Address, Expr, Op};
 use crate::values::possible::{as_flag, as_text};
 use crate::values::variables::{Layer, Rank, Values};
 use crate::{Carried, is_among};
@@ -144,7 +144,7 @@ impl Converter {
         let can_trigger = |sources: &[Address]| {
             !cx.needs_fresh_status && sources.iter().all(|it| cx.scope == ROOT || it.scope == cx.scope)
         };
-        for condition in &cx.conditions {
+        for condition in self.play_goes_on.clone().iter().chain(&cx.conditions) {
             let translated = match condition {
                 _ if gate.is_shut() => break,
                 Condition::Written(node) => self.condition(cx, node),
@@ -166,6 +166,12 @@ impl Converter {
                 }
             }
         }
+        // A setting that is missing then rules the task out while the outputs are still unknown.
+        let is_unknown = |it: &Expr| self.bindings.sources(it).output;
+        let first = gate.conditions.iter().position(is_unknown).unwrap_or(gate.conditions.len());
+        gate.conditions[first..].sort_by_key(|it| {
+            !matches!(it, Expr::Op(Op::Test(name), _) if name == "defined") || is_unknown(it) || it.uses_item()
+        });
         gate
     }
 
@@ -245,6 +251,7 @@ impl Converter {
             "set_fact" | "include_vars" => self.set_variables(&cx, task, &action),
             "meta" => match action.free_form.as_ref().and_then(Node::text).unwrap_or_default().as_str() {
                 "flush_handlers" => return self.flush(&cx),
+                ending @ ("end_host" | "end_play") => self.end_play(&cx, task, ending == "end_play"),
                 "noop" | "reset_connection" | "refresh_inventory" => {}
                 other => self.leave_out(&cx, task, "meta", &format!("`meta: {other}` has no counterpart")),
             },
@@ -266,6 +273,34 @@ impl Converter {
             }
         }
         Ok(())
+    }
+
+    /// Makes the rest of the play, handlers too, depend on this task's not running.
+    fn end_play(&mut self, cx: &Context, task: &Node, is_for_all: bool) {
+        let ends = self.gate(cx).whole().map(|it| self.with_changes_marked(it));
+        let ends = ends.and_then(|ends| self.check_accepted(&cx.place).map(|()| ends));
+        // Ansible asks only the first host, and also skips the later batches.
+        let varies = |ends: &Expr| is_for_all && cx.hosts.len() > 1 && self.bindings.sources(ends).machine;
+        match ends {
+            Ok(ends) if ends == false.into() => self.report.never_runs(&cx.place),
+            Ok(ends) if varies(&ends) || (is_for_all && cx.keyword("serial").is_some()) => {
+                self.leave_out(
+                    cx,
+                    task,
+                    "meta",
+                    "`meta: end_play` must end the play for all hosts alike, in one batch",
+                );
+            }
+            Ok(ends) => {
+                let goes_on = match ends.negated() {
+                    never @ Expr::Const(_) => never,
+                    other => self.bindings.bind(cx.scope, "play_goes_on", Sort::Computed, &cx.place, other),
+                };
+                self.play_goes_on.push(Condition::Translated(Ok(goes_on)));
+                self.report.converted(&cx.place);
+            }
+            Err(reason) => self.leave_out(cx, task, "meta", &reason),
+        }
     }
 
     /// Keeps variables for the rest of the playbook.
