@@ -223,13 +223,13 @@ fn mistakes_are_named() {
         ("kind: machine.task, run_on: web, with: { command: x }", "`run_on` takes one machine"),
         ("kind: machine.task, run_on: bl, with: { command: x }", "no machine or tag `bl`"),
         ("kind: machine.task, run_on: , with: { command: x }", "a name or a list of names"),
+        ("kind: machine.task, run_on: [bl], with: { command: x }", "no machine or tag `bl`"),
+        ("kind: machine.task, run_once: true, with: { command: x }", "did you mean `once`?"),
         ("kind: machine.task, once: yes, with: { command: x }", "`true` or `false`"),
         ("kind: terraform.root, once: true, with: { dir: lb }", "takes no `once`"),
     ] {
-        fleet(&format!("resources:\n  r: {{ {resource} }}\n"))
-            .run("validate")
-            .exits(1)
-            .says(message)
-            .says("lectern.yaml:7");
+        let run = fleet(&format!("resources:\n  r: {{ {resource} }}\n")).run("validate");
+        let printed = run.exits(1).says(message).says("lectern.yaml:7").all();
+        assert_eq!(printed.matches("error: ").count(), 1, "{printed}");
     }
 }

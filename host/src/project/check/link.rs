@@ -194,6 +194,8 @@ fn check_keys(resource: &ResourceDefinition, schema: Option<&Schema>, problems: 
     };
     for entry in resource.body.entries().iter().filter(|entry| !is_host_key(&entry.key)) {
         let problem = entry.unknown_key("a resource", &[&COMMON_KEYS[..], &OWN_KEYS[..]].concat());
+        // Ansible's name for it, which is spelt more like `run_on`.
+        let problem = if entry.key == "run_once" { problem.hint("did you mean `once`?") } else { problem };
         problems.push(with_hint(problem, &entry.key));
     }
     if let Err(problem) = key_expression(&resource.body, KEY) {

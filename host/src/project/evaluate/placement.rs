@@ -78,6 +78,8 @@ fn delegate(
     let spot = resource.spot_of("/run_on");
     let problem = match selection {
         _ if eval.problems.len() > reported => return None,
+        // A name that nothing has was reported when it was read.
+        MachineSelection::Named { selectors, .. } if selectors.iter().any(|it| it.groups.is_empty()) => return None,
         MachineSelection::Named { selectors, may_be_several: false } => {
             match machines::selected(eval, selectors)?.first() {
                 Some(only) => return Some(only.machine.clone()),
