@@ -59,7 +59,7 @@ const FACTS: &str = "{{ ansible_virtualization_type }} {{ ansible_virtualization
 {% for key, value in ansible_date_time | dictsort if key not in ['tz_dst', 'weekday'] %}
 {{ key }}={{ value | regex_replace('[0-9]', '0') }}
 {% endfor %}
-{{ ansible_kernel_version }} {{ ansible_userspace_bits }} {{ ansible_interfaces | sort }} {{ ansible_apparmor.status }}
+{{ ansible_fqdn }} {{ ansible_kernel_version }} {{ ansible_userspace_bits }} {{ ansible_interfaces | sort }} {{ ansible_apparmor.status }}
 {{ ansible_system_vendor }} {{ ansible_product_name }} {{ ansible_real_user_id }} {{ ansible_facts.get('system') }}
 {{ ansible_facts[link].ipv4.address }} {{ 'kernel' in ansible_facts }} {%\u{a0}if true %}spaced{% endif %}.
 ";
@@ -82,6 +82,7 @@ fn site() -> Project {
         ("templates/on.j2", "on {{ first }}\n"),
         ("files/a.txt", "  text a\n\n"),
         ("files/b.txt", "text b\n"),
+        ("files/c.txt", "text c\n"),
         ("kept", "kept-password salt=abc\n"),
         ("out/.keep", ""),
     ])
@@ -106,9 +107,9 @@ fn facts_lookups_and_computed_names_have_the_values_that_ansible_gives_them() {
     ours.apply();
     assert_same(&expected, &described(&ours));
 
-    ours.write("lectern.yaml", ours.read("lectern.yaml").replace("optional: \"\"", "optional: files/b.txt"));
+    ours.write("lectern.yaml", ours.read("lectern.yaml").replace("optional: \"\"", "optional: files/c.txt"));
     ours.apply();
-    assert_eq!(ours.read("out/a-optional"), "text b\n");
+    assert_eq!(ours.read("out/a-optional"), "text c\n");
 }
 
 fn with_tasks(tasks: &str, files: &[(&str, &str)]) -> Project {

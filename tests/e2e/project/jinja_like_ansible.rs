@@ -74,7 +74,7 @@ vars:
     assert!(differences.is_empty(), "{differences}");
 }
 
-/// These filters need passlib, netaddr and the collection `ansible.utils`, so Ansible's bytes are kept in a file.
+/// These filters need Python packages and collections beyond ansible-core, so Ansible's bytes are kept in a file.
 #[test]
 fn password_hashes_and_addresses_have_the_bytes_recorded_from_ansible() {
     let project = Project::copy_of(SAMPLES);
@@ -88,7 +88,7 @@ fn password_hashes_and_addresses_have_the_bytes_recorded_from_ansible() {
 #[ignore = "downloads all of Ansible; scripts/test-slow runs it"]
 fn the_recorded_bytes_are_those_of_ansible() {
     let project = Project::copy_of(SAMPLES);
-    let script = "python3 -m venv ../tools && ../tools/bin/pip install -q --no-compile 'ansible==12.*' bcrypt netaddr passlib \
+    let script = "python3 -m venv ../tools && ../tools/bin/pip install -q --no-compile 'ansible==12.*' bcrypt jmespath netaddr passlib \
         && ../tools/bin/ansible localhost -m template -a \"src=collections.j2 dest=$PWD/out\"";
     let mut shell = Command::new("sh");
     shell.args(["-c", script]).current_dir(project.root()).stdin(Stdio::null()).env("LC_ALL", "C.UTF-8");
@@ -120,7 +120,9 @@ fn what_could_give_other_bytes_or_passes_a_limit_fails_with_its_line() {
         ("{{ map | to_json(separators=[',', ':']) }}", "`separators` is not supported"),
         ("{{ ('a' * 40) | regex_search('(a|a(?=a))*\\\\1b') }}", "backtracks more than"),
         ("{{ ('a' * 300000) | regex_findall('(?<=a)') }}", "50000000 rounds"),
-        ("{{ [[map], 'a\\nb'] | to_yaml }}", "line breaks"),
+        ("{{ [map, map] | to_yaml }}", "the same list or map twice"),
+        ("{{ map | json_query('*') }}", "`*` is not supported in a query"),
+        ("{{ map | json_query('[@,@]|' * 40 + '@') }}", "limit of 64 MiB"),
         ("{% for key in computed %}{% endfor %}", "use `dictsort`"),
         ("{% for key in merged %}{% endfor %}", "use `dictsort`"),
         ("{{ [9, 1] | union([2]) }}", "use `dictsort` or `sort`"),

@@ -63,13 +63,18 @@ impl YamlLoad<'_> {
     }
 }
 
+/// Whether this text means itself without quotes.
+pub fn is_read_as_text(text: &str) -> bool {
+    matches!(plain(text), Ok(Py::Text(_)))
+}
+
 fn plain(text: &str) -> PyResult {
     static SORTS: LazyLock<RegexSet> = LazyLock::new(|| {
         let sorts = [
             "^[-+]?(0b[01_]+|0[0-7_]*|0x[0-9a-fA-F_]+|[1-9][0-9_]*(:[0-5]?[0-9])*)$",
             r"^([-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?$",
-            r"^(<<|=|[-+]?\.(inf|Inf|INF|nan|NaN|NAN)|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*)$",
-            r"^[0-9]{4}-([0-9]{2}-[0-9]{2}$|[0-9]{1,2}-[0-9]{1,2}([Tt]|\s+)[0-9]{1,2}:[0-9]{2}:[0-9]{2})",
+            r"^(<<|=|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*)$",
+            r"(?-u)^\d{4}-(\d\d-\d\d|\d\d?-\d\d?([Tt]|[ \t]+)\d\d?:\d\d:\d\d(\.\d*)?([ \t]*(Z|[-+]\d\d?(:\d\d)?))?)$",
         ];
         RegexSet::new(sorts).expect("they are valid")
     });

@@ -3,17 +3,19 @@
 use super::collections::{members_or_none, part};
 use super::operators::item;
 use super::value::{Py, PyArguments, PyResult, Shape, flag_or, given, needed, text_or};
-use super::{addresses, chance, collections, deserialize, digests, locations, patterns, quantities, serialize, text};
+use super::{
+    addresses, chance, collections, deserialize, digests, locations, patterns, quantities, queries, serialize, text,
+};
 use crate::project::limits;
 
 const FILTERS: &str = "abs bool d default float int mandatory round safe ternary type_debug";
 
-/// `ipaddr` and its relatives have lived in each of these.
-const COLLECTIONS: [&str; 3] = ["ansible.builtin.", "ansible.utils.", "ansible.netcommon."];
+/// The filters come from these.
+const COLLECTIONS: [&str; 4] = ["community.general.", "ansible.builtin.", "ansible.utils.", "ansible.netcommon."];
 
 type PyFilter = fn(&str, &Py, &PyArguments) -> PyResult;
 
-const GROUPS: [(&str, PyFilter); 13] = [
+const GROUPS: [(&str, PyFilter); 14] = [
     ("map", map),
     ("extract", extract),
     (locations::FILTERS, locations::filter),
@@ -27,6 +29,7 @@ const GROUPS: [(&str, PyFilter); 13] = [
     (chance::FILTERS, chance::filter),
     (addresses::FILTERS, addresses::filter),
     (quantities::FILTERS, quantities::filter),
+    (queries::FILTERS, queries::filter),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -20,6 +20,7 @@ mod operators;
 mod patterns;
 pub mod predicates;
 mod quantities;
+mod queries;
 mod render;
 mod serialize;
 mod statements;

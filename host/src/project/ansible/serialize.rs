@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::rc::Rc;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use libyaml_safer::{Emitter, Encoding, Event, MappingStyle, ScalarStyle, SequenceStyle};
 
 use super::collections::sorted_pairs;
+use super::deserialize::is_read_as_text;
 use super::value::{Collection, Py, PyArguments, PyResult, Shape, fits, flag_or, given};
 use crate::model::Json;
 
@@ -19,22 +19,7 @@ pub fn filter(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
         return Py::from_json(&serde_json::from_str(value.text()?).map_err(|error| error.to_string())?, false);
     }
     if name.ends_with("yaml") {
-        let [indent, width, sort_keys] = arguments.bind(["indent", "width", "sort_keys"])?;
-        let mut writer = YamlDump {
-            indent: Some(indent.map_or(Ok(if is_nice { 4 } else { 2 }), Py::count)?)
-                .filter(|n| (2..10).contains(n))
-                .unwrap_or(2),
-            width: width.map_or(Ok(80), Py::count)?,
-            sort_keys: flag_or(sort_keys, true)?,
-            has_flow: !is_nice,
-            seen: HashSet::new(),
-            text: String::new(),
-        };
-        if value.shape().is_none() {
-            return value.not("a list or a map");
-        }
-        writer.node(value, 0, YamlPlace::LineStart)?;
-        return Ok(writer.text.into());
+        return yaml(value, is_nice, arguments);
     }
     let [indent, sort_keys, ascii] = arguments.bind(["indent", "sort_keys", "ensure_ascii"])?;
     let dump = JsonDump {
@@ -112,107 +97,84 @@ impl JsonDump {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum YamlPlace {
-    LineStart,
-    AfterKey,
-    AfterDash,
+/// Ansible writes YAML with libyaml, of which the emitter here is a port.
+fn yaml(value: &Py, is_nice: bool, arguments: &PyArguments) -> PyResult {
+    let [indent, width, sort_keys, flow, has_start] =
+        arguments.bind(["indent", "width", "sort_keys", "default_flow_style", "explicit_start"])?;
+    let number =
+        |argument, default| given(argument).map_or(Ok(default), Py::int).map(|it| it.clamp(-1, 1 << 30) as i32);
+    let (mut bytes, mut emitter) = (Vec::new(), Emitter::new());
+    emitter.set_output_string(&mut bytes);
+    emitter.set_unicode(true);
+    emitter.set_indent(number(indent, if is_nice { 4 } else { 2 })?);
+    emitter.set_width(number(width, 80)?);
+    let mut dump = YamlDump {
+        emitter,
+        sort_keys: flag_or(sort_keys, true)?,
+        flow: given(flow).map(Py::is_true).transpose()?.or((is_nice && flow.is_none()).then_some(false)),
+        seen: HashSet::new(),
+        most_bytes: 0,
+    };
+    dump.emit(Event::stream_start(Encoding::Utf8))?;
+    dump.emit(Event::document_start(None, &[], !flag_or(has_start, false)?))?;
+    dump.node(value, 1)?;
+    dump.emit(Event::document_end(true))?;
+    dump.emit(Event::stream_end())?;
+    drop(dump);
+    Ok(String::from_utf8(bytes).map_err(|error| error.to_string())?.into())
 }
 
-struct YamlDump {
-    indent: usize,
-    width: usize,
+struct YamlDump<'a> {
+    emitter: Emitter<'a>,
     sort_keys: bool,
-    /// Whether a collection of scalars is written in brackets.
-    has_flow: bool,
+    /// Whether collections are written in brackets. Unless it is set, those that hold only scalars are.
+    flow: Option<bool>,
     seen: HashSet<*const Collection>,
-    text: String,
+    /// A bound on the size of what has been written.
+    most_bytes: usize,
 }
 
-impl YamlDump {
-    /// `column` is where the entries of a block would start.
-    fn node(&mut self, value: &Py, column: usize, place: YamlPlace) -> PyResult<()> {
-        let Py::Collection(all) = value else { return self.end_line(&yaml_scalar(value, false)?) };
-        if !self.seen.insert(Rc::as_ptr(all)) {
-            return Err("YAML with the same list or map twice is not supported".into());
-        }
+impl YamlDump<'_> {
+    fn emit(&mut self, event: Event) -> PyResult<()> {
+        self.emitter.emit(event).map_err(|error| error.to_string())
+    }
+
+    fn node(&mut self, value: &Py, depth: usize) -> PyResult<()> {
+        let text = match value {
+            Py::Collection(all) if !self.seen.insert(Rc::as_ptr(all)) => {
+                return Err("YAML with the same list or map twice is not supported".into());
+            }
+            Py::Collection(_) => return self.collection(value, depth),
+            Py::None => "null".into(),
+            // Only the port writes these as they are.
+            Py::Text(text) if text.contains(|c| c > '\u{ffff}') => {
+                return Err("YAML with an emoji or the like is not supported".into());
+            }
+            Py::Text(text) => text.to_string(),
+            Py::Float(_) if !value.repr()?.contains('.') => value.repr()?.replace('e', ".0e"),
+            _ => value.repr()?.to_lowercase(),
+        };
+        // Any space may become a new line, with up to nine spaces for each level.
+        self.most_bytes += text.len() + 9 * depth * text.split(char::is_whitespace).count();
+        fits(self.most_bytes)?;
+        let may_be_plain = value.text().is_err() || is_read_as_text(&text);
+        self.emit(Event::scalar(None, None, &text, may_be_plain, true, ScalarStyle::Any))
+    }
+
+    fn collection(&mut self, value: &Py, depth: usize) -> PyResult<()> {
         let entries = entries(value, self.sort_keys)?;
-        if entries.is_empty() || (self.has_flow && entries.iter().all(|(_, part)| part.shape().is_none())) {
-            let entry = |(key, part): &(Option<Py>, Py)| match key {
-                Some(key) => Ok(format!("{}: {}", yaml_key(key, true)?, yaml_scalar(part, true)?)),
-                None => yaml_scalar(part, true),
-            };
-            let inside = entries.iter().map(entry).collect::<PyResult<Vec<_>>>()?.join(", ");
-            return self.end_line(&if value.is_dict() { format!("{{{inside}}}") } else { format!("[{inside}]") });
+        self.most_bytes += 9 * depth;
+        fits(self.most_bytes)?;
+        let is_flow = self.flow.unwrap_or_else(|| entries.iter().all(|(_, part)| part.shape().is_none()));
+        self.emit(match (value.is_dict(), is_flow) {
+            (true, true) => Event::mapping_start(None, None, true, MappingStyle::Flow),
+            (true, false) => Event::mapping_start(None, None, true, MappingStyle::Block),
+            (false, true) => Event::sequence_start(None, None, true, SequenceStyle::Flow),
+            (false, false) => Event::sequence_start(None, None, true, SequenceStyle::Block),
+        })?;
+        for (key, part) in &entries {
+            key.iter().chain([part]).try_for_each(|it| self.node(it, depth + 1))?;
         }
-        // A list under a key is not indented.
-        let column = if place == YamlPlace::AfterKey && !value.is_dict() { column - self.indent } else { column };
-        if place == YamlPlace::AfterKey {
-            self.text.push('\n');
-        }
-        for (key, part) in entries {
-            self.text.push_str(&" ".repeat(column.saturating_sub(self.line().len())));
-            self.text.push_str(&key.as_ref().map_or(Ok("-".into()), |key| yaml_key(key, false).map(|key| key + ":"))?);
-            self.node(
-                &part,
-                column + self.indent,
-                if key.is_some() { YamlPlace::AfterKey } else { YamlPlace::AfterDash },
-            )?;
-        }
-        fits(self.text.len())
+        self.emit(if value.is_dict() { Event::mapping_end() } else { Event::sequence_end() })
     }
-
-    fn line(&self) -> &str {
-        self.text.rsplit('\n').next().unwrap_or_default()
-    }
-
-    fn end_line(&mut self, value: &str) -> PyResult<()> {
-        if !self.line().is_empty() {
-            self.text.push(' ');
-        }
-        let last_space = value.rfind(' ').map(|at| self.line().chars().count() + value[..at].chars().count());
-        if last_space.is_some_and(|column| column >= self.width) {
-            return Err("YAML that must be folded is not supported; pass a larger `width`".into());
-        }
-        self.text.extend([value, "\n"]);
-        Ok(())
-    }
-}
-
-fn yaml_key(key: &Py, in_flow: bool) -> PyResult<String> {
-    let text = yaml_scalar(key, in_flow)?;
-    if text == "''" || text.len() > 120 {
-        Err("an empty or very long YAML key is not supported".into())
-    } else {
-        Ok(text)
-    }
-}
-
-fn yaml_scalar(value: &Py, in_flow: bool) -> PyResult<String> {
-    /// What YAML 1.1 would read as something else than text.
-    static NEEDS_QUOTES: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"(?x) ^(---|\.\.\.|[\ \#,\[\]{}&*!|>'"%@`]|[-?:](\ |$)) | :(\ |$) | \ \# | \ $
-            | ^(|~|=|<<|[nN]ull|NULL|[yY]es|YES|[nN]o|NO|[tT]rue|TRUE|[fF]alse|FALSE|[oO]n|ON|[oO]ff|OFF)$
-            | ^[-+]?(0b[01_]+|0[0-7_]*|0x[0-9a-fA-F_]+|[1-9][0-9_]*(:[0-5]?[0-9])*|\.(inf|Inf|INF))$
-            | ^([-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?$ | ^\.(nan|NaN|NAN)$
-            | ^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*$ | ^\d{4}-\d\d-\d\d$
-            | ^\d{4}-\d\d?-\d\d?([Tt]|\ +)\d\d?:\d\d:\d\d(\.\d*)?(\ *(Z|[-+]\d\d?(:\d\d)?))?$"#;
-        Regex::new(pattern).expect("it is valid")
-    });
-    let is_plain = |c: char| (' '..='~').contains(&c) || (c.is_alphanumeric() && c < '\u{d7ff}');
-    Ok(match value {
-        Py::None => "null".into(),
-        Py::Text(text) if !text.chars().all(is_plain) => {
-            return Err("YAML with line breaks or special characters in text is not supported".into());
-        }
-        Py::Text(text)
-            if NEEDS_QUOTES.is_match(text) || (in_flow && text.contains([',', '?', '[', ']', '{', '}', ':'])) =>
-        {
-            format!("'{}'", text.replace('\'', "''"))
-        }
-        Py::Text(text) => text.to_string(),
-        Py::Float(_) if !value.repr()?.contains('.') => value.repr()?.replace('e', ".0e"),
-        Py::Collection(_) => return value.not("text or a number"),
-        _ => value.repr()?.to_lowercase(),
-    })
 }

@@ -7,7 +7,7 @@ use crate::{Carried, is_among};
 const FILTERS: &str = "abs b64decode b64encode basename batch bool capitalize center checksum combine comment count d \
     default dict2items dictsort difference dirname e escape extract first flatten float format from_json from_yaml \
     from_yaml_all groupby hash human_readable human_to_bytes indent int intersect ipaddr ipmath ipv4 ipv6 ipwrap items \
-    items2dict join last length list log lower mandatory map max md5 min normpath nthhost password_hash path_join pow \
+    items2dict join json_query last length list log lower mandatory map max md5 min normpath nthhost password_hash path_join pow \
     product quote random regex_escape regex_findall regex_replace regex_search reject rejectattr replace reverse root \
     round safe select selectattr sha1 shuffle sort split splitext string subelements sum symmetric_difference ternary \
     title to_json to_nice_json to_nice_yaml to_uuid to_yaml tojson trim type_debug union unique upper urldecode \
@@ -19,7 +19,7 @@ const TESTS: &str = "all any boolean contains defined divisibleby eq equalto eve
 
 /// Without the collection that it may be written with.
 pub fn short_name(name: &str) -> &str {
-    let collections = ["ansible.builtin.", "ansible.utils.", "ansible.netcommon."];
+    let collections = ["ansible.builtin.", "ansible.utils.", "ansible.netcommon.", "community.general."];
     collections.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
 }
 

@@ -2,7 +2,11 @@
 
 const VERSION: &str =
     r#". /etc/os-release; if [ "$ID" = debian ]; then cat /etc/debian_version; else echo "$VERSION_ID"; fi"#;
-const FQDN: &str = "hostname -f 2>/dev/null || uname -n";
+/// As Python finds it: among the names of the host's address, the first with a dot, or else the first.
+const FQDN: &str = r#"command -v getent >/dev/null || { hostname -f 2>/dev/null || uname -n; exit; }
+address=$(getent ahosts "$(uname -n)" | awk '{ print $1; exit }')
+names=$([ -z "$address" ] || getent hosts "$address" | awk '{ for (i = 2; i <= NF; i++) print $i; exit }')
+{ echo "$names" | grep -F .; echo "$names"; uname -n; } | grep . | head -n 1"#;
 /// Without the folders that the machine lexicon adds.
 const PATH: &str = r#"printf '%s\n' "${PATH%:/usr/sbin:/sbin}""#;
 const ACCOUNT: &str = r#"getent passwd "$(id -un)" | cut -d: -f3-"#;
