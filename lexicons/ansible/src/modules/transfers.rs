@@ -40,7 +40,9 @@ fn destination(call: &Call, dest: Expr, source: &Expr) -> Expr {
 fn project_files(call: &mut Call, source: &Expr) -> Carried<Vec<(Expr, Vec<String>, Expr)>> {
     // A file that is named only where the task does not run need not exist.
     let reached = Expr::choose(Expr::all(call.conditions.clone()), source.clone(), Expr::Missing);
-    if call.possible(&reached).is_empty() && call.converter.sources(call.cx, source, call.cx.file_folder).is_err() {
+    let has_no_items = call.cx.items.as_ref().is_some_and(|items| call.possible(items) == [lectern_sdk::json!([])]);
+    let never_runs = call.possible(&reached).is_empty() || (has_no_items && source.uses_item());
+    if never_runs && call.converter.sources(call.cx, source, call.cx.file_folder).is_err() {
         call.note(
             "with these variables `src` names no file. Give one from the playbook's folder, and a template its `vars`",
         );
