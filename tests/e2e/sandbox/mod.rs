@@ -7,6 +7,7 @@ mod built_in_grants;
 mod commands;
 mod conditions;
 #[cfg(target_os = "linux")]
+mod confined_processes;
 mod confinement;
 mod credentials;
 mod desk;
