@@ -144,14 +144,15 @@ const EDITS: &str = r##"
     - { find: { paths: "{{ playbook_dir }}/parts", patterns: "*.j2" }, delegate_to: localhost, register: own }
     - { template: "src={{ item }} dest={{ out }}/{{ item | basename }}", loop: "{{ own.files | map(attribute='path') | sort }}" }
     - getent: database=services key=ssh
-    - { stat: path=~daemon/, register: home, until: home.stat.exists }
-    - { stat: "path=~{{ item }}/", loop: [daemon, sys], register: homes }
+    - { stat: path=~daemon/none, register: home, until: not home.stat.exists }
+    - { stat: "path=~{{ item }}", loop: [daemon, sys], register: homes }
+    - { stat: path=~sys/null, register: device }
     - { script: "run.sh {{ out }}/ran 'a b'", args: { creates: "{{ out }}/ran" } }
     - copy:
         dest: "{{ out }}/values"
         content: |
           {{ (named.files + holding.files + old.files) | map(attribute='path') | sort }}
-          {{ getent_services }} {{ home.stat.path }} {{ homes.results[1].stat.path }}
+          {{ getent_services }} {{ home.stat.exists }} {{ homes.results[1].stat.path }} {{ device.stat.path }}
 "##;
 
 #[test]

@@ -223,8 +223,14 @@ fn compute(op: &Op, operands: &[Json]) -> Option<Json> {
         (Op::Binary("+"), [Json::Array(left), Json::Array(right)]) => [&left[..], right].concat().into(),
         (Op::Binary("+"), [left, right]) if left.is_i64() => left.as_i64()?.checked_add(right.as_i64()?)?.into(),
         (Op::Binary("+"), [left, right]) if is_text(left) || is_text(right) => (as_text(left) + &as_text(right)).into(),
-        (Op::Slice, [text, start, Json::Null, Json::Null]) if is_text(text) && is_known(text) => {
-            text.as_str()?.chars().skip(start.as_u64()? as usize).collect::<String>().into()
+        (Op::Slice, [text, start, stop, Json::Null]) if is_text(text) && is_known(text) => {
+            let characters: Vec<_> = text.as_str()?.chars().collect();
+            let size = characters.len() as i64;
+            let bound = |written: &Json, default| {
+                let at = if written.is_null() { default } else { written.as_i64()? };
+                Some(if at < 0 { at + size } else { at }.clamp(0, size) as usize)
+            };
+            String::from_iter(characters.get(bound(start, 0)?..bound(stop, size)?).unwrap_or_default()).into()
         }
         (Op::Range, [stop]) => (0..stop.as_u64()?.min(10_000)).collect(),
         (Op::Range, [start, stop]) => (start.as_i64()?..stop.as_i64()?).take(10_000).collect(),
@@ -276,6 +282,7 @@ fn filter(name: &str, value: &Json, arguments: &[Json]) -> Option<Json> {
             );
             sorted.into()
         }
+        ("keys", Json::Object(map), []) => map.keys().cloned().collect(),
         ("length", Json::String(_), _) if is_known(value) => text.chars().count().into(),
         ("list", Json::Array(_), _) => value.clone(),
         ("list", Json::String(_), _) if is_known(value) => text.chars().map(String::from).collect(),
