@@ -16,6 +16,7 @@ const SITE: &str = r#"
     first: one
     second: two
     extras: []
+    alerts: ["{% raw %}${{ $labels.job }} {#{% endraw %} {{ first }}", !unsafe "{{.Comm}} {%"]
     optional: ""
     pages: [{ src: on.j2 }, { src: absent.j2, enabled: false }]
   tasks:
@@ -44,6 +45,9 @@ const SITE: &str = r#"
       when: item.enabled | default(true)
     - template: src={{ item.src }} dest={{ out }}-extra
       loop: "{{ extras }}"
+    - template: src={{ item }} dest={{ out }}-matched
+      with_fileglob: none/*.j2
+    - template: src={{ 'only'[:-2] }}.j2 dest={{ out }}-sliced
     - copy: src={{ optional }} dest={{ out }}-optional
       when: optional != ''
     - assert: { that: "ansible_date_time.epoch | int > 1700000000" }
@@ -68,7 +72,7 @@ const LOOKUPS: &str =
     "{{ lookup('env', 'LC_ALL') }} {{ lookup('ansible.builtin.file', 'a.txt') }} {{ lookup('vars', chosen) }}
 {{ lookup('file', 'a.txt', 'b.txt', lstrip=true) }} {{ q('vars', 'first', 'second') }}
 {% for n in [1, 2] %}{{ lookup('template', 'on.j2', template_vars={'first': 'given'}) | trim }}{% endfor %}.
-{% block again %}{{ first }}{% endblock %} {{ self.again() }}
+{% block again %}{{ first }}{% endblock %} {{ self.again() }} {{ alerts }}
 ";
 
 fn site() -> Project {

@@ -75,6 +75,10 @@ impl Converter {
     pub fn value(&mut self, cx: &Context, node: &Node, name: &str) -> Carried<Expr> {
         self.spend()?;
         Ok(match &node.content {
+            Content::Scalar(Json::String(text)) if !self.resolving.is_empty() => {
+                with_inert_braces(self.rendered(cx, text)?)
+            }
+            Content::Verbatim(text) if !self.resolving.is_empty() => with_inert_braces(text.as_str().into()),
             Content::Scalar(Json::String(text)) => self.rendered(cx, text)?,
             Content::Scalar(json) => Expr::Const(json.clone()),
             Content::Verbatim(text) => text.as_str().into(),
@@ -480,6 +484,24 @@ fn is_simple(statements: &[Stmt]) -> bool {
         Stmt::IfCond(it) => is_simple(&it.true_body) && is_simple(&it.false_body),
         other => matches!(other, Stmt::EmitRaw(_) | Stmt::EmitExpr(_)),
     })
+}
+
+/// A template refuses a variable that is written with Jinja's markers, so those that are only text become expressions.
+fn with_inert_braces(value: Expr) -> Expr {
+    match value {
+        Expr::Op(Op::Text, parts) => Expr::text(parts.into_iter().map(with_inert_braces)),
+        Expr::Const(Json::String(text)) if has_jinja(&text) => {
+            let (mut parts, mut rest) = (Vec::new(), text.as_str());
+            while let Some((at, _)) =
+                rest.match_indices('{').find(|(at, _)| rest[at + 1..].starts_with(['{', '%', '#']))
+            {
+                parts.extend([rest[..at].into(), Expr::from(&rest[at..at + 2]).filter("string", [])]);
+                rest = &rest[at + 2..];
+            }
+            Expr::text(parts.into_iter().chain([rest.into()]))
+        }
+        other => other,
+    }
 }
 
 fn is_all_variables(source: &ast::Expr) -> bool {
