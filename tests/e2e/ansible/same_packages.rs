@@ -9,8 +9,11 @@ use super::{assert_same, play, project};
 use crate::machine::debian::{Debian, image, own_debian_from};
 use crate::support::{Project, missing, program, repository, wait_until};
 
-/// The names lead to the machine's own loopback, and it has no other network.
+/// The names lead to the machine's own loopback, and it has no other network. gpg's own resolver needs a name
+/// server, and Debian's rpm keeps its database where zypper does not look.
 const SERVE: &str = "
+    mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros
+    mkdir -p /etc/gnupg; echo standard-resolver >/etc/gnupg/dirmngr.conf
     echo '127.0.0.1 api.launchpad.net ppa.launchpadcontent.net keyserver.ubuntu.com' >>/etc/hosts
     cat /srv/tls.crt >>/etc/ssl/certs/ca-certificates.crt
     systemd-run -q python3 /srv/serve.py
@@ -109,13 +112,27 @@ impl Comparison<'_> {
     }
 }
 
+fn import(debian: &Debian, task: &str) -> Project {
+    let project = site_for(debian, &format!("- hosts: all\n  vars_files: [keys.yml]\n  tasks: [{task}]"));
+    project.ok("import ansible site.yml").says("(100%)");
+    project
+}
+
+/// The task must make a condition hold, and then have nothing to do.
+#[track_caller]
+fn assert_makes(debian: &Debian, task: &str, condition: &str) {
+    assert!(!debian.holds(condition), "{task}");
+    let project = import(debian, task);
+    project.apply();
+    assert!(debian.holds(condition), "{task}");
+    project.assert_converged();
+}
+
 /// The task must stop the apply, and leave the machine as `describe` found it.
 #[track_caller]
 fn assert_fails(debian: &Debian, describe: &str, task: &str, message: &str) {
-    let project = site_for(debian, &format!("- hosts: all\n  vars_files: [keys.yml]\n  tasks: [{task}]"));
     let before = debian.sh(describe);
-    project.ok("import ansible site.yml").says("(100%)");
-    project.run("apply --yes").exits(1).says(message);
+    import(debian, task).run("apply --yes").exits(1).says(message);
     assert_same(&before, &debian.sh(describe));
 }
 
@@ -167,7 +184,7 @@ fn apt_and_its_sources_end_as_under_ansible() {
         ("apt_repository: repo=ppa:team/unknown", "404"),
         ("apt_repository: repo=ppa:team/tools codename=unknown", "Release"),
         ("apt: name=t-unknown policy_rc_d=101", "t-unknown"),
-        ("apt: name=t-b>=3", "`unless` still fails"),
+        ("apt: name=t-b>=3", "no candidate"),
         ("dpkg_selections: name=t-unknown selection=hold", "does not know"),
         (
             r#"debconf: { name: t-quiet, question: t-quiet/a, vtype: string, value: "a\nt-quiet t-quiet/b string b" }"#,
@@ -176,6 +193,21 @@ fn apt_and_its_sources_end_as_under_ansible() {
     ] {
         assert_fails(&debian, describe, task, message);
     }
+
+    let has_ppa = "grep -r 'tools/ubuntu bookworm' /etc/apt";
+    assert_makes(&debian, "apt_repository: repo=ppa:team/tools state=absent", &format!("! {has_ppa}"));
+    assert_makes(&debian, "apt_repository: repo=ppa:team/tools", has_ppa);
+    assert_makes(&debian, "apt: name=t-c=2.0 dpkg_options=force-confnew", "dpkg -s t-c | grep 'Version: 2.0'");
+    assert_makes(&debian, "apt: name=t-c=1.0 allow_downgrade=yes", "dpkg -s t-c | grep 'Version: 1.0'");
+    debian.sh(
+        r#"mkdir /srv/sources; printf 'Package: t-source\nVersion: 1\nBuild-Depends: t-never\n' >/srv/sources/Sources
+        echo 'deb-src [trusted=yes] file:/srv/sources ./' >>/etc/apt/sources.list
+        echo 'APT::Build-Essential "t-plain";' >/etc/apt/apt.conf.d/essential"#,
+    );
+    assert_makes(&debian, "apt: name=t-source state=build-dep update_cache=yes", "dpkg -s t-never");
+    // What a run leaves that is killed after the installation.
+    debian.sh("cd /usr/sbin; mv policy-rc.d policy-rc.d.saved; echo '# Only while Lectern runs apt.' >policy-rc.d");
+    assert_makes(&debian, "apt: name=t-quiet policy_rc_d=101", "grep 104 /usr/sbin/policy-rc.d");
 }
 
 const RPMS: &str = "rpm -qa 'r-*' | sort; rpm -qa gpg-pubkey --qf '%{summary}\\n' | sort";
@@ -210,6 +242,12 @@ fn zypper_and_rpm_keys_end_as_under_ansible() {
     ] {
         assert_fails(&debian, describe, task, message);
     }
+    assert_makes(&debian, "zypper: name=* state=latest", "rpm -q r-c-2.0");
+    debian.sh("rpm -U --oldpackage /srv/www/rpms/noarch/r-c-1.0*");
+    assert_makes(&debian, "zypper: name=* state=dist-upgrade", "rpm -q r-c-2.0");
+    debian.sh("zypper clean -a");
+    import(&debian, "zypper_repository: repo=* runrefresh=yes").apply();
+    assert!(debian.holds("test -e /var/cache/zypp/solv/main/solv"));
 }
 
 #[test]
@@ -219,7 +257,8 @@ fn dnf_ends_as_under_ansible() {
     let comparison = Comparison {
         playbook: "dnf.yml",
         prepare: r#"
-            dpkg -r zypper; dpkg -i /opt/*.deb; mkdir -p /etc/yum.repos.d /etc/dnf/vars; echo 12 >/etc/dnf/vars/releasever
+            dpkg -r zypper; dpkg -i /opt/*.deb; rm /etc/dnf/plugins/local.conf
+            mkdir -p /etc/yum.repos.d /etc/dnf/vars; echo 12 >/etc/dnf/vars/releasever
             for repo in rpms=1 more=0 third=0; do
                 printf '[%s]\nname=a\nbaseurl=http://127.0.0.1/%s\ngpgcheck=0\nenabled=%s\n' ${repo%=*} ${repo%=*} ${repo#*=} \
                     >/etc/yum.repos.d/${repo%=*}.repo
@@ -227,7 +266,7 @@ fn dnf_ends_as_under_ansible() {
             cd /srv/www/rpms/noarch; rpm -i r-up-1.0* r-kept-1.0* r-gone* r-c-2.0*"#,
         describe,
         expected: &[
-            "r-c-2.0-1.noarch\nr-kept-1.0-1.noarch\nr-more-1.0-1.noarch\nr-up-2.0-1.noarch\nr-up-2.0",
+            "r-c-2.0-1.noarch\nr-kept-1.0-1.noarch\nr-more-1.0-1.noarch\nr-up-2.0-1.noarch\n0:r-up-2.0",
             "third.repo:enabled=1",
         ],
         repeated: &[],
@@ -237,6 +276,12 @@ fn dnf_ends_as_under_ansible() {
     let Some(debian) = comparison.run() else { return };
     assert_fails(&debian, describe, "dnf_config_manager: name=unknown", "unknown");
     assert_fails(&debian, describe, "dnf: name=r-late exclude=r-late", "r-late");
+    assert_makes(
+        &debian,
+        "dnf: 'name=r-kept,r-late state=latest update_only=yes'",
+        "rpm -q r-kept-2.0 && ! rpm -q r-late",
+    );
+    assert_makes(&debian, "dnf: 'name=r-b,r-late state=latest disablerepo=third'", "rpm -q r-b-2.0 r-late");
 }
 
 #[test]
@@ -274,6 +319,27 @@ fn builds_alternatives_and_gems_end_as_under_ansible() {
     assert_fails(&debian, describe, "alternatives: name=tool path=/no/such", "does not exist");
     assert_fails(&debian, describe, "gem: name=g-unknown state=latest", "no source has");
     assert_fails(&debian, describe, "make: chdir=/opt/source target=unknown", "No rule");
+}
+
+#[test]
+#[ignore = "starts npm several times; scripts/test-slow runs it"]
+fn npm_installs_what_a_project_lacks_only_after_a_change() {
+    let Some(_) = program("npm") else { return };
+    let site = r#"
+- hosts: all
+  gather_facts: no
+  tasks:
+    - copy: { dest: ROOT/app/package.json, content: '{"dependencies": {"library": "file:../library"}} ' }
+      register: release
+    - { npm: path=ROOT/app, when: release.changed, environment: { npm_config_offline: "true", npm_config_cache: ROOT/cache } }"#;
+    let library = ("library/package.json", r#"{"name": "library", "version": "1.0.0"}"#);
+    let project =
+        project(&[("site.yml", site), ("hosts", "box ansible_connection=local"), ("app/index.js", ""), library]);
+    project.ok("import ansible site.yml").says("(100%)");
+    project.apply();
+    assert!(project.exists("app/node_modules/library/package.json"));
+    fs::remove_dir_all(project.path("app/node_modules")).unwrap();
+    project.assert_converged();
 }
 
 #[test]

@@ -13,7 +13,7 @@
     - apt_key: { data: "{{ data_text }}" }
     - apt_key: { url: "http://127.0.0.1/old.asc", state: absent }
     - apt_repository: { repo: "deb http://127.0.0.1/old stable main", state: absent }
-    - { apt_repository: repo=ppa:team/tools, register: added }
+    - { apt_repository: repo=ppa:team/tools codename=bookworm, register: added }
     - { apt: name=t-web state=absent, when: added is changed }
     - apt: name=t-web
     - apt_repository:

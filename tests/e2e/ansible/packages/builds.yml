@@ -1,5 +1,6 @@
 - hosts: all
   vars: { word: "two words", priority: 30, a_version: "1.0", source: "http://127.0.0.1/gems", settings: { B: 2 } }
+  environment: { COMPOSER_ALLOW_SUPERUSER: 1 }
   handlers:
     - { name: built, shell: echo built >>/opt/marks }
     - { name: composed, shell: echo composed >>/opt/marks }

@@ -44,8 +44,9 @@ suite extra stable t-extra=1.0
 repository() {
   folder=$PWD/$1 && shift
   for package; do
+    case $package in r-a=*) more='Recommends: r-weak' ;; *) more= ;; esac
     printf 'Name: %s\nVersion: %s\nRelease: 1\nSummary: a\nLicense: none\nBuildArch: noarch\n%s\n%%description\n%%files\n' \
-      "${package%=*}" "${package#*=}" "$([ "${package%=*}" != r-a ] || printf 'Recommends: r-weak\nProvides: r-virtual')" >/srv/work/spec
+      "${package%=*}" "${package#*=}" "$more" >/srv/work/spec
     rpmbuild --quiet -bb --define "_rpmdir $folder" /srv/work/spec >/dev/null
   done
   createrepo_c -q "$folder"

@@ -7,7 +7,8 @@ use crate::values::expr::{Expr, Op};
 
 /// `--display` is what Debian's and Red Hat's programs have in common. `own` prints the target's priority, and then
 /// the name and path of each link that follows it.
-const SHARED: &str = r#"export LC_ALL=C
+const SHARED: &str = r#"set -f
+export LC_ALL=C
 shown() { update-alternatives --display "$GROUP" 2>/dev/null || test $? -lt 126; }
 own() {
   shown | awk '/^\// { own = index($0, ENVIRON["TARGET"] " - ") == 1; if (own) print $NF; next }

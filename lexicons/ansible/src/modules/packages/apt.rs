@@ -41,6 +41,14 @@ is_too_old() {
   done
   false
 }
+check_candidates() {
+  for spec in $PACKAGES; do
+    case $spec in *'>='*)
+      candidate=$(apt-cache ${RELEASE:+-t "$RELEASE"} policy -- "${spec%>=*}" | sed -n 's/^ *Candidate: \([0-9]\)/\1/p')
+      dpkg --compare-versions "$candidate" ge "${spec#*=}" || { echo "no candidate for $spec" >&2; exit 1; } ;;
+    esac
+  done
+}
 unwanted() {
   for spec in $PACKAGES; do
     found=$(listed "${spec%%=*}") || return
@@ -60,6 +68,7 @@ change() {
   if [ -n "$POLICY" ]; then
     trap tidy EXIT
     trap 'exit 1' HUP INT TERM
+    rm -f $policy.saved
     [ ! -e $policy ] || cp -a $policy $policy.saved
     printf '#!/bin/sh\n%s\nexit %d\n' "$mark" "$POLICY" >$policy.new
     chmod 755 $policy.new
@@ -69,11 +78,11 @@ change() {
   apt-get -q -y -o DPkg::Lock::Timeout=300 $OPTIONS ${RELEASE:+-t "$RELEASE"} "$@"
 }"#;
 
-const WAYS: [Way; 4] = [
+const WAYS: [Way; 3] = [
     Way {
         states: "present|latest",
         is_done: r#"is_tidy && ! is_too_old && left=$(wanted) && { test -z "$left" || is_idle install -- $left; }"#,
-        change: "[ -z \"$REFRESH\" ] || apt-get -q update\nchange install -- $(wanted)",
+        change: "[ -z \"$REFRESH\" ] || apt-get -q update\ncheck_candidates\nchange install -- $(wanted)",
     },
     Way {
         states: "absent",
@@ -84,11 +93,6 @@ const WAYS: [Way; 4] = [
         states: "build-dep",
         is_done: "is_tidy && is_idle build-dep -- $PACKAGES",
         change: "[ -z \"$REFRESH\" ] || apt-get -q update\nchange build-dep -- $PACKAGES",
-    },
-    Way {
-        states: "fixed",
-        is_done: "is_tidy && is_idle install --fix-broken -- $PACKAGES",
-        change: "change install --fix-broken -- $PACKAGES",
     },
 ];
 
@@ -102,7 +106,7 @@ pub fn needs_command(call: &Call) -> bool {
     uses_any(call, OWN)
         || call.given("policy_rc_d").any(|value| call.possible(value).iter().any(|it| !it.is_null()))
         || call.given("dpkg_options").next().is_some()
-        || may_be("state", &|it| it == "build-dep" || it == "fixed")
+        || may_be("state", &|it| it == "build-dep")
         || (uses_any(call, "purge") && may_be("state", &|it| it == "absent"))
 }
 
@@ -195,7 +199,7 @@ printf '%s %s %s %s\n' "$PACKAGE" "$QUESTION" "$TYPE" "$ANSWER" | debconf-set-se
 pub fn debconf(call: &mut Call) -> Carried<()> {
     let question = call.take("question selection setting").ok_or("`debconf` has a counterpart only with `question`")?;
     let value = call.needed("value answer")?;
-    let (possible, listed) = (call.possible(&value), value.clone().filter("sort", []).filter("join", [", ".into()]));
+    let (possible, listed) = (call.possible(&value), value.clone().filter("join", [", ".into()]));
     let single = call.converter.printed(call.cx, value.clone());
     let answer = match () {
         () if !value.uses_item() && possible.iter().all(|it| is_text(it) || it.is_boolean() || it.is_number()) => {

@@ -43,7 +43,8 @@ pub fn key(call: &mut Call) -> Carried<()> {
 
 /// `apt-key` itself would make a missing keyring, so the guard reads them with gpg. An expired key is fetched again.
 const KEYS: &str = r#"show() (
-  home=$(mktemp -d) && trap 'rm -rf "$home"' EXIT && gpg -q --homedir "$home" --batch --no-autostart --with-colons --show-keys
+  home=$(mktemp -d) && trap 'rm -rf "$home"' EXIT &&
+    gpg -q --homedir "$home" --batch --with-colons --with-fingerprint --with-fingerprint
 )
 offered() {
   if [ -n "$KEY_FILE" ]; then cat -- "$KEY_FILE"; elif [ -n "$URL" ]; then curl -fsSL -- "$URL"; else printf '%s\n' "$DATA"; fi

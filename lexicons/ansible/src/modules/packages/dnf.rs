@@ -101,7 +101,7 @@ pub fn command(call: &mut Call, names: Expr, updates: bool) -> Carried<()> {
     call.add(step)
 }
 
-const INSTALLED: &str = r#"all=$(rpm -qa --qf '\{"name": "%{name}", "epoch": "%{epochnum}", "version": "%{version}", "release": "%{release}", "arch": "%{arch}", "nevra": "%{name}-%{evr}.%{arch}", "envra": "%{name}-%{evr}.%{arch}", "repo": "@System", "yumstate": "installed"\}\n')
+const INSTALLED: &str = r#"all=$(rpm -qa --qf '\{"name": "%{name}", "epoch": "%{epochnum}", "version": "%{version}", "release": "%{release}", "arch": "%{arch}", "nevra": "%{epochnum}:%{name}-%{version}-%{release}.%{arch}", "envra": "%{epochnum}:%{name}-%{version}-%{release}.%{arch}", "repo": "@System", "yumstate": "installed"\}\n')
 printf '[%s]\n' "$(echo "$all" | grep -v '^{"name": "gpg-pubkey"' | sort | paste -sd, -)""#;
 
 /// Any other list would need a refresh of the index while planning.
@@ -149,8 +149,10 @@ pub fn config_manager(call: &mut Call) -> Carried<()> {
 }
 
 /// `load` sets the key's `id`, and its `text` unless only an id is given. What is checked is what is imported.
+/// gpg gets no command, since older ones lack `--show-keys`.
 const KEYS: &str = r#"show() (
-  home=$(mktemp -d) && trap 'rm -rf "$home"' EXIT && gpg -q --homedir "$home" --batch --no-autostart --with-colons --show-keys
+  home=$(mktemp -d) && trap 'rm -rf "$home"' EXIT &&
+    gpg -q --homedir "$home" --batch --with-colons --with-fingerprint --with-fingerprint
 )
 load() {
   case $KEY in

@@ -21,7 +21,7 @@ pub struct Way {
 }
 
 pub struct Script<'a> {
-    /// Functions that the guard and the command both use.
+    /// Settings and functions for the guard and the command. A function stands before those that call it.
     pub shared: &'a str,
     /// The first has the default state.
     pub ways: &'a [Way],
@@ -42,11 +42,28 @@ impl Script<'_> {
                 let arms: String = self.ways.iter().map(arm).collect();
                 format!("case $STATE in\n{arms}*) echo \"unknown state: $STATE\" >&2; false ;;\nesac")
             });
-            format!("{}\n{body}", self.shared).trim_start().to_owned()
+            self.with_shared(body)
         };
         let (command, guard) = (text(|way| way.change), text(|way| way.is_done));
-        variables.extend((command.contains("$STATE") || guard.contains("$STATE")).then_some(("STATE", state)));
+        variables.push(("STATE", state));
+        variables.retain(|(name, _)| mentions(&command, name) || mentions(&guard, name));
         with_variables(call, Step::guarded(identity, command.into(), guard.into()), variables)
+    }
+
+    /// Puts `shared` before a script, without the functions that it does not call.
+    fn with_shared(&self, mut script: String) -> String {
+        let mut statement = String::new();
+        for line in self.shared.lines().rev() {
+            statement.insert_str(0, &format!("{line}\n"));
+            if !line.starts_with([' ', '}', ')']) {
+                let function = line.split_once("() ").map(|(name, _)| name).filter(|name| !name.contains([' ', '=']));
+                if function.is_none_or(|name| mentions(&script, name)) {
+                    script.insert_str(0, &statement);
+                }
+                statement.clear();
+            }
+        }
+        script
     }
 
     pub fn add(&self, call: &mut Call, identity: Expr, variables: Variables) -> Carried<()> {
@@ -54,6 +71,10 @@ impl Script<'_> {
         let step = self.step(call, identity, state, variables)?;
         call.add(step)
     }
+}
+
+fn mentions(script: &str, name: &str) -> bool {
+    script.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == name)
 }
 
 /// Gives a command these variables, and those of the task's `environment`.

@@ -13,8 +13,9 @@ is_idle() (
     said=$(ZYPP_LOGFILE=/dev/null ZYPP_READONLY_HACK=1 zypper -n --no-refresh --solv-cache-dir "$work" "$@") &&
     case $said in *'Nothing to do.'*) ;; *) false ;; esac
 )
+is_removable() { case $PACKAGES in *[\<=\>]*) false ;; esac; }
 is_installed() {
-  { [ "$TYPE" = package ] && rpm -q --quiet -- "$1"; } || is_idle --disable-repositories install -D -t "$TYPE" -- "$1" 2>/dev/null
+  rpm -q --quiet -- "$1" || is_idle --disable-repositories install -D -t package -- "$1" 2>/dev/null
 }"#;
 
 const PRESENT: Way = Way {
@@ -23,27 +24,28 @@ const PRESENT: Way = Way {
     change: r#"left=$(for name in $PACKAGES; do is_installed "$name" || echo "$name"; done)
 case $left in *[\<=\>]*) OPTIONS="$OPTIONS --oldpackage" ;; esac
 [ -z "$REFRESH" ] || zypper -n $GLOBAL refresh
-zypper -n $GLOBAL install -t "$TYPE" -l $OPTIONS -- $left || test $? = 102"#,
+zypper -n $GLOBAL install -t package -l $OPTIONS -- $left || test $? = 102"#,
 };
 const LATEST: Way = Way {
     states: "latest",
-    is_done: r#"test -z "$PACKAGES" || is_idle $GLOBAL install -D -t "$TYPE" -l $OPTIONS -- $PACKAGES"#,
-    change: r#"zypper -n $GLOBAL install -t "$TYPE" -l $OPTIONS -- $PACKAGES || test $? = 102"#,
+    is_done: r#"test -z "$PACKAGES" || is_idle $GLOBAL install -D -t package -l $OPTIONS -- $PACKAGES"#,
+    change: r#"[ "$PACKAGES" != '*' ] || { echo 'this would install every package; import the task again' >&2; exit 1; }
+zypper -n $GLOBAL install -t package -l $OPTIONS -- $PACKAGES || test $? = 102"#,
 };
 /// Only the very name counts here, and not a package that provides it.
 const ABSENT: Way = Way {
     states: "absent|removed",
-    is_done: r#"test "$TYPE" = package && left=$(rpm -qa $PACKAGES) && { test -z "$PACKAGES" || test -z "$left"; }"#,
-    change: r#"[ "$TYPE" = package ] || { echo "only a package can be removed, not a $TYPE" >&2; exit 1; }
-left=$(rpm -qa --qf '%{name}\n' $PACKAGES)
-zypper -n $GLOBAL remove -t package $REMOVAL -- $left || test $? = 102"#,
+    is_done: r#"is_removable && left=$(rpm -qa $PACKAGES) && { test -z "$PACKAGES" || test -z "$left"; }"#,
+    change: r#"is_removable || { echo 'a package can be removed only by its plain name' >&2; exit 1; }
+left=$(for name in $PACKAGES; do rpm -qa --qf '%{name}\n' "$name"; done)
+[ -z "$left" ] || zypper -n $GLOBAL remove -t package $REMOVAL -- $left || test $? = 102"#,
 };
 /// zypper exits with 103 when it has upgraded itself, and has to be run again.
 const EVERYTHING: [Way; 2] = [
     Way {
         states: "latest",
-        is_done: r#"is_idle $GLOBAL update -D -t "$TYPE" -l $OPTIONS"#,
-        change: r#"upgrade() { zypper -n $GLOBAL update -t "$TYPE" -l $OPTIONS; }
+        is_done: r#"is_idle $GLOBAL update -D -t package -l $OPTIONS"#,
+        change: r#"upgrade() { zypper -n $GLOBAL update -t package -l $OPTIONS; }
 upgrade || case $? in 102) ;; 103) upgrade || test $? = 102 ;; *) false ;; esac"#,
     },
     Way {
@@ -56,18 +58,16 @@ upgrade || case $? in 102) ;; 103) upgrade || test $? = 102 ;; *) false ;; esac"
 pub fn package(call: &mut Call) -> Carried<()> {
     let names = words(call, "name pkg").ok_or("`name` is missing")?;
     let (state, kind) = (text(call, "state", "present"), text(call, "type", "package"));
-    let is_everything = names == "*".into();
     let all = possible_items(call, &names).join(" ");
+    let is_everything = all == "*";
     let is_odd = |name: &str| name.starts_with(['-', '~', '+']) || name.contains("://") || name.ends_with(".rpm");
     if all.split(' ').any(is_odd) {
         return Err(
             "a package of `zypper` has no counterpart as a file, an address, or with `+` or `-` before it".into()
         );
-    } else if !call.is_always(&kind, |it| it == "package" || it == "pattern") {
-        return Err("`zypper` has a counterpart only for the types `package` and `pattern`".into());
-    } else if !call.is_always(&state, |it| it != "absent" && it != "removed")
-        && (all.contains(['<', '=', '>']) || kind != "package".into())
-    {
+    } else if !call.is_always(&kind, |it| it == "package") {
+        return Err("`zypper` has a counterpart only for the type `package`".into());
+    } else if !call.is_always(&state, |it| it != "absent" && it != "removed") && all.contains(['<', '=', '>']) {
         return Err("`zypper` has a counterpart for removing a package only by its plain name".into());
     } else if call.switch("force", false)? {
         return Err("the argument `force` of `zypper` has no counterpart".into());
@@ -92,13 +92,15 @@ pub fn package(call: &mut Call) -> Carried<()> {
     }
     let variables = vec![
         ("PACKAGES", names.clone()),
-        ("TYPE", kind),
         ("REFRESH", updates),
         ("GLOBAL", global),
         ("OPTIONS", options),
         ("REMOVAL", Expr::fill("@ @", [switches(call, &[("clean_deps", "--clean-deps")]), extra])),
         ("VENDORS", switches(call, &[("allow_vendor_change", "--allow-vendor-change")])),
     ];
+    if is_everything && names.literal().is_none() {
+        call.note("this upgrades everything, whatever its `name` is changed to");
+    }
     let ways = if is_everything { &EVERYTHING[..] } else { &[PRESENT, LATEST, ABSENT] };
     let step = Script { shared: PACKAGES, ways }.step(call, names, state, variables)?;
     call.add(step)
