@@ -78,13 +78,16 @@ impl Twins {
 
     /// The same, after which Lectern finds nothing to do on either machine.
     fn converge(&self, playbook: &str, round: u8) {
-        self.run(playbook, round).iter().for_each(Project::assert_converged);
+        for project in self.run(playbook, round) {
+            // A task whose condition it has itself made false leaves the state.
+            assert_eq!(project.actions().into_iter().find(|it| !it.starts_with("forget ")), None);
+        }
     }
 }
 
 const DATABASES: &str = r#"
     cat /root/results
-    mariadb -Ne 'SELECT @@max_connections, @@slow_query_log, @@long_query_time, @@init_connect'
+    mariadb -Ne 'SELECT @@max_connections, @@slow_query_log, @@long_query_time, @@init_connect; SELECT User, Host FROM mysql.user'
     mariadb -e 'SHOW SLAVE STATUS\G' | grep -E ' (Master_Host|Master_Port|Slave_SQL_Running):'
     cd / && runuser -u postgres -- psql -At -c '\dn' -c '\dx'
 "#;
@@ -175,6 +178,8 @@ const OLD_SYSTEM: &str = r#"
 const SYSTEM: &str = "
     cat /root/results /etc/fstab; grep -hv '^#' /etc/security/limits.conf /etc/security/limits.d/* /etc/selinux/config
     stat -c '%n %a' /etc/fstab /etc/security/limits.d/*; grep -c busy /proc/mounts || true
+    getent passwd app fresh; getent shadow app fresh guest | cut -d : -f 1,2,4-; ls /home
+    grep -v '^#' /etc/pam.d/sshd | xargs
     semanage port -lC; grep ^net /etc/sysctl.conf; sysctl net.ipv4.ip_local_port_range
 ";
 
@@ -220,11 +225,11 @@ const EDITS: &[(&str, &str, bool)] = &[
     ("image: app, command: a 'b c', hostname: h, user: '5', working_dir: /w", "image: app", true),
     ("image: app, command: a 'b c'", "image: app, command: [a, b c]", true),
     ("image: app, command: a 'b c'", "image: app, command: a b c", false),
-    ("image: app, entrypoint: /a", "entrypoint: [/b]", false),
+    ("image: app, entrypoint: /a", "image: app, entrypoint: [/b]", false),
     ("image: app, env: { A: \"it's $(x) = #\", B: '' }", "image: app, env: { B: '' }", true),
     ("image: app, env: { A: '1' }", "image: app, env: { A: '11' }", false),
     ("image: app, env: { OWN: task }", "image: app, env: { A: b }", false),
-    ("image: app, env: { OWN: task }", "image: app", true),
+    ("image: app, env: { OWN: task }", "image: app", false),
     ("image: app, ports: ['80:80', '53:53/udp']", "image: app, published_ports: '0.0.0.0:80:80/tcp'", true),
     ("image: app, ports: ['80:80', '81:80']", "image: app, ports: ['80:80']", false),
     ("image: app, ports: ['90-91:70-71', '99', '[::1]:8:8']", "image: app, ports: ['91:71', '[::1]:8:8']", true),
@@ -248,7 +253,7 @@ const CONTAINERS: &str = r#"
     docker volume ls -q | grep -c .
     for name in $(docker ps -a --format '{{.Names}}' | sort); do
         docker inspect $name | python3 -c 'import json, sys
-it = json.load(sys.stdin)[0]; config, host = it["Config"], it["HostConfig"]
+it = json.load(sys.stdin)[0]; config, host = it["Config"], it["HostConfig"]; (host["Binds"] or []).sort()
 print(it["Name"], sorted(config["Env"]), len(config["Hostname"]), sorted(it["NetworkSettings"]["Networks"]),
     [config.get(key) or None for key in "Cmd Entrypoint User WorkingDir Labels Tty OpenStdin ExposedPorts Volumes".split()],
     [host.get(key) or None for key in "Binds VolumesFrom PortBindings NetworkMode Privileged ReadonlyRootfs Init".split()],

@@ -95,3 +95,12 @@ fn what_would_differ_from_ansible_is_listed() {
     let run = site(&cases.map(|(task, _)| task)).ok("import ansible site.yml").says("Converted 0 of 9");
     cases.iter().fold(run, |run, (_, reason)| run.says(reason));
 }
+
+#[test]
+fn a_loop_may_skip_an_empty_or_repeated_item() {
+    let project = imported(&[
+        "{ file: 'path={{ item }} state=directory', loop: [ROOT/made, '', '', no], when: 'item not in [\"\", false]' }",
+    ]);
+    project.apply();
+    assert!(project.exists("made"));
+}

@@ -1,5 +1,6 @@
 //! Users, groups and keys.
 
+use super::shell::{SYSTEM, Shell};
 use super::{Call, Step};
 use crate::Carried;
 use crate::values::expr::{Expr, entry};
@@ -14,34 +15,67 @@ printf '%s\n' "$KEYS" | while read -r type data rest; do
 done
 "#;
 
+const AGEING: &str = "password_expire_min password_expire_max password_expire_warn";
+
+/// A command for the `fields` that the task gives, if it gives any.
+fn set_fields(call: &mut Call, name: &Expr, fields: &str) -> Option<Step> {
+    call.given(fields).next()?;
+    let user = call.user.take();
+    let mut shell = Shell::about(call, SYSTEM, "name", name.clone());
+    call.user = user;
+    shell.texts(call, fields);
+    shell.flags(call, "create_home/createhome");
+    Some(shell.guarded("set_account", "is_account_done"))
+}
+
+/// An account has one resource, so a later task becomes commands. `free` are the fields that the resource leaves alone.
+fn change_user(call: &mut Call, name: Expr, groups: Option<Expr>, free: &str) -> Carried<()> {
+    call.state("present")?;
+    let step = set_fields(call, &name, &format!("{free} {AGEING}"));
+    if (step.is_none() && groups.is_none()) || call.given("shell password").next().is_some() {
+        return Err("an earlier task manages the same user".into());
+    }
+    call.steps.extend(step);
+    let Some(groups) = groups else { return Ok(()) };
+    let [groups, user] = [groups.filter("join", [",".into()]).quoted(), name.clone().quoted()];
+    let is_member =
+        "for group in $(echo @ | tr , ' '); do id -nG -- @ | tr ' ' '\\n' | grep -qxF \"$group\" || exit 1; done";
+    call.add(Step::guarded(
+        name,
+        Expr::fill("usermod -aG @ -- @", [groups.clone(), user.clone()]),
+        Expr::fill(is_member, [groups, user]),
+    ))
+}
+
 pub fn user(call: &mut Call) -> Carried<()> {
     let name = call.needed("name user")?;
     let (groups, append) =
         (call.list("groups"), call.flag("append").map_or(false.into(), |it| call.or_else(it, false.into())));
-    if call.holder("user", &name, &true.into()).is_some() {
-        call.state("present")?;
-        let groups = groups.filter(|_| append == true.into()).ok_or("an earlier task manages the same user")?;
-        let [groups, user] = [groups.filter("join", [",".into()]).quoted(), name.clone().quoted()];
-        let is_member =
-            "for group in $(echo @ | tr , ' '); do id -nG -- @ | tr ' ' '\\n' | grep -qxF \"$group\" || exit 1; done";
-        return call.add(Step::guarded(
-            name,
-            Expr::fill("usermod -aG @ -- @", [groups.clone(), user.clone()]),
-            Expr::fill(is_member, [groups, user]),
-        ));
+    if let Some(earlier) = call.holder("user", &name, &true.into()) {
+        let is_free = |(_, ours): &(&str, &str)| entry(&earlier.with, ours).is_none();
+        let free = [("shell ", "shell"), ("password ", "password_hash")].into_iter().filter(is_free);
+        let free: String = free.map(|(theirs, _)| theirs).collect();
+        if groups.is_some() && append != true.into() {
+            return Err("an earlier task manages the same user".into());
+        }
+        return change_user(call, name, groups, &free);
     }
-    let step = call.pass(Step::about("user", "name", name), "group shell home comment password_hash/password");
+    // Without other fields it needs no resource, and leaves that to a later task.
+    let others = "group shell home comment password system uid state";
+    if call.given(AGEING).next().is_some() && groups.is_none() && call.given(others).next().is_none() {
+        return change_user(call, name, None, "");
+    }
+    let step = call.pass(Step::about("user", "name", name.clone()), "group shell home comment password_hash/password");
     let step = call.pass_flags(step, "system").field("uid", call.number("uid"));
     // Lectern's defaults differ from Ansible's in these two.
     let append = groups.is_some().then_some(append).filter(|it| *it != true.into());
     let create_home = call.flag("create_home createhome").map(|it| call.or_else(it, true.into()));
     let create_home = create_home.or(entry(&step.with, "system").map(|_| true.into()));
-    let mut step = step.fields([
-        ("groups", groups),
-        ("append", append),
-        ("create_home", create_home),
-        ("state", call.state("present absent")?),
-    ]);
+    let state = call.state("present absent")?;
+    let is_present = state.clone().map_or(true.into(), |it| it.binary("==", "present"));
+    let ageing = set_fields(call, &name, AGEING).map(|it| it.only_if(is_present));
+    let mut step =
+        step.fields([("groups", groups), ("append", append), ("create_home", create_home), ("state", state)]);
     if call.take("update_password").is_some_and(|it| !call.is_always(&it, |it| it == "always"))
         && entry(&step.with, "password_hash").is_some()
     {
@@ -50,7 +84,8 @@ pub fn user(call: &mut Call) -> Carried<()> {
     if call.switch("remove", false)? {
         call.note("a removed user's home directory stays, despite `remove`");
     }
-    call.add(step)
+    call.steps.extend([step].into_iter().chain(ageing));
+    Ok(())
 }
 
 pub fn group(call: &mut Call) -> Carried<()> {

@@ -63,6 +63,9 @@ pub fn mysql(call: &mut Call) -> Carried<()> {
         _ => {
             let (name, mut host) = (call.needed("name user")?, call.take("host"));
             if call.switch("host_all", false)? {
+                if call.given("state").any(|it| *it == "absent".into()) {
+                    return super::sql::drop_at_all_hosts(call, name);
+                }
                 call.note("`host_all` is not carried over: only the account at localhost is managed");
                 host = None;
             }

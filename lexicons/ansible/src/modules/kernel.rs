@@ -127,6 +127,20 @@ pub fn pam_limits(call: &mut Call) -> Carried<()> {
     })
 }
 
+pub fn pamd(call: &mut Call) -> Carried<()> {
+    if call.take("state").is_none_or(|it| it != "absent".into()) {
+        return Err("only `state: absent` of `pamd` has a counterpart".into());
+    }
+    let mut shell = Shell::new(call, SYSTEM);
+    for name in ["name", "type", "control", "module_path"] {
+        let value = call.needed(name)?;
+        shell.set_text(call, name, value);
+    }
+    shell.texts(call, "path");
+    shell.flags(call, "backup");
+    call.add(shell.guarded("remove_pam_rule", "lacks_pam_rule"))
+}
+
 pub fn selinux(call: &mut Call) -> Carried<()> {
     let state = call.needed("state")?;
     let mut shell = Shell::about(call, SYSTEM, "state", state);

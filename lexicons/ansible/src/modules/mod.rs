@@ -69,6 +69,7 @@ pub fn find(name: &str) -> Option<Module> {
         "mount" => kernel::mount,
         "modprobe" => kernel::modprobe,
         "pam_limits" => kernel::pam_limits,
+        "pamd" => kernel::pamd,
         "selinux" => kernel::selinux,
         "seport" => kernel::seport,
         "ufw" => system::ufw,

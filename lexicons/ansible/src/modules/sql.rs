@@ -80,6 +80,17 @@ pub fn mysql_query(call: &mut Call) -> Carried<()> {
     call.add(step)
 }
 
+/// `mysql_user` with `host_all` and `state: absent`.
+pub fn drop_at_all_hosts(call: &mut Call, name: Expr) -> Carried<()> {
+    if call.possible(&name).contains(&"root".into()) {
+        return Err("dropping root at every host would lock Lectern out".into());
+    }
+    call.ignore("host state password priv");
+    let shell = Shell::about(call, MYSQL, "name", name);
+    let shell = mysql_login(call, shell)?;
+    call.add(shell.guarded("drop_accounts", "! has_accounts"))
+}
+
 pub fn mysql_info(call: &mut Call) -> Carried<()> {
     let shell = Shell::new(call, MYSQL);
     let mut shell = mysql_login(call, shell)?;

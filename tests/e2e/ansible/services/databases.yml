@@ -12,6 +12,7 @@
         - { name: slow_query_log, value: "1" }
         - { name: long_query_time, value: "2.5" }
         - { name: init_connect, value: "SET @a = 'x;y'" }
+    - mysql_user: { name: "", host_all: yes, state: absent }
     - { mysql_variables: { variable: port }, register: port }
     - mysql_query:
         login_db: shop

@@ -23,15 +23,15 @@
         path: /srv/named.csr
         privatekey_path: /srv/ed.key
         subject_alt_name: "{{ ['DNS:a.test'] if first else ['DNS:a.test', 'DNS:c.test'] }}"
-    - x509_certificate: { path: /srv/plain.crt, privatekey_path: /srv/rsa.key, csr_path: /srv/plain.csr, provider: selfsigned }
-    - x509_certificate: { path: /srv/named.crt, privatekey_path: /srv/ed.key, csr_path: /srv/named.csr, provider: selfsigned }
-    - x509_certificate:
+    - community.crypto.x509_certificate: { path: /srv/plain.crt, privatekey_path: /srv/rsa.key, csr_path: /srv/plain.csr, provider: selfsigned }
+    - community.crypto.x509_certificate: { path: /srv/named.crt, privatekey_path: /srv/ed.key, csr_path: /srv/named.csr, provider: selfsigned }
+    - community.crypto.x509_certificate:
         { path: /srv/full.crt, privatekey_path: /srv/ec.key, csr_path: /srv/full.csr, provider: selfsigned, selfsigned_not_after: +30d }
     - openssl_dhparam: { path: /srv/dh.pem, size: 512, mode: "0640" }
     - openssh_keypair: { path: /srv/id_a, type: ed25519, comment: "me at {{ round }}" }
     - openssh_keypair: { path: /srv/id_b, size: "{{ 2048 if first else 3072 }}", owner: guest }
     - openssh_keypair: { path: /srv/id_found, type: ecdsa }
-    - { x509_certificate_info: { path: /srv/plain.crt }, register: certificate }
-    - { openssl_privatekey_info: { path: /srv/rsa.key }, register: key }
+    - { community.crypto.x509_certificate_info: { path: /srv/plain.crt }, register: certificate }
+    - { community.crypto.openssl_privatekey_info: { path: /srv/rsa.key }, register: key }
     - assert:
         that: [not certificate.expired, certificate.public_key == key.public_key, "certificate.not_after is match('^[0-9]{14}Z$')"]

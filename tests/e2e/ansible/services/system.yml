@@ -15,6 +15,11 @@
     - seport: { ports: 8080, proto: tcp, setype: ssh_port_t, ignore_selinux_state: yes, state: "{{ 'present' if round == 1 else 'absent' }}" }
     - sysctl: { name: net.no.such, value: "1", ignoreerrors: yes }
     - sysctl: { name: net.ipv4.ip_local_port_range, value: "3000{{ round }} 40000", ignoreerrors: yes }
+    - pamd: { name: sshd, type: session, control: optional, module_path: pam_motd.so, state: absent }
+    - user: { name: guest, password_expire_min: 2, password_expire_max: "{{ 30 * round }}" }
+    - user: { name: fresh, password_expire_warn: -1 }
+    - user: { name: app, comment: App, password_expire_warn: 3 }
+    - user: { name: app, shell: /bin/false, password: "*{{ round }}", createhome: no }
     - { systemd: { name: ssh }, register: unit }
     - copy:
         dest: /root/results

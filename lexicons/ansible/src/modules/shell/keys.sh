@@ -7,6 +7,7 @@ read_private_key() {
     /^Modulus/ { found = "RSA " size }
     /^ASN1 OID/ { found = "ECC " $3 }
     END { print (found ? found : first) }')
+  case $found in 'RSA '[1-9]* | 'ECC '?* | ED25519 | ED448 | X25519 | X448) ;; *) die "cannot tell the type of the key $path" ;; esac
 }
 
 # Sets `wanted` to the same for the task.
@@ -158,7 +159,13 @@ show_certificate() {
 }
 
 choose_ssh_key() {
-  case ${type:=rsa} in rsa) : "${size:=4096}" ;; ecdsa) : "${size:=256}" ;; ed25519) size=256 ;; dsa) size=1024 ;; esac
+  case ${type:=rsa} in
+    rsa) : "${size:=4096}" ;;
+    ecdsa) : "${size:=256}" ;;
+    ed25519) size=256 ;;
+    dsa) size=1024 ;;
+    *) die "no key of the type $type can be made" ;;
+  esac
   wanted="$type $size"
 }
 

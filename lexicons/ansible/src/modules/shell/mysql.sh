@@ -74,6 +74,19 @@ run_queries() {
   sql "$all" >/dev/null
 }
 
+# Sets `accounts` to those with the name, at any host.
+find_accounts() {
+  accounts=$(sql "SELECT CONCAT(QUOTE(User), '@', QUOTE(Host)) FROM mysql.user
+    WHERE User = BINARY $(literal "$name") AND Host != ''" -BN --raw) || exit 126
+}
+
+has_accounts() { find_accounts; [ -n "$accounts" ]; }
+
+drop_accounts() {
+  find_accounts
+  sql "SET sql_mode = ''; $(prepared "$(literal "DROP USER $(printf '%s\n' "$accounts" | paste -sd, -)")")"
+}
+
 show_server() {
   only="WHERE Variable_name != 'report_password'"
   [ "$filter" != version ] || only="WHERE Variable_name = 'version'"

@@ -188,3 +188,40 @@ set_ports() {
     semanage port "$@" "--proto=$proto" "$port"
   done
 }
+
+# A rule is its type, its control, which may be several words in brackets, and its module.
+print_pam_rules() {
+  awk 'function tidy(text) { gsub(/ = /, "=", text); gsub(/[ \t]+/, " ", text); sub(/^ /, "", text); return text " " }
+  index(tidy($0), tidy(ENVIRON["type"] " " ENVIRON["control"] " " ENVIRON["module_path"])) != 1' <"${path:-/etc/pam.d}/$name"
+}
+
+lacks_pam_rule() {
+  [ -f "${path:-/etc/pam.d}/$name" ] || die "PAM has no service $name"
+  is_unchanged "${path:-/etc/pam.d}/$name" print_pam_rules
+}
+
+remove_pam_rule() { put "$(readlink -f -- "${path:-/etc/pam.d}/$name")" '' print_pam_rules; }
+
+# has_field DATABASE POSITION VALUE. A locked password counts as the same, and -1 is an empty field.
+has_field() {
+  [ -n "$3" ] || return 0
+  entry=$(getent -- "$1" "$name") || die "cannot read the entry of $name in $1"
+  entry=$(printf '%s\n' "$entry" | cut -d : -f "$2")
+  [ "${entry#!}" = "${3#!}" ] || [ "$entry,$3" = ,-1 ]
+}
+
+is_account_done() {
+  id -- "$name" >/dev/null 2>&1 && has_field passwd 7 "$shell" && has_field shadow 2 "$password" &&
+    has_field shadow 4 "$password_expire_min" && has_field shadow 5 "$password_expire_max" &&
+    has_field shadow 6 "$password_expire_warn"
+}
+
+set_account() {
+  id -- "$name" >/dev/null 2>&1 || useradd "$([ "$create_home" = false ] && echo -M || echo -m)" -- "$name"
+  case $password in *[:[:cntrl:]]*) die 'the password must be a hash' ;; esac
+  has_field passwd 7 "$shell" || usermod -s "$shell" -- "$name"
+  has_field shadow 2 "$password" || printf '%s:%s\n' "$name" "$password" | chpasswd -e
+  set -- ${password_expire_min:+-m "$password_expire_min"} ${password_expire_max:+-M "$password_expire_max"} \
+    ${password_expire_warn:+-W "$password_expire_warn"}
+  [ $# = 0 ] || chage "$@" -- "$name"
+}
