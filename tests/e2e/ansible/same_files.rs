@@ -74,11 +74,11 @@ const SHARED_PATHS: &str = r#"
 
 #[test]
 fn tasks_that_share_a_path_leave_what_ansible_leaves() {
-    let role = "- { template: 'src=t.j2 dest={{ out }}/twice' }\n- lineinfile: path={{ out }}/lines line={{ word }}";
+    let role = "- { template: 'src=t.j2 dest={{ out }}/twice', when: wanted }\n- lineinfile: path={{ out }}/lines line={{ word }}";
     let files = [
         ("site.yml", SHARED_PATHS),
         ("roles/twice/tasks/main.yml", role),
-        ("roles/twice/defaults/main.yml", "word: one"),
+        ("roles/twice/defaults/main.yml", "word: one\nwanted: true"),
         ("roles/twice/templates/t.j2", "{{ word }}\n"),
         ("files/hello", "hello\n"),
         ("files/other", "other\n"),
@@ -91,6 +91,10 @@ fn tasks_that_share_a_path_leave_what_ansible_leaves() {
     assert!(left.contains("./clone 750\n./clone/f") && left.contains("./conf 644\na\nb\n"), "{left}");
     project.assert_converged();
     project.edit("roles/twice/templates/t.j2", "word }}", "word }}!").apply();
+    assert_eq!(project.read("out/twice"), "one!\n");
+    // The second use of the role takes over once the first is turned off.
+    sh(&project, "rm out/twice");
+    project.edit("modules/twice.yaml", "default: true", "default: false").apply();
     assert_eq!(project.read("out/twice"), "one!\n");
 }
 

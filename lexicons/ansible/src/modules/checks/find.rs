@@ -175,10 +175,10 @@ impl Search {
         });
         // In any other relative folder, a probe finds what is there on the day.
         let texts = |list: &Expr| call.possible(list).into_iter().filter_map(|it| it.as_array().cloned()).flatten();
-        let seeks_sources = texts(&self.folders).any(|it| as_text(&it).starts_with(PROJECT))
+        let seeks_sources = (!may_be_made && texts(&self.folders).any(|it| as_text(&it).starts_with(PROJECT)))
             || self.patterns.iter().flat_map(texts).any(|it| as_text(&it).ends_with(".j2"));
         let is_plain = self.sort.iter().all(|it| *it == "file".into()) && call.given("hidden").next().is_none();
-        let Some(cases) = cases.filter(|_| is_plain && seeks_sources && !may_be_made && is_on_controller(call)) else {
+        let Some(cases) = cases.filter(|_| is_plain && seeks_sources && is_on_controller(call)) else {
             return Ok(None);
         };
         let globs = |list: &Option<Expr>| -> Carried<Vec<Regex>> {

@@ -81,7 +81,7 @@ impl Call<'_> {
             return None;
         }
         let own = [self.conditions.clone(), step.when.clone().conjuncts()].concat();
-        let further = earlier.conditions.iter().filter(|it| !own.iter().any(|own| is_same(bindings, own, it)));
+        let further = earlier.conditions.iter().filter(|it| !own.contains(it));
         let names = earlier.presence.hosts.iter().map(|host| self.converter.inventory.hosts[*host].machine());
         let is_there = match self.cx.hosts.is_subset(&earlier.presence.hosts) {
             true => true.into(),
