@@ -52,7 +52,8 @@ fn embed_built_ins() -> Result<()> {
         }
         None => {
             let workspace = workspace(&package);
-            let shared = ["Cargo.toml", "Cargo.lock", "sdk/rust/Cargo.toml", "sdk/rust/src", "wit/lexicon.wit"];
+            let shared =
+                ["Cargo.toml", "Cargo.lock", "sdk/rust/Cargo.toml", "sdk/rust/src", "wit/lexicon.wit", "yaml-reader"];
             shared.iter().for_each(|path| watch(&workspace.join(path)));
             BUILT_IN.iter().for_each(|name| watch(&workspace.join("lexicons").join(name)));
             let release = env::var("PROFILE").is_ok_and(|profile| profile == "release");

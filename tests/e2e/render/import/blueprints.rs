@@ -155,7 +155,7 @@ fn a_broken_blueprint_writes_nothing() {
         ("services:\n  - name: [a\n", "render.yaml:"),
         ("- a\n", "render.yaml declares nothing"),
         ("services: [{ name: a, type: lambda }]", "`lambda`"),
-        (&aliases, "expands beyond"),
+        (&aliases, "aliases repeat over 16 MiB"),
     ] {
         stack.write("render.yaml", text);
         stack.refuses("import render render.yaml", 1).says(message);
