@@ -145,16 +145,7 @@ async fn edit_state(tool: &mut Tool<'_>, name: &str, address: &str, entry: impl 
     let is_meant =
         |line: &&str| line.strip_prefix(address).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
     let mut entries: Vec<_> = listed.lines().filter(is_meant).map(|line| entry(line.into())).collect();
-    // Keys move along with their instances, to a block that may not be declared yet.
-    let keys = tool.secret_keys();
-    for entry in entries.iter_mut().filter(|entry| entry.action == Action::Move) {
-        let below = entry.details["previous"].as_str().and_then(|old| old.strip_prefix(address)).unwrap_or("");
-        let hidden = keys.hide(&format!("{address}{below}"));
-        if let (Some(to), Some(hidden)) = (entry.name.strip_suffix(below), hidden.strip_prefix(&keys.hide(address))) {
-            entry.name = format!("{to}{hidden}");
-        }
-    }
-    keys.hide_in(&mut entries);
+    tool.secret_keys().hide_in_moves_from(address, &mut entries);
     if entries.is_empty() {
         let hint = format!("`lectern run {} state-list` shows what it holds", tool.subject.address());
         return Err(Problem::invalid(format!("the root's state has nothing at `{address}`")).hint(hint));

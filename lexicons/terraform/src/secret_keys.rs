@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lectern_sdk::{Entry, Json, Subject};
+use lectern_sdk::{Action, Entry, Json, Subject};
 
 use crate::config::Config;
 use crate::flow::{Flow, Mask};
@@ -53,6 +53,18 @@ impl<'a> SecretKeys<'a> {
             }
         }
         hidden + rest
+    }
+
+    /// Like [`Self::hide_in`]. Keys move along with their instances, to a block that may not be declared yet.
+    pub fn hide_in_moves_from(&self, from: &str, entries: &mut [Entry]) {
+        for entry in entries.iter_mut().filter(|entry| entry.action == Action::Move) {
+            let below = entry.details["previous"].as_str().and_then(|old| old.strip_prefix(from)).unwrap_or("");
+            let hidden = self.hide(&format!("{from}{below}"));
+            if let (Some(to), Some(hidden)) = (entry.name.strip_suffix(below), hidden.strip_prefix(&self.hide(from))) {
+                entry.name = format!("{to}{hidden}");
+            }
+        }
+        self.hide_in(entries);
     }
 
     pub fn hide_in(&self, entries: &mut [Entry]) {
