@@ -45,7 +45,8 @@ const READER: &str = r#"
 const LOOPS: &str = r#"
 - hosts: all
   gather_facts: no
-  vars: { total: 0, ages: { x: 1, y: 20, "z'": 300 }, options: { content: "spread\n", mode: "0600" } }
+  vars: { total: 0, ages: { x: 1, y: 20, "z'": 300 }, options: { content: "spread\n", mode: "0600" },
+          zones: [{ name: z, nets: [1], soa: { b: 1, a: 2 } }, { nets: [], name: y }] }
   tasks:
     - { shell: "echo x; echo y; echo \"z'\"", register: found, changed_when: false }
     - set_fact: { old: "{{ old | default([]) + [label] }}", total: "{{ total + ages[item] }}" }
@@ -67,6 +68,8 @@ const LOOPS: &str = r#"
       when: item != 1
       register: tolerated
       failed_when: tolerated.rc > 2
+    - { template: { src: item.j2, dest: "{{ dir }}/{{ item.name }}" }, with_items: ["{{ zones }}"] }
+    - { template: { src: net.j2, dest: "{{ dir }}/net" }, with_subelements: ["{{ zones }}", nets] }
     - { copy: "{{ item }}", loop: [{ dest: "{{ dir }}/conf", content: whole }] }
     - { copy: { dest: "{{ dir }}/source" }, args: "{{ options }}" }
     - { raw: "echo {{ license }} >>{{ log }}", when: "words and license is defined and license != ''" }
@@ -101,6 +104,8 @@ fn site(playbook: &str) -> Project {
         ("hosts", HOSTS),
         ("one/log", ""),
         ("two/log", ""),
+        ("item.j2", "{{ item }}\n"),
+        ("net.j2", "{{ item.0.soa }} {{ item.1 }}\n"),
         ("conf.j2", "{{ words }}\n"),
         ("roles/reader/tasks/main.yml", READER),
         ("home/.keep", ""),
@@ -108,8 +113,8 @@ fn site(playbook: &str) -> Project {
 }
 
 fn files(project: &Project) -> String {
-    let paths =
-        ["one", "two"].map(|host| ["log", "source", "own", "conf", "by-handler"].map(|it| format!("{host}/{it}")));
+    let paths = ["one", "two"]
+        .map(|host| ["log", "source", "own", "conf", "by-handler", "y", "net"].map(|it| format!("{host}/{it}")));
     let present = paths.iter().flatten().filter(|path| project.exists(path));
     present.map(|path| format!("== {path}\n{}\n", project.read(path))).collect()
 }

@@ -183,6 +183,9 @@ fn keys(mut tokens: &[Token]) -> Vec<String> {
                 ..,
             ] => (*key, 2 + bracketed(&tokens[2..]).len()),
             [Token::Dot, Token::Ident(key), ..] => (*key, 2),
+            // The two parts of an item of `subelements`.
+            [Token::Dot, Token::Int(at @ 0..2), ..] => (["0", "1"][*at as usize], 2),
+            [Token::BracketOpen, Token::Int(at @ 0..2), Token::BracketClose, ..] => (["0", "1"][*at as usize], 3),
             [Token::BracketOpen, Token::Str(key), Token::BracketClose, ..] => (*key, 3),
             [Token::BracketOpen, ..] => (COMPUTED_KEY, bracketed(tokens).len()),
             _ => return keys,

@@ -75,6 +75,7 @@ impl Converter {
                 Expr::Record(..) if is_interface(name) => {
                     values.push((name.clone(), self.interface_for(cx, name, &reads.words)?));
                 }
+                value if value == super::expr::ITEM => values.push((name.clone(), cx.item_in_written_order(chains))),
                 Expr::HostVars(None) => values.push((name.clone(), self.all_host_variables(cx, &reads.words)?)),
                 value => {
                     values.push((name.clone(), self.parts_read(cx, value, chains.iter().map(|it| &it[..]).collect())?))

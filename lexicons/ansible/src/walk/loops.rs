@@ -9,7 +9,7 @@ use crate::Carried;
 use crate::read::arguments;
 use crate::read::yaml::Node;
 use crate::values::expr::{ENTRY_VALUE, Expr, ITEM, Op};
-use crate::values::possible::{as_text, is_known};
+use crate::values::possible::{ANYTHING, as_text, is_known};
 use crate::values::variables::{Layer, Rank};
 
 const MOST_ROUNDS: usize = 200;
@@ -39,6 +39,28 @@ fn is_loop(key: &str) -> bool {
 
 pub(super) fn written_loop(task: &Node) -> Option<&(String, Node)> {
     task.entries().iter().find(|(key, _)| is_loop(key))
+}
+
+impl Context {
+    /// The item for a template. A map keeps its order only if it is picked by name, so one from `subelements` is looked
+    /// up again in its list. `chains` are the keys that the template reads.
+    pub fn item_in_written_order(&self, chains: &[Vec<String>]) -> Expr {
+        let is_part = |keys: &Vec<String>| match &keys[..] {
+            [first, rest @ ..] => {
+                first == "1" || rest.first().is_some_and(|key| !crate::is_among(key, "items keys values"))
+            }
+            [] => false,
+        };
+        match &self.items {
+            // `with_subelements` takes its key out of that map, so the whole of it would differ.
+            _ if !chains.iter().all(is_part) => ITEM,
+            Some(Expr::Op(Op::Filter(name), parts)) if name == "subelements" && matches!(parts[0], Expr::Bound(_)) => {
+                let position = parts[0].clone().filter("method", ["index".into(), ITEM.part(0)]);
+                Expr::list([parts[0].clone().part(position), ITEM.part(1)])
+            }
+            _ => ITEM,
+        }
+    }
 }
 
 impl Converter {
@@ -184,8 +206,12 @@ impl Converter {
             ("loop" | "with_list", _) => value,
             ("with_dict", [only]) => only.clone().filter("dict2items", []),
             ("with_dict", _) => value.filter("dict2items", []),
+            // Without a filter, the maps in it keep their order.
+            ("with_items", [only]) if self.possible(cx, only).iter().all(Json::is_array) => only.clone(),
             ("with_items" | "with_flattened", _) => {
-                let is_flat = |list: &Json| list.as_array().is_some_and(|items| !items.iter().any(Json::is_array));
+                let sources = self.bindings.sources(&value);
+                let may_be_list = |it: &Json| it.is_array() || (it == ANYTHING && sources.result && !sources.secret);
+                let is_flat = |list: &Json| list.as_array().is_some_and(|items| !items.iter().any(may_be_list));
                 let levels = (key == "with_items").then(|| Expr::op(Op::Named("levels".into()), vec![1.into()]));
                 match value {
                     _ if possible.iter().all(is_flat) => value,
@@ -256,6 +282,8 @@ impl Converter {
         });
         let (has_items, has_secrets) =
             (self.possible(cx, &repeat.over) != [Json::Array(Vec::new())], self.bindings.sources(&repeat.over).secret);
+        // An item that is skipped needs a key too.
+        let when = Expr::all(when.clone().conjuncts().into_iter().filter(|it| !it.uses_item()));
         let suits = |key: &Expr, is_identity: bool| {
             let rows = self.possible_by_item(cx, &Expr::choose(when.clone(), key.clone(), Expr::list([])));
             let is_distinct = |row: &Vec<Vec<Json>>| {
