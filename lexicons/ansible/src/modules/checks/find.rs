@@ -91,7 +91,7 @@ impl Search {
             .filter(|_| is_among(&sort, "file any"))
         {
             Some(least @ 1..) => test(&format!("( ! -type f -o -size +{}c )", least - 1)),
-            Some(most @ ..0) => test(&format!("( ! -type f -o -size -{}c )", most.unsigned_abs() + 1)),
+            Some(most @ ..=-1) => test(&format!("( ! -type f -o -size -{}c )", most.unsigned_abs() + 1)),
             _ => {}
         }
         let stamp = call.take("age_stamp").map_or(Ok("mtime".into()), |it| call.constant(&it, "age_stamp"))?;
