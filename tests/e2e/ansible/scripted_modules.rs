@@ -104,3 +104,13 @@ fn a_loop_may_skip_an_empty_or_repeated_item() {
     project.apply();
     assert!(project.exists("made"));
 }
+
+#[test]
+fn a_loop_flattens_a_list_that_only_a_result_holds() {
+    let project = imported(&[
+        "{ command: cat ROOT/names, register: listed, changed_when: false }",
+        "{ copy: 'content=x dest=ROOT/{{ item }}', with_items: ['{{ listed.stdout_lines }}', c] }",
+    ]);
+    project.write("names", "a\nb\n").apply();
+    assert!(["a", "b", "c"].iter().all(|name| project.exists(name)));
+}
