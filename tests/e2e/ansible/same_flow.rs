@@ -134,16 +134,14 @@ fn a_change_decides_the_same_tasks_as_under_ansible() {
     let Some(ansible) = program("ansible-playbook") else { return };
     let (theirs, ours) = (site(CHANGES), with_home(site(CHANGES)));
     ours.ok("import ansible site.yml").says("(100%)");
-    for _ in 0..2 {
-        play(&ansible, &theirs, "-i hosts site.yml");
-        ours.apply();
-        assert_same(&files(&theirs), &files(&ours));
-        assert_eq!(markers(&ours), 0);
-        for project in [&theirs, &ours] {
-            project.write("one/conf", "edited by hand");
-        }
-    }
+    play(&ansible, &theirs, "-i hosts site.yml");
+    ours.apply();
+    assert_same(&files(&theirs), &files(&ours));
     assert!(ours.read("one/log").starts_with("role\nboth\nvalue True\n") && !ours.exists("two/conf"));
+    assert_eq!(markers(&ours), 0);
+    ours.write("one/conf", "edited by hand").write("one/log", "").apply();
+    assert_eq!(ours.read("one/log"), "unchanged\nvalue False\nTrue line added, line replaced, False\nsaid\n");
+    assert_eq!(ours.read("one/conf"), "edited by hand");
 }
 
 #[test]
