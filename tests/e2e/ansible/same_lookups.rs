@@ -16,7 +16,7 @@ const SITE: &str = r#"
     first: one
     second: two
     extras: []
-    alerts: ["{% raw %}${{ $labels.job }} {#{% endraw %} {{ first }}", !unsafe "{{.Comm}} {%"]
+    alerts: ["{% raw %}\n${{ $labels.job }} {#{% endraw %} {{ first }}", !unsafe "{{.Comm}} {%"]
     optional: ""
     pages: [{ src: on.j2 }, { src: absent.j2, enabled: false }]
   tasks:

@@ -2,73 +2,17 @@
 
 use lectern_sdk::Json;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Stmt, UnaryOpKind};
-use minijinja::machinery::{Token, parse, parse_expr, tokenize};
-use minijinja::syntax::SyntaxConfig;
+use minijinja::machinery::{parse, parse_expr};
 
 use super::expr::{Expr, IS_REGISTERED, NULL, Op, entry};
 use super::filters::{check_filter, check_test, short_name};
 use super::possible::{is_boolean, is_text};
+use super::syntax::{has_jinja, invalid, syntax, with_backslashes_doubled, with_inert_braces, with_raw_line_ends};
 use crate::read::yaml::{Content, Node};
 use crate::walk::{Context, Converter};
 use crate::{Carried, is_among};
 
 const LONGEST: usize = 16 << 10;
-
-pub fn has_jinja(text: &str) -> bool {
-    ["{{", "{%", "{#"].iter().any(|marker| text.contains(marker))
-}
-
-pub fn syntax() -> SyntaxConfig {
-    SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build().unwrap_or_default()
-}
-
-pub fn invalid(error: minijinja::Error) -> String {
-    format!("its Jinja cannot be read: {}", error.detail().unwrap_or("it is not valid"))
-}
-
-/// Within a tag Jinja takes any white space, such as a no-break space, and the parser only that of ASCII.
-pub fn with_plain_spaces(source: &str, is_condition: bool) -> String {
-    let is_unusual = |c: char| c.is_whitespace() && !c.is_ascii();
-    let mut result = source.to_owned();
-    if !source.contains(is_unusual) {
-        return result;
-    }
-    let plain: String =
-        source.chars().map(|c| if is_unusual(c) { " ".repeat(c.len_utf8()) } else { c.into() }).collect();
-    let mut gap_start = is_condition.then_some(0);
-    for (token, span) in tokenize(&plain, is_condition, syntax()).map_while(Result::ok) {
-        if let Some(gap) = gap_start.map(|start| start..span.start_offset as usize) {
-            result.replace_range(gap.clone(), &plain[gap]);
-        }
-        let is_in_tag = !matches!(token, Token::TemplateData(_) | Token::BlockEnd | Token::VariableEnd);
-        gap_start = is_in_tag.then_some(span.end_offset as usize);
-    }
-    if is_condition { result.trim_end().into() } else { result }
-}
-
-/// Ansible takes a backslash in a string literally inside `{{ }}`. In a condition it keeps one that escapes nothing.
-fn with_backslashes_doubled(source: &str, is_condition: bool) -> String {
-    let (mut result, mut characters) = (String::new(), source.chars().peekable());
-    let (mut is_code, mut quote) = (is_condition, None);
-    while let Some(c) = characters.next() {
-        result.push(c);
-        match (c, characters.peek().copied()) {
-            ('\\', Some(next)) if quote.is_some() => {
-                characters.next();
-                let escapes = Some(next) == quote || (is_condition && "\\nrt".contains(next));
-                result.extend((!escapes).then_some('\\'));
-                result.extend((!escapes && next == '\\').then_some('\\'));
-                result.push(next);
-            }
-            _ if quote.is_some() => quote = quote.filter(|quote| *quote != c),
-            ('"' | '\'', _) if is_code => quote = Some(c),
-            ('{', Some('{')) => is_code = true,
-            ('}', Some('}')) => is_code = is_condition,
-            _ => {}
-        }
-    }
-    with_plain_spaces(&result, is_condition)
-}
 
 impl Converter {
     /// `name` is for a secret, should the value be encrypted.
@@ -118,7 +62,8 @@ impl Converter {
             return Ok(text.into());
         }
         let source = with_backslashes_doubled(text, false);
-        let Stmt::Template(template) = parse(&source, "", syntax()).map_err(invalid)? else { return Ok(NULL) };
+        let parsed = with_raw_line_ends(&source);
+        let Stmt::Template(template) = parse(&parsed, "", syntax()).map_err(invalid)? else { return Ok(NULL) };
         match &template.children[..] {
             [Stmt::EmitExpr(only)] => self.expression(cx, &only.expr),
             all if is_simple(all) && source.len() < LONGEST => self.statements(cx, all),
@@ -484,24 +429,6 @@ fn is_simple(statements: &[Stmt]) -> bool {
         Stmt::IfCond(it) => is_simple(&it.true_body) && is_simple(&it.false_body),
         other => matches!(other, Stmt::EmitRaw(_) | Stmt::EmitExpr(_)),
     })
-}
-
-/// A template refuses a variable that is written with Jinja's markers, so those that are only text become expressions.
-fn with_inert_braces(value: Expr) -> Expr {
-    match value {
-        Expr::Op(Op::Text, parts) => Expr::text(parts.into_iter().map(with_inert_braces)),
-        Expr::Const(Json::String(text)) if has_jinja(&text) => {
-            let (mut parts, mut rest) = (Vec::new(), text.as_str());
-            while let Some((at, _)) =
-                rest.match_indices('{').find(|(at, _)| rest[at + 1..].starts_with(['{', '%', '#']))
-            {
-                parts.extend([rest[..at].into(), Expr::from(&rest[at..at + 2]).filter("string", [])]);
-                rest = &rest[at + 2..];
-            }
-            Expr::text(parts.into_iter().chain([rest.into()]))
-        }
-        other => other,
-    }
 }
 
 fn is_all_variables(source: &ast::Expr) -> bool {

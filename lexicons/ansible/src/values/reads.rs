@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use minijinja::machinery::{Token, tokenize};
 
 use super::filters::{check_filter, check_repeatable, check_test};
-use super::jinja::{invalid, syntax, with_plain_spaces};
+use super::syntax::{invalid, syntax, with_plain_spaces};
 use crate::{Carried, is_among};
 
 /// Stands for a key that is not written out.

@@ -7,7 +7,7 @@ use lectern_sdk::{Json, json};
 
 use super::bindings::{ROOT, Sort};
 use super::expr::{Expr, IS_REGISTERED, MACHINE_NAME, entry};
-use super::jinja::has_jinja;
+use super::syntax::has_jinja;
 use crate::Carried;
 use crate::read::files::VariableFile;
 use crate::read::inventory::Hosts;

@@ -7,7 +7,7 @@ use crate::Carried;
 use crate::read::yaml::Node;
 use crate::values::bindings::Sort;
 use crate::values::expr::{Expr, NULL};
-use crate::values::jinja::has_jinja;
+use crate::values::syntax::has_jinja;
 use crate::values::variables::{Layer, Rank, Values};
 
 /// The part of `state` for one variable. Null stands for undefined, if it started so.
