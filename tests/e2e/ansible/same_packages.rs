@@ -40,6 +40,11 @@ fn site_for(debian: &Debian, playbook: &str) -> Project {
     project.env("ANSIBLE_COLLECTIONS_PATH", tools().unwrap().join("collections"))
 }
 
+/// Even to read, dnf makes and removes a lock file, which moves the times of its folder.
+fn files_of(debian: &Debian) -> String {
+    debian.snapshot().lines().filter(|line| !line.starts_with("/var/cache/dnf ")).collect::<Vec<_>>().join("\n")
+}
+
 struct Comparison<'a> {
     playbook: &'a str,
     prepare: &'a str,
@@ -85,9 +90,9 @@ impl Comparison<'_> {
             assert_same(&theirs.sh(self.describe), &described);
             expected.iter().for_each(|it| assert!(described.contains(it), "{it} is missing from:\n{described}"));
 
-            let before = ours.snapshot();
+            let before = files_of(&ours);
             let planned = by_lectern.actions();
-            assert_same(&before, &ours.snapshot());
+            assert_same(&before, &files_of(&ours));
             assert_eq!(planned.is_empty(), self.repeated.is_empty(), "{planned:?}");
             // What follows a command that always runs is only decided during the apply.
             by_lectern.apply();
