@@ -15,10 +15,10 @@ fn a_task_that_is_left_out_is_listed_and_stops_the_apply_with_all_that_reads_it(
     let project = with_tasks(
         "
   - copy: dest=ROOT/before content=a
-  - zypper: name=vim
+  - win_feature: name=vim
     when: ansible_os_family == 'NoSuchFamily'
   - copy: dest=ROOT/between content=a
-  - docker_container: name=web
+  - ec2_instance: name=web
     register: web
   - set_fact: { port: '{{ web.port }}' }
   - copy: dest=ROOT/port content={{ port | default(80) }}
@@ -33,8 +33,8 @@ fn a_task_that_is_left_out_is_listed_and_stops_the_apply_with_all_that_reads_it(
     let answer = project.ok("import ansible site.yml --json").json();
     assert_eq!(answer["share"], json!({"converted": 3, "total": 10, "of": "tasks"}));
     for expected in [
-        "site.yml:5: not converted: the module `zypper`",
-        "site.yml:8: not converted: the module `docker_container`",
+        "site.yml:5: not converted: the module `win_feature`",
+        "site.yml:8: not converted: the module `ec2_instance`",
         "site.yml:10: not converted: `web` comes from the task at site.yml:8",
         "site.yml:11: not converted: `port` is set by the task at site.yml:10",
         "site.yml:12: not converted: the argument `attributes`",
