@@ -136,15 +136,14 @@ fn package(call: &mut Call) -> Carried<()> {
     let upgrade = upgrade.transpose()?.filter(|it| *it != "none");
     call.converter.wants_index |= (updates || age.is_some()) && !call.is_triggered;
     let updates = updates || (call.converter.wants_index && names.is_some());
+    let refreshes_dnf = is_among(call.module, "dnf yum") && updates && !autoremove;
     match names.filter(|_| !is_everything) {
         Some(names) => install(call, names, recommends, age, updates)?,
-        None if is_among(call.module, "dnf yum") && updates && call.is_triggered && !autoremove => {
+        None if refreshes_dnf && call.is_triggered => {
             let step = with_variables(call, Step::always(dnf::REFRESH.into()), vec![("OPTIONS", "".into())])?;
             call.add(Step { is_preparation: true, ..step })?;
         }
-        None if !is_among(call.module, "apt package")
-            && !(is_among(call.module, "dnf yum") && updates && !autoremove) =>
-        {
+        None if !is_among(call.module, "apt package") && !refreshes_dnf => {
             return Err(format!("`{}` has a counterpart only with `name`", call.module));
         }
         None if call.is_triggered && updates => call.add(Step::always("apt-get update".into()))?,
