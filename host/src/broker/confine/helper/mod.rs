@@ -3,29 +3,25 @@
 //! It has a user namespace of its own, and stays in the real network as the commands' only way to it. It lives for as
 //! long as they do, so a command that outlives a killed run keeps its connections.
 //!
-//! Each command has two threads. One is its `proxy`. The other, its `watcher`, moves into new mount, network and IPC
-//! namespaces, builds the file system, and starts the `processes` in a new process namespace. Process 1 only waits. The
-//! next gives up all privilege and becomes the `program`. When that ends, so does process 1, and with it everything
-//! that the program started.
+//! Each command is two processes. The first is process 1 of its own mount, process, network and IPC namespaces: it
+//! builds the file system, and then watches the second. That one gives up all privilege and becomes the program. When
+//! the program ends, so does process 1, and with it everything that the program started.
 
 mod commands;
+mod init;
 mod mounts;
 mod network;
-mod processes;
-mod program;
 mod proxy;
 mod restrict;
 mod trace;
-mod watcher;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use rustix::process::{Resource, Rlimit, getegid, geteuid, getrlimit, setrlimit};
-use seccompiler::BpfProgram;
+use anyhow::Result;
+use rustix::process::{getegid, geteuid};
 
 use self::commands::Commands;
 use super::protocol::HelperReport;
@@ -41,29 +37,9 @@ const NEEDS_NAMESPACES: &str = "the system does not let this user make namespace
 pub fn main() -> ExitCode {
     // SAFETY: no handler is installed. If it were ignored, no child could be waited for.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-    Commands::new(Groundwork::new()).serve(io::stdin().as_fd());
-    ExitCode::SUCCESS
-}
-
-/// What is the same for every command.
-struct Groundwork {
-    /// The user's own, which commands get back.
-    file_limit: Rlimit,
-    /// The filter that stops a program at the calls that are traced.
-    watching: BpfProgram,
-    /// The real `/proc`, which knows a command's processes by the ids that tracing gives.
-    proc: File,
-}
-
-impl Groundwork {
-    /// Changes this process, which must have one thread.
-    fn new() -> Result<Self> {
-        enter_user_namespace().context(NEEDS_NAMESPACES)?;
-        restrict::limit_descendants()?;
-        let file_limit = getrlimit(Resource::Nofile);
-        _ = setrlimit(Resource::Nofile, Rlimit { current: file_limit.maximum, ..file_limit });
-        Ok(Self { file_limit, watching: restrict::watching_filter()?, proc: File::open("/proc")? })
-    }
+    let obstacle = enter_user_namespace().err().map(|error| format!("{NEEDS_NAMESPACES}: {error}"));
+    restrict::prepare();
+    Commands::new(obstacle).serve(io::stdin().as_fd()).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 /// As the same user and group.
@@ -76,7 +52,7 @@ fn enter_user_namespace() -> io::Result<()> {
     fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
 }
 
-/// A command's threads append to its report, in whole lines.
+/// All of a command's processes append to its report, in whole lines.
 struct Reporter(File);
 
 impl Reporter {
@@ -85,6 +61,47 @@ impl Reporter {
         // The host may be gone, and the command goes on without it.
         _ = (&self.0).write_all(lines.map(|line| line + "\n").collect::<String>().as_bytes());
     }
+
+    fn exit_code(&self, result: Result<u8>) -> u8 {
+        result.unwrap_or_else(|error| {
+            self.send(&[HelperReport::Unconfinable(format!("{error:#}"))]);
+            NOT_RUN
+        })
+    }
+
+    /// Ends a process that was forked.
+    fn exit(&self, result: Result<u8>) -> ! {
+        // SAFETY: it takes no pointer, and skips only handlers that belong to the first process.
+        unsafe { libc::_exit(self.exit_code(result).into()) }
+    }
+}
+
+/// The child's id, or None in the child.
+fn fork() -> io::Result<Option<libc::pid_t>> {
+    // SAFETY: only processes with one thread come here.
+    let pid = check(unsafe { libc::fork() }.into())?;
+    Ok((pid != 0).then_some(pid as libc::pid_t))
+}
+
+struct Waited {
+    pid: libc::pid_t,
+    status: libc::c_int,
+}
+
+/// Waits for news of a child or a traced thread; -1 stands for any.
+fn wait(pid: libc::pid_t) -> io::Result<Waited> {
+    loop {
+        let mut status = 0;
+        // SAFETY: the pointer is to a local.
+        match check(unsafe { libc::waitpid(pid, &mut status, libc::__WALL) }.into()) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            waited => return waited.map(|pid| Waited { pid: pid as libc::pid_t, status }),
+        }
+    }
+}
+
+fn exit_code_of(status: libc::c_int) -> u8 {
+    (if libc::WIFSIGNALED(status) { 128 + libc::WTERMSIG(status) } else { libc::WEXITSTATUS(status) }) as u8
 }
 
 /// The result of a system call.

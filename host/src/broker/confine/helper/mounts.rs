@@ -9,7 +9,7 @@ use std::ptr::null;
 
 use anyhow::{Context, Result};
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_NOEXEC, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, mknodat, openat2};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::process::{chdir, fchdir, pivot_root};
 
 use super::check;
@@ -20,21 +20,19 @@ const FSCONFIG_SET_STRING: libc::c_uint = 1;
 const FSCONFIG_CMD_CREATE: libc::c_uint = 6;
 const PLAIN: u64 = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 
-/// Gives the mount of each node that has one. `proc` is from [`super::processes::CommandProcesses::open_proc`].
-pub fn enter(order: &Order, proc: OwnedFd) -> Result<Vec<Option<OwnedFd>>> {
+pub fn enter(order: &Order) -> Result<()> {
     let stage = &order.stage;
     // SAFETY: the path is a C string, and the rest may be null for a change of propagation.
     check(unsafe { libc::mount(null(), c"/".as_ptr(), null(), libc::MS_REC | libc::MS_PRIVATE, null()) }.into())
         .context(super::NEEDS_NAMESPACES)?;
     let root = match order.mode {
-        ConfineMode::Enforce => in_memory(c"755"),
+        ConfineMode::Enforce => new_file_system(c"tmpfs", Some(c"755"), PLAIN),
         ConfineMode::Learn => copy_of(Path::new("/"), 0),
     };
     let root = root.context("cannot make a file system")?;
     // All are copied before any is attached, so that none holds the new root.
-    let mount = |node: &MountNode| {
-        detached(&node.content, &proc).with_context(|| format!("cannot mount {}", node.path.display()))
-    };
+    let mount =
+        |node: &MountNode| detached(&node.content).with_context(|| format!("cannot mount {}", node.path.display()));
     let mounts: Vec<_> = order.nodes.iter().map(mount).collect::<Result<_>>()?;
     attach(&root, stage).context("cannot mount a file system")?;
     for (node, mount) in order.nodes.iter().zip(&mounts) {
@@ -49,20 +47,19 @@ pub fn enter(order: &Order, proc: OwnedFd) -> Result<Vec<Option<OwnedFd>>> {
     // SAFETY: the path is a C string.
     check(unsafe { libc::umount2(c".".as_ptr(), libc::MNT_DETACH) }.into())
         .context("cannot leave the old root folder")?;
-    chdir("/")?;
-    Ok(mounts)
+    Ok(chdir("/")?)
 }
 
 /// None for what is not a mount.
-fn detached(content: &MountContent, proc: &OwnedFd) -> io::Result<Option<OwnedFd>> {
+fn detached(content: &MountContent) -> io::Result<Option<OwnedFd>> {
     let mount = match content {
         MountContent::Readable(source) => copy_of(source, PLAIN | MOUNT_ATTR_RDONLY),
         MountContent::Writable(source) => copy_of(source, MOUNT_ATTR_NOSUID),
         MountContent::Device(source) => copy_of(source, MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY),
-        MountContent::Cover => in_memory(c"111"),
-        MountContent::SharedMemory => in_memory(c"1777"),
+        MountContent::Cover => new_file_system(c"tmpfs", Some(c"111"), PLAIN),
+        MountContent::SharedMemory => new_file_system(c"tmpfs", Some(c"1777"), PLAIN),
         // Read-only, since root can change the kernel's settings through it without any capability.
-        MountContent::Processes => create(proc, PLAIN | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY),
+        MountContent::Processes => new_file_system(c"proc", None, PLAIN | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY),
         MountContent::Link(_) | MountContent::Folder => return Ok(None),
     };
     mount.map(Some)
@@ -74,8 +71,7 @@ fn place(stage: &Path, node: &MountNode, mount: Option<&OwnedFd>) -> io::Result<
         let is_file = |mount| fstat(mount).is_ok_and(|it| FileType::from_raw_mode(it.st_mode) != FileType::Directory);
         let make = || match &node.content {
             MountContent::Link(target) => std::os::unix::fs::symlink(target, &path),
-            // Not opened for writing: another command's new process could inherit that, and keep the mount writable.
-            _ if mount.is_some_and(is_file) => Ok(mknodat(CWD, &path, FileType::RegularFile, Mode::RUSR, 0)?),
+            _ if mount.is_some_and(is_file) => fs::File::create_new(&path).map(drop),
             _ => fs::create_dir(&path),
         };
         make().or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| make()))?;
@@ -98,21 +94,15 @@ fn copy_of(source: &Path, attributes: u64) -> io::Result<OwnedFd> {
     Ok(mount)
 }
 
-fn in_memory(mode: &CStr) -> io::Result<OwnedFd> {
-    // SAFETY: every pointer is a C string, and `fsopen` gives a new descriptor.
+fn new_file_system(kind: &CStr, mode: Option<&CStr>, attributes: u64) -> io::Result<OwnedFd> {
+    // SAFETY: every pointer is a C string or null as the command requires, and `fsopen` and `fsmount` give new
+    // descriptors.
     unsafe {
-        let context = owned(libc::syscall(libc::SYS_fsopen, c"tmpfs".as_ptr(), libc::FSOPEN_CLOEXEC))?;
-        let fd = context.as_raw_fd();
-        check(libc::syscall(libc::SYS_fsconfig, fd, FSCONFIG_SET_STRING, c"mode".as_ptr(), mode.as_ptr(), 0))?;
-        create(&context, PLAIN)
-    }
-}
-
-/// Makes the file system that `fsopen` has begun.
-fn create(context: &OwnedFd, attributes: u64) -> io::Result<OwnedFd> {
-    let (fd, none) = (context.as_raw_fd(), null::<libc::c_char>());
-    // SAFETY: the command takes null pointers, and `fsmount` gives a new descriptor.
-    unsafe {
+        let context = owned(libc::syscall(libc::SYS_fsopen, kind.as_ptr(), libc::FSOPEN_CLOEXEC))?;
+        let (fd, none) = (context.as_raw_fd(), null::<libc::c_char>());
+        if let Some(mode) = mode {
+            check(libc::syscall(libc::SYS_fsconfig, fd, FSCONFIG_SET_STRING, c"mode".as_ptr(), mode.as_ptr(), 0))?;
+        }
         check(libc::syscall(libc::SYS_fsconfig, fd, FSCONFIG_CMD_CREATE, none, none, 0))?;
         owned(libc::syscall(libc::SYS_fsmount, fd, libc::FSMOUNT_CLOEXEC, attributes))
     }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::check;
 use crate::broker::confine::protocol::Listener;
 
-/// Enters a network that no other command is in, and gives its namespace. Making and ending one is the slowest part
+/// Enters a network that no other process is in, and gives its namespace. Making and ending one is the slowest part
 /// of confinement, so it takes the `spare` of a command that has ended, unless that left a connection behind.
 pub fn enter(spare: Option<OwnedFd>) -> Result<OwnedFd> {
     // SAFETY: it takes no pointer.
@@ -21,12 +21,12 @@ pub fn enter(spare: Option<OwnedFd>) -> Result<OwnedFd> {
     // SAFETY: it takes no pointer.
     check(unsafe { libc::unshare(libc::CLONE_NEWNET) }.into()).context(super::NEEDS_NAMESPACES)?;
     start_loopback().context("cannot start the loopback interface")?;
-    Ok(File::open("/proc/thread-self/ns/net")?.into())
+    Ok(File::open("/proc/self/ns/net")?.into())
 }
 
 /// Only TCP sockets outlive their processes. `tw` counts the closed ones of both versions of IP.
 fn has_no_connections() -> bool {
-    let [four, six] = ["/proc/thread-self/net/sockstat", "/proc/thread-self/net/sockstat6"].map(fs::read_to_string);
+    let [four, six] = ["/proc/self/net/sockstat", "/proc/self/net/sockstat6"].map(fs::read_to_string);
     four.is_ok_and(|counts| counts.contains("TCP: inuse 0 ") && counts.contains(" tw 0 "))
         && six.map_or(true, |counts| counts.contains("TCP6: inuse 0\n"))
 }

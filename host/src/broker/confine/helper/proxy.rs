@@ -2,8 +2,8 @@
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
-use std::os::fd::BorrowedFd;
-use std::sync::{Arc, Mutex, Weak};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,6 @@ use rustix::event::{PollFd, PollFlags, poll};
 use super::Reporter;
 use crate::broker::confine::protocol::{AllowedHost, ConnectionOutcome, HelperReport, Order, Reach};
 use crate::broker::http::is_private;
-use crate::broker::lock;
 use crate::model::{ConfineMode, Destination};
 
 const MOST_CONNECTIONS: usize = 400;
@@ -25,8 +24,6 @@ struct Proxy {
     hosts: Vec<AllowedHost>,
     mode: ConfineMode,
     reporter: Reporter,
-    /// Both ends of every connection. None once they have been cut.
-    sockets: Mutex<Option<Vec<Weak<TcpStream>>>>,
 }
 
 /// What a client of the HTTP proxy asked for.
@@ -38,16 +35,15 @@ struct ProxyRequest {
     forward: Vec<u8>,
 }
 
-/// Returns once `ended` is readable, and leaves no connection open.
-pub fn serve(order: &Order, listeners: &[TcpListener], ended: BorrowedFd, reporter: &Reporter) {
+/// Returns once `control` has closed.
+pub fn serve(order: &Order, listeners: &[TcpListener], control: &UnixStream, reporter: &Reporter) {
     // A connection that cannot be recorded is not made.
     let Ok(reporter) = reporter.0.try_clone().map(Reporter) else { return };
-    let sockets = Mutex::new(Some(Vec::new()));
-    let proxy = Arc::new(Proxy { hosts: order.hosts.clone(), mode: order.mode, reporter, sockets });
+    let proxy = Arc::new(Proxy { hosts: order.hosts.clone(), mode: order.mode, reporter });
     let mut open: Vec<JoinHandle<_>> = Vec::new();
     let mut has_ended = false;
     while !has_ended {
-        let mut waiting = vec![PollFd::new(&ended, PollFlags::IN)];
+        let mut waiting = vec![PollFd::new(control, PollFlags::IN)];
         waiting.extend(listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN)));
         has_ended = poll(&mut waiting, None).is_ok() && !waiting[0].revents().is_empty();
         for (listener, wanted) in listeners.iter().zip(&order.listeners) {
@@ -64,21 +60,17 @@ pub fn serve(order: &Order, listeners: &[TcpListener], ended: BorrowedFd, report
     while open.iter().any(|connection| !connection.is_finished()) && ended.elapsed() < LINGER {
         thread::sleep(Duration::from_millis(1));
     }
-    for socket in lock(&proxy.sockets).take().iter().flatten().filter_map(Weak::upgrade) {
-        _ = socket.shutdown(Shutdown::Both);
-    }
 }
 
 impl Proxy {
     /// Returns once the client has sent everything.
-    fn carry(&self, client: TcpStream, leads_to: Option<Destination>) -> io::Result<()> {
-        let client = self.cut_at_end(client)?;
+    fn carry(&self, mut client: TcpStream, leads_to: Option<Destination>) -> io::Result<()> {
         let speaks_http = leads_to.is_none();
         let request = match leads_to {
             Some(to) => Some(ProxyRequest { to, reply: b"", forward: Vec::new() }),
-            None => read_request(&client)?,
+            None => read_request(&mut client)?,
         };
-        let Some(ProxyRequest { to, reply, forward }) = request else { return refuse(&client, "400 Bad Request") };
+        let Some(ProxyRequest { to, reply, forward }) = request else { return refuse(client, "400 Bad Request") };
         let began = Instant::now();
         let (server, outcome) = self.connect(&to).map_or_else(|why| (None, why), |(server, how)| (Some(server), how));
         let status = match outcome {
@@ -90,24 +82,15 @@ impl Proxy {
             outcome,
             milliseconds: began.elapsed().as_millis() as u64,
         }]);
-        let Some(server) = server else { return if speaks_http { refuse(&client, &status) } else { Ok(()) } };
-        let server = self.cut_at_end(server)?;
+        let Some(mut server) = server else { return if speaks_http { refuse(client, &status) } else { Ok(()) } };
         client.set_nodelay(true).and(server.set_nodelay(true))?;
-        client.as_ref().write_all(reply)?;
-        server.as_ref().write_all(&forward)?;
+        client.write_all(reply)?;
+        server.write_all(&forward)?;
+        let (client, server) = (Arc::new(client), Arc::new(server));
         let (from, to) = (server.clone(), client.clone());
         thread::Builder::new().spawn(move || pump(&from, &to))?;
         pump(&client, &server);
         Ok(())
-    }
-
-    /// Fails if the end has come.
-    fn cut_at_end(&self, socket: TcpStream) -> io::Result<Arc<TcpStream>> {
-        let (socket, mut sockets) = (Arc::new(socket), lock(&self.sockets));
-        let sockets = sockets.as_mut().ok_or(io::ErrorKind::ConnectionAborted)?;
-        sockets.retain(|open| open.strong_count() > 0);
-        sockets.push(Arc::downgrade(&socket));
-        Ok(socket)
     }
 
     /// A name that is not allowed is not even looked up, since the question would carry it out.
@@ -144,12 +127,12 @@ fn pump(mut from: &TcpStream, mut to: &TcpStream) {
     _ = to.shutdown(how);
 }
 
-fn refuse(mut client: &TcpStream, status: &str) -> io::Result<()> {
+fn refuse(mut client: TcpStream, status: &str) -> io::Result<()> {
     client.write_all(format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n").as_bytes())
 }
 
 /// None if it is neither a `CONNECT` nor a request for an `http` URL.
-fn read_request(mut client: &TcpStream) -> io::Result<Option<ProxyRequest>> {
+fn read_request(client: &mut TcpStream) -> io::Result<Option<ProxyRequest>> {
     let (mut received, mut piece) = (Vec::new(), [0; 4096]);
     while received.len() < LONGEST_HEAD {
         match client.read(&mut piece)? {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
+use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
     RulesetStatus, Scope,
 };
 use rustix::fs::{FileType, fstat};
@@ -14,16 +15,19 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-use super::trace;
+use super::{check, trace};
 use crate::broker::confine::protocol::{MountContent, Order};
+use crate::model::ConfineMode;
 
 /// Under the first version, no file can be moved to another folder.
 const OLDEST_LANDLOCK: ABI = ABI::V2;
 const NEWEST_LANDLOCK: ABI = ABI::V9;
 
-/// They reach the user's keyrings, which no namespace separates, or act without passing this filter. `clone3` keeps its
-/// flags where a filter cannot see them, and programs fall back to `clone`.
-const REFUSED: [libc::c_long; 8] = [
+/// They make or join namespaces, reach the user's keyrings, which no namespace separates, or act without passing
+/// this filter. `clone3` keeps its flags where a filter cannot see them, and programs fall back to `clone`.
+const REFUSED: [libc::c_long; 10] = [
+    libc::SYS_unshare,
+    libc::SYS_setns,
     libc::SYS_clone3,
     libc::SYS_keyctl,
     libc::SYS_add_key,
@@ -40,25 +44,38 @@ const X32: libc::c_long = 0x4000_0000;
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
-/// Limits the helper in the ways that it can bear itself, so that every program inherits them.
-pub fn limit_descendants() -> Result<()> {
-    drop_capabilities().context("cannot give up capabilities")?;
-    // A filter also keeps a program from gaining privilege, and kills one that is built for another architecture.
-    seccompiler::apply_filter(&filter(refused_calls()?, SeccompAction::Errno(libc::ENOSYS as u32))?)
-        .context("the kernel does not filter system calls (seccomp)")
+static FILTERS: LazyLock<Result<[BpfProgram; 2]>> = LazyLock::new(|| {
+    let refusing = filter(refused_calls()?, SeccompAction::Errno(libc::ENOSYS as u32))?;
+    Ok([refusing, filter(watched_calls()?, SeccompAction::Trace(0))?])
+});
+
+/// Does once what is the same for every command.
+pub fn prepare() {
+    LazyLock::force(&FILTERS);
 }
 
-pub fn watching_filter() -> Result<BpfProgram> {
-    filter(watched_calls()?, SeccompAction::Trace(0))
+pub fn apply(order: &Order) -> Result<()> {
+    // SAFETY: it takes no pointer.
+    check(unsafe { libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC) })
+        .context("cannot close inherited files")?;
+    if order.mode == ConfineMode::Enforce {
+        limit_files(order)?;
+    }
+    drop_capabilities().context("cannot give up capabilities")?;
+    let filters = FILTERS.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+    // A filter also keeps the program from gaining privilege, and kills one that is built for another architecture.
+    filters
+        .iter()
+        .try_for_each(|it| seccompiler::apply_filter(it))
+        .context("the kernel does not filter system calls (seccomp)")
 }
 
 pub fn is_file(stream: impl AsFd) -> bool {
     fstat(stream).is_ok_and(|found| FileType::from_raw_mode(found.st_mode) == FileType::RegularFile)
 }
 
-/// Repeats what the mounts allow, for this thread and its later children. A read-only mount alone would leave its pipes
-/// and sockets open to writing.
-pub fn limit_files(order: &Order, mounts: &[Option<OwnedFd>], streams: &[OwnedFd; 3]) -> Result<()> {
+/// Repeats what the mounts allow. A read-only mount alone would leave its pipes and sockets open to writing.
+fn limit_files(order: &Order) -> Result<()> {
     let (read, all) = (AccessFs::from_read(NEWEST_LANDLOCK), AccessFs::from_all(NEWEST_LANDLOCK));
     let mut rules = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -71,16 +88,16 @@ pub fn limit_files(order: &Order, mounts: &[Option<OwnedFd>], streams: &[OwnedFd
         .handle_access(all)?
         .scope(Scope::from_all(NEWEST_LANDLOCK))?
         .create()?;
-    for (node, mount) in order.nodes.iter().zip(mounts).filter_map(|(node, mount)| Some((node, mount.as_ref()?))) {
+    for node in &order.nodes {
         let rights = match node.content {
             MountContent::Readable(_) | MountContent::Processes => read,
             MountContent::Writable(_) | MountContent::Device(_) | MountContent::SharedMemory => all,
             MountContent::Cover | MountContent::Link(_) | MountContent::Folder => continue,
         };
-        rules = rules.add_rule(PathBeneath::new(mount, rights))?;
+        rules = rules.add_rule(PathBeneath::new(PathFd::new(&node.path)?, rights))?;
     }
     // Scripts open their streams again, as /dev/stdout.
-    for (stream, rights) in streams.iter().zip([read, all, all]) {
+    for (stream, rights) in [(io::stdin().as_fd(), read), (io::stdout().as_fd(), all), (io::stderr().as_fd(), all)] {
         if is_file(stream) {
             rules = rules.add_rule(PathBeneath::new(stream, rights))?;
         }
@@ -89,7 +106,7 @@ pub fn limit_files(order: &Order, mounts: &[Option<OwnedFd>], streams: &[OwnedFd
     Ok(())
 }
 
-/// With none in its bounding set, a program has none after `exec`, even if it runs as root. The helper keeps its own.
+/// With none in its bounding set, the program has none after `exec`, even if it runs as root.
 fn drop_capabilities() -> io::Result<()> {
     let mut capability: libc::c_ulong = 0;
     // SAFETY: it takes no pointer.
@@ -107,12 +124,7 @@ fn refused_calls() -> Result<Rules> {
     let new_user = first(SeccompCmpOp::MaskedEq(libc::CLONE_NEWUSER as u64), libc::CLONE_NEWUSER)?;
     let mut rules: Rules = REFUSED.iter().map(|number| (*number, Vec::new())).collect();
     rules.insert(libc::SYS_socket, vec![SeccompRule::new(families.collect::<Result<_, _>>()?)?]);
-    // Any other namespace takes a capability to make or join, which the helper has and a program has not.
-    let not_network = SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, libc::CLONE_NEWNET as u64)?;
-    let namespaces = [(libc::SYS_clone, &new_user), (libc::SYS_unshare, &new_user), (libc::SYS_setns, &not_network)];
-    for (number, condition) in namespaces {
-        rules.insert(number, vec![SeccompRule::new(vec![condition.clone()])?]);
-    }
+    rules.insert(libc::SYS_clone, vec![SeccompRule::new(vec![new_user])?]);
     if cfg!(target_arch = "x86_64") {
         let twins: Vec<_> = rules.keys().map(|number| (number | X32, Vec::new())).collect();
         rules.extend(twins);

@@ -7,14 +7,12 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use libc::{c_int, c_long, pid_t};
 
-use super::processes::{Waited, wait};
-use super::{Reporter, check};
+use super::{Reporter, Waited, check, wait};
 use crate::broker::confine::protocol::{HelperReport, LastLink, NamedPath, Order, PathUse};
 use crate::model::Destination;
 
@@ -114,12 +112,11 @@ pub fn attach(program: pid_t) -> io::Result<()> {
 }
 
 /// Returns the program's status once it has ended.
-pub fn follow(program: pid_t, order: &Order, proc: BorrowedFd, reporter: &Reporter) -> io::Result<c_int> {
+pub fn follow(program: pid_t, order: &Order, reporter: &Reporter) -> io::Result<c_int> {
     let (paths, unsent) = (HashSet::with_capacity(REPORTS_AT_ONCE), Vec::with_capacity(REPORTS_AT_ONCE));
-    let mut notes =
-        Notes { order, proc, shared_cwd: std::env::current_dir().ok(), paths, addresses: HashSet::new(), unsent };
+    let mut notes = Notes { order, shared_cwd: std::env::current_dir().ok(), paths, addresses: HashSet::new(), unsent };
     loop {
-        let Waited { pid, status } = wait()?;
+        let Waited { pid, status } = wait(-1)?;
         if libc::WIFSTOPPED(status) {
             let stops = [libc::SIGSTOP, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
             let (event, signal) = (status >> 16, libc::WSTOPSIG(status));
@@ -144,7 +141,6 @@ pub fn follow(program: pid_t, order: &Order, proc: BorrowedFd, reporter: &Report
 
 struct Notes<'a> {
     order: &'a Order,
-    proc: BorrowedFd<'a>,
     /// The working directory of every process, until one of them changes its own.
     shared_cwd: Option<PathBuf>,
     paths: HashSet<NamedPath>,
@@ -199,8 +195,8 @@ impl Notes<'_> {
         let base = match folder {
             _ if path.is_absolute() => Ok(PathBuf::new()),
             libc::AT_FDCWD if let Some(cwd) = &self.shared_cwd => Ok(cwd.clone()),
-            libc::AT_FDCWD => self.read_link(format!("{thread}/cwd")),
-            _ => self.read_link(format!("{thread}/fd/{folder}")),
+            libc::AT_FDCWD => std::fs::read_link(format!("/proc/{thread}/cwd")),
+            _ => std::fs::read_link(format!("/proc/{thread}/fd/{folder}")),
         };
         let Some(path) = base.ok().map(|base| base.join(path)).filter(|path| path.is_absolute()) else { return };
         if self.paths.len() >= MOST_REMEMBERED {
@@ -210,10 +206,6 @@ impl Notes<'_> {
         if self.paths.insert(named.clone()) {
             self.unsent.push(HelperReport::Path(named));
         }
-    }
-
-    fn read_link(&self, in_proc: String) -> io::Result<PathBuf> {
-        Ok(OsStr::from_bytes(rustix::fs::readlinkat(self.proc, in_proc, Vec::new())?.as_bytes()).into())
     }
 
     fn take_address(&mut self, thread: pid_t, at: u64, length: u64) {
@@ -253,7 +245,7 @@ fn is_served_inside(port: u16) -> bool {
         let mut fields = line.split_whitespace();
         fields.nth(1).is_some_and(|local| local.ends_with(&end)) && fields.nth(1) == Some(LISTENING)
     };
-    let tables = ["/proc/1/net/tcp", "/proc/1/net/tcp6"].map(std::fs::read_to_string);
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
     tables.iter().flatten().any(|table| table.lines().any(listens))
 }
 
