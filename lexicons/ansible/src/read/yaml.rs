@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use lectern_sdk::Json;
+use libyaml_safer::{EventData as Event, Parser, ScalarStyle};
 use regex_lite::Regex;
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use crate::Carried;
 
@@ -90,49 +90,52 @@ impl Node {
     }
 }
 
+/// The parser is a port of libyaml, which Ansible uses and which takes more than the standard allows.
 pub fn parse(file: &str, text: &str) -> Carried<Node> {
-    // Ansible's parser lets a quoted or bracketed value go on at any indentation, where the standard does not.
-    let mut lines: Vec<String> = text.split('\n').map(String::from).collect();
-    let mut first_fault = None;
-    for _ in 0..1000 {
-        let text = lines.join("\n");
-        let mut reader = Reader {
-            file: file.into(),
-            parser: Parser::new_from_str(&text),
-            anchors: HashMap::new(),
-            is_unsafe: false,
-        };
-        let (line, reason) = match reader.document() {
-            Ok(node) => return Ok(node),
-            Err(fault) => fault,
-        };
-        let is_shallow = reason.contains("invalid indentation");
-        first_fault = Some((line, reason));
-        match lines.get_mut(line.wrapping_sub(1)).filter(|line| is_shallow && line.starts_with([' ', ']', '}'])) {
-            Some(line) => line.insert_str(0, "  "),
-            None => break,
-        }
-    }
-    let (line, reason) = first_fault.unwrap_or_default();
-    Err(format!("{file}:{line}: this is not valid YAML: {reason}"))
+    let text = text.trim_start_matches('\u{feff}');
+    let text = Some(text.trim_end_matches(' ')).filter(|it| it.ends_with('\n')).unwrap_or(text);
+    // The parser panics on a block of text that ends the input without a line break.
+    let ended = format!("{}\n", text.strip_suffix('\n').unwrap_or(text));
+    let mut parser = Parser::new();
+    parser.set_input(ended.as_bytes());
+    let mut reader = Reader { file: file.into(), text, parser, anchors: HashMap::new(), is_unsafe: false };
+    reader.document().map_err(|(line, reason)| format!("{file}:{line}: this is not valid YAML: {reason}"))
 }
 
 type Parsed<T> = Result<T, (usize, String)>;
 
 struct Reader<'a> {
     file: Rc<str>,
-    parser: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Node>,
+    text: &'a str,
+    parser: Parser<&'a [u8]>,
+    anchors: HashMap<String, Node>,
     is_unsafe: bool,
 }
 
-impl<'a> Reader<'a> {
-    fn next(&mut self) -> Parsed<(Event<'a>, usize)> {
-        match self.parser.next() {
-            Some(Ok((event, span))) => Ok((event, span.start.line())),
-            Some(Err(error)) => Err((error.marker().line(), error.info().into())),
-            None => Ok((Event::StreamEnd, 0)),
+impl Reader<'_> {
+    fn next(&mut self) -> Parsed<(Event, usize)> {
+        let mut event = self.parser.parse().map_err(|error| self.fault(&error))?;
+        if let Event::Scalar { value, .. } = &mut event.data
+            && event.end_mark.index > self.text.len() as u64
+            && value.ends_with('\n')
+        {
+            // It is the line break that `parse` added.
+            value.pop();
         }
+        Ok((event.data, event.start_mark.line as usize + 1))
+    }
+
+    fn fault(&self, error: &libyaml_safer::Error) -> (usize, String) {
+        let line = match error.problem_mark() {
+            Some(mark) => (mark.line as usize + 1).min(self.text.lines().count()),
+            None => {
+                let has_control = |line: &str| line.contains(|c: char| c.is_control() && !c.is_whitespace());
+                self.text.lines().position(has_control).unwrap_or(0) + 1
+            }
+        };
+        let context = error.context().zip(error.context_mark()).filter(|(context, _)| !context.is_empty());
+        let context = context.map(|(context, mark)| format!(", {context} that starts on line {}", mark.line + 1));
+        (line, format!("{}{}", error.problem(), context.unwrap_or_default()))
     }
 
     fn document(&mut self) -> Parsed<Node> {
@@ -140,63 +143,55 @@ impl<'a> Reader<'a> {
         loop {
             match self.next()? {
                 (Event::StreamEnd, _) => return Ok(found.unwrap_or_else(|| Node::at(&self.file, 1, Json::Null))),
-                (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd | Event::Nothing, _) => {}
+                (Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. }, _) => {}
                 (_, line) if found.is_some() => return Err((line, "a file can hold only one document".into())),
                 (event, line) => found = Some(self.node(event, line, 0)?),
             }
         }
     }
 
-    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Parsed<Node> {
-        let (anchor, content) = match event {
+    fn node(&mut self, event: Event, line: usize, depth: usize) -> Parsed<Node> {
+        let (anchor, tag) = match &event {
             _ if depth > DEEPEST => return Err((line, format!("values are nested more than {DEEPEST} deep"))),
-            Event::Alias(anchor) => {
-                return self.anchors.get(&anchor).cloned().ok_or((line, "an alias is inside its own anchor".into()));
+            Event::Alias { anchor } => {
+                let unknown = || (line, format!("no anchor `&{anchor}` ends before this alias"));
+                return self.anchors.get(anchor).cloned().ok_or_else(unknown);
             }
-            Event::Scalar(text, style, anchor, tag) => match tag.as_ref().map(|tag| tag.suffix.as_str()) {
-                Some("vault" | "vault-encrypted") => (anchor, Content::Encrypted),
-                Some("unsafe") => (anchor, Content::Verbatim(text.into())),
-                None if style == ScalarStyle::Plain => (anchor, Content::Scalar(plain(&text))),
-                Some("int" | "bool" | "float" | "null") => (anchor, Content::Scalar(plain(&text))),
-                None | Some("str") => (anchor, Content::Scalar(text.into())),
-                Some(tag) => return Err((line, format!("the tag `{tag}` is not supported"))),
-            },
-            Event::SequenceStart(anchor, Some(tag)) if tag.suffix == "unsafe" => {
-                (anchor, self.verbatim(Event::SequenceStart(0, None), line, depth)?)
-            }
-            Event::MappingStart(anchor, Some(tag)) if tag.suffix == "unsafe" => {
-                (anchor, self.verbatim(Event::MappingStart(0, None), line, depth)?)
-            }
-            Event::SequenceStart(_, Some(tag)) | Event::MappingStart(_, Some(tag)) => {
-                return Err((line, format!("the tag `{}` is not supported on a list or a map", tag.suffix)));
-            }
-            Event::SequenceStart(anchor, _) => {
-                let mut items = Vec::new();
-                loop {
-                    match self.next()? {
-                        (Event::SequenceEnd, _) => break (anchor, Content::List(items.into())),
-                        (event, line) => items.push(self.node(event, line, depth + 1)?),
-                    }
-                }
-            }
-            Event::MappingStart(anchor, _) => (anchor, self.map(depth)?),
+            Event::Scalar { anchor, tag, .. }
+            | Event::SequenceStart { anchor, tag, .. }
+            | Event::MappingStart { anchor, tag, .. } => (anchor.clone(), tag.clone()),
             _ => return Err((line, "a value is missing".into())),
+        };
+        let tag = tag.as_deref().map(|tag| tag.trim_start_matches("tag:yaml.org,2002:").trim_start_matches('!'));
+        let outer = self.is_unsafe;
+        self.is_unsafe |= tag == Some("unsafe");
+        let content = match (event, tag) {
+            (Event::Scalar { .. }, Some("vault" | "vault-encrypted")) => Content::Encrypted,
+            (Event::Scalar { value, style: ScalarStyle::Plain, .. }, None | Some(""))
+            | (Event::Scalar { value, .. }, Some("int" | "bool" | "float" | "null")) => Content::Scalar(plain(&value)),
+            (Event::Scalar { value, .. }, None | Some("str" | "unsafe")) => Content::Scalar(value.into()),
+            (Event::SequenceStart { .. }, None | Some("seq" | "unsafe")) => self.list(depth)?,
+            (Event::MappingStart { .. }, None | Some("map" | "unsafe")) => self.map(depth)?,
+            (_, tag) => return Err((line, format!("the tag `{}` is not supported here", tag.unwrap_or_default()))),
         };
         let content = match content {
             Content::Scalar(Json::String(text)) if self.is_unsafe => Content::Verbatim(text),
             other => other,
         };
+        self.is_unsafe = outer;
         let node = Node { file: self.file.clone(), line, content };
-        self.anchors.insert(anchor, node.clone());
+        self.anchors.extend(anchor.map(|anchor| (anchor, node.clone())));
         Ok(node)
     }
 
-    /// A list or a map whose every text counts as marked `!unsafe`.
-    fn verbatim(&mut self, event: Event<'a>, line: usize, depth: usize) -> Parsed<Content> {
-        let outer = std::mem::replace(&mut self.is_unsafe, true);
-        let node = self.node(event, line, depth);
-        self.is_unsafe = outer;
-        Ok(node?.content)
+    fn list(&mut self, depth: usize) -> Parsed<Content> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Ok(Content::List(items.into())),
+                (event, line) => items.push(self.node(event, line, depth + 1)?),
+            }
+        }
     }
 
     fn map(&mut self, depth: usize) -> Parsed<Content> {
@@ -204,8 +199,11 @@ impl<'a> Reader<'a> {
         loop {
             let (key, line) = match self.next()? {
                 (Event::MappingEnd, _) => break,
-                (Event::Scalar(key, ..), line) => (key.into_owned(), line),
-                (_, line) => return Err((line, "a key must be text; quote a value that starts with `{{`".into())),
+                (Event::Scalar { value, anchor: None, .. }, line) => (value, line),
+                (event, line) => match self.node(event, line, depth + 1).ok().and_then(|key| key.text()) {
+                    Some(key) => (key, line),
+                    None => return Err((line, "a key must be text; quote a value that starts with `{{`".into())),
+                },
             };
             let (event, _) = self.next()?;
             let value = Node { line, ..self.node(event, line, depth + 1)? };
