@@ -112,7 +112,13 @@ impl<'a> Call<'a> {
         }
         if failure.is_some() || self.ignores_errors()? {
             self.note("a failure stops the apply here, where Ansible goes on");
-            self.result.push(("failed".into(), Expr::Record("a failure that is ignored".into(), Vec::new())));
+            let cause = format!(
+                "it asks whether the task at {} failed, but a failure of `{}` stops the apply; ask a `command` or \
+                 `stat` instead, and import again",
+                self.cx.place, self.module
+            );
+            let unknown = vec![(crate::values::expr::WHY_UNKNOWN.into(), cause.into())];
+            self.result.push(("failed".into(), Expr::Record("failed".into(), unknown)));
         }
         if self.task.get("until").or(self.task.get("retries")).is_some() {
             self.note("this is tried once; `until` and `retries` are not carried over");

@@ -252,9 +252,9 @@ impl Expr {
         self.any(&mut |it| {
             reason = match it {
                 Self::Undefined(name) => Some(format!("`{name}` is not defined")),
-                Self::Record(name, fields) => entry(fields, WHY_UNKNOWN)
-                    .and_then(Self::literal)
-                    .or_else(|| Some(format!("only some parts of `{name}` can be read"))),
+                Self::Record(name, fields) => {
+                    entry(fields, WHY_UNKNOWN).and_then(Self::literal).or_else(|| Some(read_whole(name, fields)))
+                }
                 Self::Results(..) => Some("the results of a loop can only be looped over, or read by position".into()),
                 Self::Changed(_) => {
                     Some("whether a task changed something can only decide whether a command runs".into())
@@ -266,6 +266,12 @@ impl Expr {
         });
         reason.map_or(Ok(()), Err)
     }
+}
+
+fn read_whole(name: &str, fields: &[(String, Expr)]) -> String {
+    let known = fields.iter().filter(|(field, _)| !field.starts_with('(')).map(|(field, _)| format!("`{field}`"));
+    let known = Vec::from_iter(known.collect::<std::collections::BTreeSet<_>>()).join(", ");
+    format!("`{name}` is read as a whole, which has no counterpart; read one of its fields: {known}")
 }
 
 pub fn entry<'a, K: AsRef<str>, V>(entries: &'a [(K, V)], key: &str) -> Option<&'a V> {

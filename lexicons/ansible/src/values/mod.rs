@@ -1,12 +1,14 @@
 //! From Ansible's variables and Jinja to Lectern's expressions.
 
 pub mod bindings;
+mod connection;
 pub mod expr;
 pub mod facts;
 mod filters;
 mod interfaces;
 mod jinja;
 mod lookups;
+mod lsb;
 mod names;
 pub mod possible;
 mod probes;

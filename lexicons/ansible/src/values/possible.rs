@@ -67,7 +67,9 @@ impl Converter {
                 Some(items) => self.evaluate(items, *host, &Json::Null),
                 None => vec![json!([])],
             };
-            for list in lists {
+            // Where the list is undefined, the loop has no items.
+            let has_choice = lists.len() > 1;
+            for list in lists.into_iter().filter(|list| !has_choice || list != UNDEFINED) {
                 let items = match list {
                     // An item without fields shows what the defaults are.
                     Json::Array(items) if items.is_empty() => vec![json!({})],

@@ -10,6 +10,8 @@ use crate::{Carried, is_among};
 
 /// Stands for a key that is not written out.
 pub const COMPUTED_KEY: &str = "[...]";
+/// Ends a chain of keys whose value is only tested for being defined.
+pub const ONLY_TESTED: &str = "(defined)";
 
 /// What some templates read.
 #[derive(Default)]
@@ -188,6 +190,8 @@ fn keys(mut tokens: &[Token]) -> Vec<String> {
             [Token::BracketOpen, Token::Int(at @ 0..2), Token::BracketClose, ..] => (["0", "1"][*at as usize], 3),
             [Token::BracketOpen, Token::Str(key), Token::BracketClose, ..] => (*key, 3),
             [Token::BracketOpen, ..] => (COMPUTED_KEY, bracketed(tokens).len()),
+            [Token::Ident("is"), Token::Ident("defined" | "undefined"), ..]
+            | [Token::Ident("is"), Token::Ident("not"), Token::Ident("defined" | "undefined"), ..] => (ONLY_TESTED, 2),
             _ => return keys,
         };
         keys.push(key.into());

@@ -7,7 +7,7 @@ use minijinja::machinery::{ast, parse_expr};
 use super::bindings::Sort;
 use super::expr::{Expr, Op};
 use super::interfaces::{is_interface, reads_interfaces};
-use super::reads::{COMPUTED_KEY, LookupCall, Reads};
+use super::reads::{COMPUTED_KEY, LookupCall, ONLY_TESTED, Reads};
 use super::syntax::invalid;
 use crate::read::paths;
 use crate::walk::{Condition, Context, Converter};
@@ -138,13 +138,23 @@ impl Converter {
         if !matches!(value, Expr::Record(..) | Expr::Facts(_)) || chains.iter().any(needs_whole) {
             return value.check_writable().map(|()| value);
         }
-        let mut entries = Vec::new();
-        for key in chains.iter().map(|chain| &chain[0]).collect::<BTreeSet<_>>() {
+        let (mut entries, mut optional) = (Vec::new(), Vec::new());
+        for key in chains.iter().map(|chain| &chain[0]).filter(|key| *key != ONLY_TESTED).collect::<BTreeSet<_>>() {
             let part = self.part(cx, value.clone(), key.as_str().into())?;
             let rests = chains.iter().filter(|chain| chain[0] == *key).map(|chain| &chain[1..]).collect();
-            entries.push((key, self.parts_read(cx, part, rests)?));
+            match self.parts_read(cx, part, rests)? {
+                // As null, it would count as defined.
+                part if self.bindings.may_be_missing(&part) => {
+                    let is_missing = part.clone().test("none");
+                    optional.push(Expr::choose(is_missing, Expr::Map(Vec::new()), Expr::map([(key, part)])));
+                }
+                part => entries.push((key, part)),
+            }
         }
-        Ok(Expr::map(entries))
+        let parts =
+            if optional.is_empty() { Expr::map(entries) } else { Expr::map(entries).filter("combine", optional) };
+        let is_tested = chains.iter().any(|chain| chain[0] == ONLY_TESTED);
+        Ok(if is_tested { Expr::choose(self.defined(cx, &value)?, parts, Expr::Missing) } else { parts })
     }
 
     /// `hostvars`, with the variables and facts that are among `words`.

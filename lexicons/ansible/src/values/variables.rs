@@ -144,8 +144,11 @@ impl Converter {
         }
         let last = match cases.pop_if(|(when, _)| *when == true.into()) {
             Some((_, value)) => value,
-            None if name.starts_with("ansible_") && cases.is_empty() => self.fact(cx, name)?,
-            None => Expr::Undefined(name.into()),
+            None => match self.connection_variable(cx, name) {
+                Some(value) => value?,
+                None if name.starts_with("ansible_") && cases.is_empty() => self.fact(cx, name)?,
+                None => Expr::Undefined(name.into()),
+            },
         };
         let last = self.unless_in_vault(cx, name, last, &vaults, is_optional);
         if cases.is_empty() {
@@ -329,6 +332,12 @@ impl Converter {
 
     fn bound(&mut self, cx: &Context, scope: usize, name: &str, sort: Sort, node: &Node) -> Carried<Expr> {
         let within = |reason| format!("`{name}` at {}: {reason}", node.place());
+        let is_lacking_key = self.refusal(&node.place()).is_some_and(|reason| reason.contains("` has no key `"));
+        if is_lacking_key {
+            // Lectern computes every named value. Written where it is read, it is computed only if that task is due.
+            self.report.note(&node.place(), format!("`{name}` reads a missing key, so it is written out in each use"));
+            return self.value(cx, node, name).map_err(within);
+        }
         self.check_accepted(&node.place()).map_err(within)?;
         let value = self.value(cx, node, name).map_err(within)?;
         Ok(self.bindings.bind(scope, name, sort, &node.place(), value))
@@ -434,7 +443,10 @@ impl Converter {
     pub fn variable_on(&mut self, host: usize, name: &str) -> Carried<Expr> {
         let is_set_there = |layer: &Rc<Layer>| layer.set_by.as_ref().is_some_and(|(.., hosts)| hosts.contains(&host));
         if self.lasting.iter().any(|layer| is_set_there(layer) && layer.sets(name)) {
-            return Err(format!("`hostvars` cannot give `{name}`, which a task sets"));
+            return Err(format!(
+                "`hostvars` cannot give `{name}`, which a task sets; put it in the inventory, or read the output \
+                 that it comes from as `instances.ID['MACHINE']` in the project"
+            ));
         }
         let resolving = std::mem::take(&mut self.resolving);
         self.resolving = resolving.iter().map(|name| format!("{name} elsewhere")).collect();

@@ -210,14 +210,22 @@ impl Converter {
         }
     }
 
-    /// Fails for what the host found invalid in an earlier answer.
+    /// Why the host found this part of an earlier answer invalid.
+    pub fn refusal(&self, origin: &str) -> Option<&String> {
+        self.files.0.options().import.refused.get(origin)
+    }
+
+    /// Fails for what has a refusal, in the playbook's terms where those are known.
     pub fn check_accepted(&self, origin: &str) -> Carried<()> {
-        self.files
-            .0
-            .options()
-            .import
-            .refused
-            .get(origin)
-            .map_or(Ok(()), |reason| Err(format!("Lectern refuses it: {reason}")))
+        let Some(reason) = self.refusal(origin) else { return Ok(()) };
+        Err(match reason.split_once("groups` has no key ") {
+            Some((_, group)) => format!("the inventory has no group {group}; add it, and import again"),
+            None if reason.contains("a sensitive value cannot be a `for_each` key") => {
+                "its loop is computed from a list that holds a secret, so every item counts as one; keep the secrets \
+                 in a variable of their own, and import again"
+                    .into()
+            }
+            None => format!("Lectern refuses it: {reason}"),
+        })
     }
 }
