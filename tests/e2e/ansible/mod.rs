@@ -1,6 +1,7 @@
 //! `lectern import ansible`.
 
 mod faults;
+mod plannable;
 mod same_files;
 mod same_flow;
 mod same_includes;
@@ -8,6 +9,7 @@ mod same_lookups;
 mod same_machine;
 mod same_modules;
 mod same_packages;
+mod same_roles;
 mod same_runs;
 mod same_services;
 mod same_values;
