@@ -76,6 +76,22 @@ resources:
 }
 
 #[test]
+fn a_computed_map_has_the_order_that_ansible_gives_it() {
+    // Each link reads the one before it twice, as a run of conditional `set_fact`s does.
+    let link = |n| format!("  m{}: ${{{{ locals.m{n} | combine(dict(b={n})) if locals.m{n} else {{}} }}}}\n", n + 1);
+    let chain: String = (0..30).map(link).collect();
+    let before = format!("locals:\n  m0: {{z: 1, gone: 2, a: {{y: 1, x: 2}}}}\n{chain}resources:");
+    let computed = "locals.m30 | dict2items | rejectattr('key', 'eq', 'gone') | list | items2dict";
+    let project = with_template(&before, &format!("{{m: \"${{{{ {computed} }}}}\"}}"), "{{ m }}");
+    project.apply();
+    assert_eq!(project.read("conf"), "{'z': 1, 'a': {'y': 1, 'x': 2}, 'b': 29}");
+    project.edit("lectern.yaml", "{y: 1, x: 2}", "{x: 2, y: 1}").apply();
+    assert_eq!(project.read("conf"), "{'z': 1, 'a': {'x': 2, 'y': 1}, 'b': 29}");
+    project.edit("lectern.yaml", "items2dict", "items2dict | tojson | fromjson");
+    project.run("plan").exits(1).says("use `dictsort` or `sort`");
+}
+
+#[test]
 fn an_included_file_counts_for_a_saved_plan_and_names_its_own_line() {
     let project = with_template("resources:", "{}", "{% include 'part.j2' %}\n");
     project.write("part.j2", "one").ok("plan --out plan.json");

@@ -151,7 +151,7 @@ fn what_could_give_other_bytes_or_passes_a_limit_fails_with_its_line() {
         "vars:
   map: &map {{b: 1, a: 2}}
   merged: {{<<: *map, c: 3}}
-  computed: ${{{{ vars.map | combine(vars.map) }}}}
+  computed: ${{{{ vars.map | tojson | fromjson }}}}
   nested: ['{{{{ flag }}}}']
   flag: off
   query: [{{arguments: [env, A], result: [1]}}, {{arguments: [env, A], result: [2]}}]

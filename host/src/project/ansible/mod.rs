@@ -21,7 +21,7 @@ mod patterns;
 pub mod predicates;
 mod quantities;
 mod queries;
-mod render;
+pub mod render;
 mod serialize;
 mod statements;
 mod substitute;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::interpreter::Interpreter;
+use super::interpreter::{Interpreter, JinjaScope};
 use super::template::{HEADER, JinjaFault, JinjaTemplate, has_markers, on_large_stack};
 use super::value::{Py, PyResult};
 
@@ -27,6 +27,13 @@ impl JinjaTemplate {
             (result.map_err(|reason| self.fault(file, offset, reason)), interpreter.variables.keys().cloned().collect())
         })
     }
+}
+
+/// The value that one expression has in a template.
+pub fn evaluate_expression(source: &str, variable: &dyn Fn(&str) -> Option<PyResult>) -> PyResult {
+    super::effort::restart();
+    let expression = minijinja::machinery::parse_expr(source).map_err(|error| error.to_string())?;
+    Interpreter::new(&JinjaTemplate::empty(), &[], variable).evaluate(&expression, &JinjaScope::top(0, None, true))
 }
 
 /// Ansible gives text, and only text, as many final line ends as the template has.

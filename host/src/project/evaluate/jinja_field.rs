@@ -64,7 +64,7 @@ fn steps(pointer: &str) -> Vec<String> {
 
 pub fn layout(eval: &mut Evaluator, resource: &ResourceDefinition, pointer: &str, frame: &EvalFrame) -> WrittenLayout {
     let steps = steps(&child_pointer(pointer, "vars"));
-    resource.with().map_or(WrittenLayout::Other, |with| WrittenLayout::of(eval, with, frame, &steps, 0))
+    resource.with().map_or(WrittenLayout::Other, |with| WrittenLayout::of(eval, with, frame, &steps))
 }
 
 /// What the field computes and from which names, in a form that can be compared.
