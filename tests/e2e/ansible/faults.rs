@@ -23,7 +23,7 @@ fn a_task_that_is_left_out_is_listed_and_stops_the_apply_with_all_that_reads_it(
   - set_fact: { port: '{{ web.port }}' }
   - copy: dest=ROOT/port content={{ port | default(80) }}
   - copy: dest=ROOT/odd content=a attributes=+i
-  - lineinfile: path=ROOT/edited regexp='(?<=a)b' line=c
+  - lineinfile: path=ROOT/edited search_string=b insertafter=a insertbefore=c line=c
   - template: src=secret.j2 dest=ROOT/rendered
   - copy: dest=ROOT/after content=a
   - copy: dest=ROOT/never content=a

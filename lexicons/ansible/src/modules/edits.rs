@@ -4,6 +4,7 @@ use super::files::{Attributes, path};
 use super::{Call, Step};
 use crate::Carried;
 use crate::values::expr::{Expr, NULL, Op};
+use crate::values::possible::is_known;
 
 /// Adds an edit, and then the file's owner and mode. `part` tells it from other edits of the file.
 fn edit(call: &mut Call, kind: &'static str, part: Expr, fields: Vec<(&'static str, Option<Expr>)>) -> Carried<()> {
@@ -18,6 +19,12 @@ fn edit(call: &mut Call, kind: &'static str, part: Expr, fields: Vec<(&'static s
         _ => (name, value),
     });
     let step = Step { identity: Some(identity), ..Step::new(kind) }.field("path", Some(path.clone())).fields(fields);
+    // Validation does not get to the fields of a task whose condition depends on the machine.
+    for (_, value) in step.with.iter().filter(|(name, _)| crate::is_among(name, "match after before")) {
+        for pattern in call.possible(value).iter().filter(|it| is_known(it)).filter_map(|it| it.as_str()) {
+            regex_lite::Regex::new(pattern).map_err(|error| format!("its pattern has no counterpart: {error}"))?;
+        }
+    }
     let step = call.pass(step, "validate");
     let step = call.pass_flags(step, "backup");
     call.add_once(kind, step, "edits the same part of this file")?;

@@ -23,6 +23,17 @@ pub struct Gatherer {
     pub hosts: Hosts,
 }
 
+/// Probes for the variables of the environment that name whoever runs the playbook. A secret would not do: one that
+/// equals the name of an account or a group is refused wherever that name is an argument.
+const LOGIN: [(&str, (&str, &str)); 2] =
+    [("USER", ("local-user", "printf %s \"$USER\"")), ("LOGNAME", ("local-logname", "printf %s \"$LOGNAME\""))];
+
+impl Gatherer {
+    pub fn is_local(&self) -> bool {
+        LOGIN.iter().any(|(_, (name, _))| *name == self.name)
+    }
+}
+
 const FAMILIES: &str = "{'debian': 'Debian', 'ubuntu': 'Debian', 'rhel': 'RedHat', 'centos': 'RedHat', \
     'fedora': 'RedHat', 'suse': 'Suse', 'opensuse': 'Suse', 'arch': 'Archlinux'}";
 const DISTRIBUTIONS: &str = "{'rhel': 'RedHat', 'centos': 'CentOS', 'almalinux': 'AlmaLinux', 'amzn': 'Amazon', \
@@ -157,6 +168,13 @@ impl Converter {
             self.note(cx, format!("`{name}` is read while planning; where it moves a result, a saved plan is refused"));
         }
         Ok(fact)
+    }
+
+    /// None for any other variable of the environment.
+    pub(super) fn login_name(&mut self, cx: &Context, variable: &str) -> Option<Expr> {
+        let (name, command) = entry(&LOGIN, variable)?;
+        let output = self.gathered(cx, name, Some(command), Some(false), "stdout");
+        Some(self.bindings.bind_fact(&name.replace('-', "_"), output, &[TEXT]))
     }
 
     /// The facts about Python are those of the interpreter that Ansible would use.

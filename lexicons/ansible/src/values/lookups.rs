@@ -113,6 +113,9 @@ impl Converter {
     ) -> Carried<Expr> {
         Ok(match plugin {
             "env" => {
+                if let Some(name) = term.literal().and_then(|variable| self.login_name(cx, &variable)) {
+                    return Ok(name.filter("default", [options.take("default").unwrap_or("".into()), true.into()]));
+                }
                 let secret = self.by_name(cx, term, "a variable's name", |this, name| {
                     let taken = &this.files.0.options().import.names;
                     Ok(this.bindings.secret(&name.to_lowercase(), "the environment", taken, |_| json!({"env": name})))

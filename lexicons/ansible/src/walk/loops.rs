@@ -8,7 +8,7 @@ use super::{Condition, Context, Converter};
 use crate::Carried;
 use crate::read::arguments;
 use crate::read::yaml::Node;
-use crate::values::expr::{ENTRY_VALUE, Expr, ITEM, Op};
+use crate::values::expr::{ENTRY_VALUE, Expr, ITEM, NULL, Op};
 use crate::values::possible::{ANYTHING, as_text, is_known};
 use crate::values::variables::{Layer, Rank};
 
@@ -289,7 +289,8 @@ impl Converter {
             let is_distinct = |row: &Vec<Vec<Json>>| {
                 let keys: Vec<_> =
                     row.iter().flatten().filter(|it| **it != Json::Array(Vec::new())).map(as_text).collect();
-                let is_trusted = is_identity && !has_secrets;
+                // What the run finds for two items can be the same, as the home of two accounts is.
+                let is_trusted = is_identity && !has_secrets && !self.bindings.sources(key).result;
                 let is_fine = |(at, key): (usize, &String)| match is_known(&key.as_str().into()) {
                     true => !key.is_empty() && !keys[..at].contains(key),
                     false => is_trusted,
@@ -312,5 +313,18 @@ impl Converter {
                 Some(INDEX)
             }
         }
+    }
+
+    /// Fails if two items are about the same thing wherever both apply, since their resources would clash.
+    pub(super) fn check_distinct(&self, cx: &Context, when: &Expr, identity: &Expr) -> Carried<()> {
+        let when = Expr::all(when.clone().conjuncts().into_iter().filter(Expr::uses_item));
+        for row in self.possible_by_item(cx, &Expr::list([Expr::choose(when, identity.clone(), NULL), ITEM])) {
+            let certain = row.iter().filter(|pairs| pairs.len() == 1).flatten().filter(|pair| pair[1] != ANYTHING);
+            let names: Vec<_> = certain.map(|pair| &pair[0]).filter(|it| it.is_string() && is_known(it)).collect();
+            if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name)) {
+                return Err(format!("two items of its loop manage {name}"));
+            }
+        }
+        Ok(())
     }
 }

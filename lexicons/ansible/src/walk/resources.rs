@@ -1,5 +1,7 @@
 //! Makes a task into resources.
 
+use std::collections::BTreeSet;
+
 use lectern_sdk::Json;
 
 use super::changes::has_run;
@@ -15,6 +17,9 @@ use crate::write::project::{Presence, Resource};
 use crate::{Carried, is_among};
 
 const SENSITIVE_KINDS: &str = "file line block tree replace ini probe wait";
+/// Kinds that manage all of one thing.
+const SOLE_KINDS: &str = "user group file directory symlink";
+const SENSITIVE_OUTPUTS: &str = "stdout lines json content sha256";
 
 pub(super) fn title(task: &Node, module: &str) -> String {
     task.get("name").and_then(Node::text).unwrap_or_else(|| module.into())
@@ -68,6 +73,13 @@ impl Converter {
         let handlers = if reports_changes { self.notified(cx)? } else { Vec::new() };
         let is_hidden = cx.keyword("no_log").is_some() && self.switch(cx, cx.keyword("no_log")).unwrap_or(true);
         let triggers = gate.triggers.as_ref().map(|sources| self.triggers(cx, sources)).transpose()?;
+        let mut repeat = repeat;
+        // Ansible reads a handler's list only once it is notified, and what notifies it often makes the list.
+        if let Some(Loop { over, .. }) = repeat.as_mut().filter(|_| triggers.is_some())
+            && self.bindings.may_be_missing(over)
+        {
+            *over = Expr::choose(over.clone().test("none"), Expr::list([]), over.clone());
+        }
         // The results of a loop are read by position.
         let has_results = task.get("register").is_some()
             && !result.is_empty()
@@ -211,6 +223,9 @@ impl Converter {
                 {
                     self.note(cx, "this goes through the map in the order of its keys, not as it is written");
                 }
+                if let Some(identity) = step.identity.as_ref().filter(|_| is_among(step.kind, SOLE_KINDS)) {
+                    self.check_distinct(cx, &when, identity)?;
+                }
                 keys.push(("for_each", over));
                 let key = if step.is_numbered {
                     Some(INDEX)
@@ -225,6 +240,9 @@ impl Converter {
             _ => {}
         }
         let deciding: Vec<_> = conditions.iter().chain(keys.iter().map(|(_, value)| value)).collect();
+        if let Some(origin) = self.hidden_source(&Expr::all(conditions.clone())) {
+            return Err(format!("its condition reads the sensitive result of the task at {origin}"));
+        }
         let mut lifecycle = Vec::from_iter(step.seeded.map(|field| ("ignore", Expr::list([field.into()]))));
         // Ansible leaves what a task made once its condition stops holding, as it does when the task made it false.
         if deciding.iter().any(|it| self.bindings.sources(it).result) && !is_among(step.kind, "task probe wait assert")
@@ -240,6 +258,27 @@ impl Converter {
         let Step { kind, with, identity, sudo, .. } = step;
         let (held, origin) = (held.unwrap_or_default(), cx.place.clone());
         Ok(Resource { kind, with, identity, held, sudo, conditions, keys, presence, origin, ..Resource::default() })
+    }
+
+    /// The place of a task whose sensitive output the value reads. The host refuses such a `when`, but only in a plan.
+    pub(super) fn hidden_source(&self, value: &Expr) -> Option<String> {
+        self.hidden_behind(value, &mut BTreeSet::new())
+    }
+
+    fn hidden_behind(&self, value: &Expr, seen: &mut BTreeSet<usize>) -> Option<String> {
+        let mut origin = None;
+        value.any(&mut |part| {
+            origin = match part {
+                Expr::Bound(index) if seen.insert(*index) => self.hidden_behind(&self.bindings.all[*index].value, seen),
+                Expr::Output(address, output) if is_among(output, SENSITIVE_OUTPUTS) => {
+                    let source = self.project.find(address).filter(|it| entry(&it.with, "sensitive").is_some());
+                    source.map(|it| it.origin.clone())
+                }
+                _ => None,
+            };
+            origin.is_some()
+        });
+        origin
     }
 
     fn presence(&self, cx: &Context, deciding: &[&Expr]) -> Presence {

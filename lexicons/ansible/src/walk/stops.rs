@@ -37,7 +37,6 @@ impl Converter {
         // The host refuses this resource too if the fault is in the condition.
         let origin = format!("{}, not converted", cx.place);
         let is_accepted = self.check_accepted(&origin).is_ok();
-        gate.conditions.retain(|it| is_accepted && !it.uses_item());
         let has_items = cx
             .items
             .iter()
@@ -45,6 +44,7 @@ impl Converter {
         let has_items =
             has_items.filter(|items| self.possible(cx, items).iter().any(|it| it.as_array().is_none_or(Vec::is_empty)));
         gate.conditions.extend(has_items.map(|items| items.clone().filter("length", []).binary(">", 0)));
+        gate.conditions.retain(|it| is_accepted && !it.uses_item() && self.hidden_source(it).is_none());
         let command = Expr::fill("echo @ >&2; exit 1", [Expr::from(message).quoted()]);
         let mut step = Step::command(command).field("onlyif", Some("true".into()));
         let triggers = gate.triggers.and_then(|sources| self.triggers(cx, &sources).ok()).map(|(names, _)| names);

@@ -26,6 +26,7 @@ pub fn conversion(mut converter: Converter) -> Json {
         return json!({"notes": report.notes()});
     }
     let gathering = gatherers.into_iter().map(|it| Resource {
+        keys: Vec::from_iter(it.is_local().then(|| ("run_on", "local".into()))),
         id: it.id,
         kind: if it.command.is_some() { "probe" } else { "facts" },
         with: Vec::from_iter(it.command.map(|command| ("command".into(), command.into()))),
