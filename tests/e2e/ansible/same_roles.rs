@@ -34,6 +34,7 @@ const SITE: &str = r#"
     - { stat: path=ROOT/absent, register: looked }
     - include_tasks: other.yml
       when: inventory_hostname == 'b'
+    - include_role: name=peer
     - template: src={{ item }} dest={{ out }}-{{ item | basename }}
       with_fileglob: templates/*.j2
     - copy: dest={{ keys_file }} content=keys
@@ -52,11 +53,19 @@ const PAGE: &str = "{{ nested.quoted }} {{ nested.flow }} {{ nested.tight }} {{ 
 {{ looked is defined }} {{ looked.stat.exists }} {{ looked.stat.mode is defined }} {{ looked.stat.size | default('none') }}
 {% if other is not defined %}no other{% else %}{{ other.stat.exists }}{% endif %}.
 {{ ansible_lsb.id | default('-') }} {{ ansible_facts['lsb']['description'] | default('-') }}
+{% for host in groups.here %}{{ hostvars[host].label }} {{ hostvars[host].only_b | default('-') }} {% endfor %}.
 {{ ansible_lsb.release | default('-') }} {{ ansible_lsb.major_release | default('-') }}
 ";
 
+const PEER: &str = r#"
+- set_fact: label="{{ prefix }}-{{ inventory_hostname }}-{{ ansible_system }}-{{ ansible_user | default('') }}"
+- { set_fact: only_b=yes-b, when: inventory_hostname == 'b' }
+- template: src={{ item }}.j2 dest={{ out }}-{{ item }}
+  loop: "{{ by_system[ansible_system] }}"
+"#;
+
 fn written(project: &Project) -> String {
-    let files = ["a-page.j2", "b-page.j2", "a-login", "b-login"];
+    let files = ["a-page.j2", "b-page.j2", "a-login", "b-login", "b-one"];
     let count = std::fs::read_dir(project.path("out")).unwrap().count();
     format!("{count}\n") + &files.map(|file| project.read(&format!("out/{file}"))).join("\n")
 }
@@ -72,6 +81,10 @@ fn loose_yaml_guarded_keys_and_connection_variables_read_as_under_ansible() {
             ("values.yml", VALUES),
             ("other.yml", "- { stat: path=ROOT/hosts, register: other }"),
             ("templates/page.j2", PAGE),
+            ("roles/peer/tasks/main.yml", PEER),
+            ("roles/peer/defaults/main.yml", "prefix: p\nby_system: { Linux: [one], other: [two] }"),
+            ("roles/peer/templates/one.j2", "one {{ hostvars[groups.here[0]].label }}"),
+            ("roles/peer/templates/two.j2", "two"),
             ("hosts", hosts),
             ("out/.keep", ""),
         ])

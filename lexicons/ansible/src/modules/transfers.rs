@@ -54,7 +54,8 @@ fn project_files(call: &mut Call, source: &Expr) -> Carried<Vec<(Expr, Vec<Strin
     let named = |path: &str| Expr::from(call.project_path(path));
     let files: Vec<_> = found.iter().map(|(_, path)| path.clone()).collect();
     // The path of a project file cannot depend on an output.
-    if call.converter.bindings.sources(source).output {
+    let items = call.cx.items.iter().filter(|_| source.uses_item());
+    if items.chain([source]).any(|it| call.converter.bindings.sources(it).output) {
         return Ok(found
             .iter()
             .map(|(name, path)| (named(path), vec![path.clone()], source.clone().binary("==", name.as_str())))

@@ -2,6 +2,7 @@
 
 pub mod bindings;
 mod connection;
+mod elsewhere;
 pub mod expr;
 pub mod facts;
 mod filters;

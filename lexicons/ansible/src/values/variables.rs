@@ -441,23 +441,24 @@ impl Converter {
 
     /// As `hostvars` has it, which is without the variables of the play and its roles.
     pub fn variable_on(&mut self, host: usize, name: &str) -> Carried<Expr> {
-        let is_set_there = |layer: &Rc<Layer>| layer.set_by.as_ref().is_some_and(|(.., hosts)| hosts.contains(&host));
-        if self.lasting.iter().any(|layer| is_set_there(layer) && layer.sets(name)) {
-            return Err(format!(
-                "`hostvars` cannot give `{name}`, which a task sets; put it in the inventory, or read the output \
-                 that it comes from as `instances.ID['MACHINE']` in the project"
-            ));
+        let setters = self.lasting.iter().filter(|layer| layer.sets(name));
+        for (layer, (place, _, hosts)) in setters.filter_map(|layer| Some((layer, layer.set_by.as_ref()?))) {
+            if !hosts.contains(&host) {
+                continue;
+            } else if name.starts_with("ansible_") || !matches!(layer.values, Values::Computed(_)) {
+                return Err(format!("`hostvars` cannot give `{name}`, which a task sets; put it in the inventory"));
+            }
+            let note =
+                format!("`hostvars` gives `{name}` of every host that runs this, even before its turn in `serial`");
+            self.report.note(place, note);
         }
         let resolving = std::mem::take(&mut self.resolving);
         self.resolving = resolving.iter().map(|name| format!("{name} elsewhere")).collect();
         let value =
             self.variable(&Context { hosts: [host].into(), is_other_host: true, ..Context::default() }, name, true);
         self.resolving = resolving;
-        value.and_then(|value| {
-            match value.any(&mut |it| matches!(it, Expr::Name(name) if name.starts_with("machine."))) {
-                true => Err(format!("`hostvars` cannot give `{name}`, which depends on what a task sets")),
-                false => Ok(value),
-            }
+        self.as_on(host, &value?).ok_or_else(|| {
+            format!("`hostvars` cannot give `{name}`, which depends on a task's result; put it in the inventory")
         })
     }
 }

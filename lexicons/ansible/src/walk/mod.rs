@@ -225,6 +225,11 @@ impl Converter {
                  in a variable of their own, and import again"
                     .into()
             }
+            None if reason.contains("a sensitive value cannot be used here") => {
+                "its condition or a keyword reads a secret, which is also what `lookup('env')` gives; set that \
+                 variable to a plain value with `--input vars=FILE`, and import again"
+                    .into()
+            }
             None => format!("Lectern refuses it: {reason}"),
         })
     }

@@ -81,6 +81,10 @@ fn described_flag(node: &Node) -> Option<String> {
     if let Content::Scalar(json) = &node.content { json.as_bool().map(|flag| flag.to_string()) } else { None }
 }
 
+fn is_empty(value: &Expr) -> bool {
+    ["".into(), Expr::list([]), Expr::Map(Vec::new())].contains(value)
+}
+
 fn add_tags(written: &Json, tags: &mut Vec<String>) {
     match written {
         Json::Null => {}
@@ -166,12 +170,14 @@ impl Converter {
                 }
             }
         }
-        // A setting that is missing then rules the task out while the outputs are still unknown.
+        // A setting that is missing or empty then rules the task out while the outputs are still unknown.
         let is_unknown = |it: &Expr| self.bindings.sources(it).output;
         let first = gate.conditions.iter().position(is_unknown).unwrap_or(gate.conditions.len());
-        gate.conditions[first..].sort_by_key(|it| {
-            !matches!(it, Expr::Op(Op::Test(name), _) if name == "defined") || is_unknown(it) || it.uses_item()
-        });
+        let cannot_fail = |it: &Expr| match it {
+            Expr::Op(Op::Binary("!="), sides) => matches!(sides[0], Expr::Bound(_)) && is_empty(&sides[1]),
+            other => matches!(other, Expr::Op(Op::Test(name), _) if name == "defined"),
+        };
+        gate.conditions[first..].sort_by_key(|it| !cannot_fail(it) || is_unknown(it) || it.uses_item());
         gate
     }
 
