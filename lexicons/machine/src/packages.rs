@@ -141,7 +141,11 @@ pub async fn inventory(cx: &Context<'_>, manager: Option<Manager>) -> Result<Rc<
     let inventory = cx.gather(&MANAGERS, manager, list_each).await?;
     if inventory.manager.is_empty() {
         let wanted = manager.map_or("apt, dnf or apk", Manager::name);
-        cx.tolerate(Problem::failed(format!("the machine has no package manager: {wanted} is needed")))?;
+        let problem =
+            Problem::failed(format!("the machine has no package manager that can be used: {wanted} is needed"));
+        let hint =
+            "zypper is not supported: run it in a `machine.task`, which Ansible's `zypper` module is imported as";
+        cx.tolerate(problem.hint(hint))?;
     }
     Ok(inventory)
 }

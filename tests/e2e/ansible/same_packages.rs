@@ -84,7 +84,7 @@ impl Comparison<'_> {
         let run_both = |expected: &[&str]| {
             thread::scope(|scope| {
                 scope.spawn(|| play(&ansible, &by_ansible, "site.yml -i hosts"));
-                by_lectern.apply();
+                by_lectern.ok("apply --yes --allow-data-loss *");
             });
             let described = ours.sh(self.describe);
             assert_same(&theirs.sh(self.describe), &described);

@@ -71,7 +71,7 @@ impl Twins {
         let projects = [&self.theirs, &self.ours].map(|debian| self.imported(debian, playbook, round));
         thread::scope(|scope| {
             scope.spawn(|| play(&self.ansible, &projects[0], "site.yml -i hosts"));
-            projects[1].apply();
+            projects[1].ok("apply --yes --allow-data-loss *");
         });
         projects
     }
@@ -120,6 +120,10 @@ fn statements_and_replication_leave_the_same_servers() {
     let undone = "    - mysql_query: { single_transaction: yes, query: [DELETE FROM shop.items, DELETE FROM no.such] }";
     twins.imported(&twins.ours, &playbook(undone), 1).run("apply --yes").exits(1).says("no.such");
     twins.on_both(items);
+
+    let removal = playbook("    - postgresql_schema: name=sales state=absent cascade_drop=yes");
+    twins.imported(&twins.ours, &removal, 1).run("apply --yes").says("destroys data");
+    twins.expect("cd / && runuser -u postgres -- psql -At -c '\\dn'", &["sales|"]);
 
     twins.ours.sh("systemctl stop mariadb postgresql");
     for task in ["mysql_replication: mode=stopreplica", "postgresql_schema: name=sales state=absent"] {
@@ -208,7 +212,7 @@ const DOCKER: &str = r#"
 "#;
 
 const IMAGES: &str = r#"
-    - docker_image: { name: app, source: build, build: { path: /srv/app, args: { WORD: "a b" }, pull: no } }
+    - docker_image: { name: app, source: build, build: { path: /srv/app, args: { WORD: "a b", PATH: /opt, a.b: c }, pull: no } }
     - docker_image: { name: app, tag: "2", source: build, build: { path: /srv/app } }
     - docker_image: { name: "127.0.0.1:5000/far", source: pull }
     - docker_image: { name: gone, state: absent }
@@ -285,6 +289,16 @@ fn the_same_containers_are_made_and_kept() {
     let expected = EDITS.iter().enumerate().filter(|(_, edit)| edit.2).map(|(at, _)| format!("c{at:02}\n"));
     assert_same(&(expected.collect::<String>() + "data"), &kept);
     twins.on_both(CONTAINERS);
+
+    twins.ours.sh("docker volume create spare");
+    let removal = twins.imported(&twins.ours, &playbook("    - docker_volume: name=spare state=absent"), 1);
+    removal.run("apply --yes").says("destroys data");
+    assert!(twins.ours.holds("docker volume inspect spare"));
+    removal.ok("apply --yes --allow-data-loss *");
+    assert!(!twins.ours.holds("docker volume inspect spare"));
+    let elsewhere = "    - { docker_volume: name=spare, environment: { DOCKER_HOST: 'unix:///srv/no.sock' } }";
+    twins.imported(&twins.ours, &playbook(elsewhere), 1).run("apply --yes").exits(1).says("/srv/no.sock");
+    assert!(!twins.ours.holds("docker volume inspect spare"));
 
     let ids = twins.ours.sh("docker ps -aq");
     let wrong = playbook("    - docker_container: { name: data, image: app, state: present, ports: '1:99999' }");

@@ -61,6 +61,11 @@ fn only_the_named_limit_and_swap_area_change() {
     assert_eq!(project.read("limits"), "#* soft nofile 1\n*\tsoft\tnofile\t4096\t# why\n* hard nofile 3\n");
     assert_eq!(project.read("fstab"), "/a none swap sw 0 0 # first\n/c none swap sw 0 0\n");
     project.assert_converged();
+
+    let limits = project.read("limits");
+    project.edit("lectern.yaml", "limit_type: soft", "limit_type: \"soft\\nroot -\"");
+    project.run("apply --yes").exits(1).says("one word each");
+    assert_eq!(project.read("limits"), limits);
 }
 
 #[test]
@@ -77,6 +82,70 @@ fn only_a_query_that_plainly_reads_runs_while_planning() {
         let written = imported(&[&format!("mysql_query: {{ query: \"{query}\" }}")]).read("lectern.yaml");
         assert!(written.contains(&format!("kind: machine.{kind}")), "{query}\n{written}");
     }
+}
+
+#[test]
+fn a_mount_may_have_a_hash_sign_in_its_source() {
+    let project =
+        imported(&["mount: { fstab: ROOT/fstab, name: /m, src: 'sshfs#a@b:', fstype: fuse, state: present }"]);
+    project.write("fstab", "#/old /m fuse defaults 0 0\n").apply();
+    assert_eq!(project.read("fstab"), "#/old /m fuse defaults 0 0\nsshfs#a@b: /m fuse defaults 0 0\n");
+}
+
+#[test]
+fn what_drops_data_says_so_and_a_plan_prints_no_password() {
+    let losing = [
+        "postgresql_schema: name=a state=absent login_password=hunter2",
+        "postgresql_ext: name=a state=absent",
+        "docker_volume: name=a state=absent",
+        "mysql_query: { query: [SELECT 1, ' drop  table t'], login_password: hunter2 }",
+        "mysql_query: { query: TRUNCATE t }",
+        "mysql_replication: mode=resetprimary",
+        "apt: name=a state=absent purge=yes",
+    ];
+    let others = [
+        "postgresql_schema: name=b",
+        "docker_volume: name=b",
+        "mysql_query: { query: DROP USER u }",
+        "mysql_replication: mode=changeprimary master_password=hunter2",
+        "apt: name=b purge=yes policy_rc_d=101",
+        "debconf: name=a question=a/b vtype=password value=hunter2",
+    ];
+    for (tasks, count) in [(&losing[..], losing.len()), (&others[..], 0)] {
+        // A value that only the apply finds keeps every guard from running here.
+        let tasks = tasks.iter().map(|it| format!("{it}\n      environment: {{ LATER: '{{{{ later.stdout }}}}' }}"));
+        let tasks: Vec<_> = ["{ command: date, register: later }".into()].into_iter().chain(tasks).collect();
+        let project = imported(&tasks.iter().map(String::as_str).collect::<Vec<_>>());
+        project.ok("plan").says("(sensitive)").never_says("hunter2");
+        let plan = project.plan();
+        assert_eq!(plan["changes"].as_array().unwrap().iter().filter(|it| it["loses_data"] == true).count(), count);
+    }
+}
+
+#[test]
+fn a_task_that_loses_data_runs_only_when_that_is_allowed() {
+    let project = Project::new(
+        "stack: demo
+resources:
+  first: { kind: machine.task, with: { command: 'true', onlyif: 'true' } }
+  wipe:
+    kind: machine.task
+    depends_on: [first]
+    with: { command: rm data, unless: '! test -e data', loses_data: true }
+",
+    );
+    project.write("data", "rows");
+    for args in ["apply --yes", "run wipe --yes"] {
+        project.run(args).exits(3).says("--allow-data-loss wipe");
+        assert!(project.exists("data"));
+    }
+    project.ok("apply --yes --allow-data-loss wipe");
+    assert!(!project.exists("data"));
+    // There is nothing left to lose, until the upstream makes it again.
+    project.apply();
+    project.edit("lectern.yaml", "command: 'true'", "command: touch data");
+    project.run("apply --yes").exits(3).says("it now loses data");
+    assert!(project.exists("data"));
 }
 
 #[test]

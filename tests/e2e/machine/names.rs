@@ -88,5 +88,10 @@ fn in_a_container_with_nothing_but_busybox() {
   p: {{ kind: machine.package, machine: box, with: {{ name: nginx, state: absent }} }}
   s: {{ kind: machine.service, machine: box, with: {{ name: nginx, running: false }} }}"
     ));
-    project.run("apply --yes").exits(1).says("no package manager").says("systemd is not running");
+    project
+        .run("apply --yes")
+        .exits(1)
+        .says("no package manager")
+        .says("zypper is not supported")
+        .says("systemd is not running");
 }

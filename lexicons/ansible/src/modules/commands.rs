@@ -188,6 +188,19 @@ pub fn environment(call: &mut Call) -> Carried<Option<Expr>> {
     }))
 }
 
+/// The variables of a script, over those of the task's [`environment`].
+pub fn with_own_variables(theirs: Option<Expr>, own: Vec<(String, Expr)>) -> Option<Expr> {
+    match theirs {
+        _ if own.is_empty() => theirs,
+        None => Some(Expr::Map(own)),
+        Some(Expr::Map(mut theirs)) => {
+            theirs.retain(|(name, _)| own.iter().all(|(other, _)| other != name));
+            Some(Expr::Map([theirs, own].concat()))
+        }
+        Some(theirs) => Some(theirs.filter("combine", [Expr::Map(own)])),
+    }
+}
+
 fn has_status(call: &Call, good: &Json) -> Expr {
     call.output("status").binary(if good.is_array() { "in" } else { "==" }, good.clone())
 }

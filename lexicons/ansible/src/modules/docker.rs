@@ -12,7 +12,7 @@ use crate::{Carried, is_among};
 fn named(call: &mut Call, names: &str) -> Carried<Shell> {
     let name = call.needed(names)?;
     call.ignore("timeout debug");
-    Ok(Shell::about(call, DOCKER, "name", name))
+    Shell::about(call, DOCKER, "name", name).with_environment(call)
 }
 
 fn unknown_state(call: &Call, state: &str) -> String {
@@ -184,10 +184,7 @@ pub fn network_or_volume(call: &mut Call) -> Carried<()> {
             ("present", false) => {
                 shell.guarded(r#"docker volume create "--driver=${driver:-local}" -- "$name""#, "exists volume")
             }
-            ("absent", false) => {
-                call.note("a command removes the volume, and does not ask for `--allow-data-loss`");
-                shell.guarded(r#"docker volume rm -- "$name""#, "! exists volume")
-            }
+            ("absent", false) => shell.guarded(r#"docker volume rm -- "$name""#, "! exists volume").loses_data(true),
             _ => return Err(unknown_state(call, &state)),
         };
         call.add(step.only_if(when))?;

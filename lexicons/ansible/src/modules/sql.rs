@@ -49,6 +49,12 @@ fn first_word(statement: &str) -> String {
     statement.trim_start().chars().take_while(char::is_ascii_alphabetic).collect::<String>().to_uppercase()
 }
 
+/// Whether the statement does away with a whole database or table.
+fn drops_data(statement: &str) -> bool {
+    let (verb, rest) = (first_word(statement), statement.trim_start());
+    verb == "TRUNCATE" || (verb == "DROP" && is_among(&first_word(&rest[verb.len()..]), "DATABASE SCHEMA TABLE TABLES"))
+}
+
 fn only_reads(statement: &str) -> bool {
     let text = statement.to_uppercase();
     let is_gap = |c: char| !c.is_alphanumeric() && !"_$`.\0".contains(c);
@@ -77,7 +83,7 @@ pub fn mysql_query(call: &mut Call) -> Carried<()> {
         check_change_is_unused(call)?;
     }
     let step = shell.always(call, "run_queries");
-    call.add(step)
+    call.add(step.loses_data(statements.iter().any(|it| drops_data(it))))
 }
 
 /// `mysql_user` with `host_all` and `state: absent`.
@@ -136,7 +142,7 @@ pub fn mysql_replication(call: &mut Call) -> Carried<()> {
         // A replica stops again by itself on an error.
         "startreplica" => shell.unchecked("start_replica", "is_replicating"),
         "stopreplica" => shell.guarded("stop_replica", "is_stopped"),
-        "resetprimary" => shell.always(call, "reset_primary"),
+        "resetprimary" => shell.always(call, "reset_primary").loses_data(true),
         "resetreplica" => shell.always(call, "reset_replica"),
         "resetreplicaall" => shell.always(call, "reset_replica ALL"),
         "changeprimary" | "changereplication" => {
@@ -160,7 +166,7 @@ pub fn postgresql_object(call: &mut Call) -> Carried<()> {
     let is_schema = call.module == "postgresql_schema";
     let (sort, name) =
         if is_schema { ("schema", call.needed("name schema")?) } else { ("extension", call.needed("name ext")?) };
-    let mut shell = Shell::about(call, POSTGRESQL, "name", name.clone());
+    let mut shell = Shell::about(call, POSTGRESQL, "name", name.clone()).with_environment(call)?;
     shell.texts(call, "login_db/db/database login_user/login login_password login_host/host login_port/port");
     shell.texts(call, "login_unix_socket/unix_socket");
     shell.texts(call, if is_schema { "owner" } else { "schema version" });
@@ -170,10 +176,7 @@ pub fn postgresql_object(call: &mut Call) -> Carried<()> {
     for (state, when) in call.cases("state", "present")? {
         let step = match state.as_str() {
             "present" => shell.guarded(&format!("set_{sort}"), &format!("is_{sort}_done")),
-            "absent" => {
-                call.note(format!("a command drops the {sort}, and does not ask for `--allow-data-loss`"));
-                shell.guarded(&format!("drop {sort}"), &format!("! has_{sort}"))
-            }
+            "absent" => shell.guarded(&format!("drop {sort}"), &format!("! has_{sort}")).loses_data(true),
             _ => return Err(format!("`state: {state}` of `{}` has no counterpart", call.module)),
         };
         call.add(Step { identity: Some(identity.clone()), ..step }.only_if(when))?;

@@ -64,6 +64,16 @@ impl Step {
         fields.into_iter().fold(self, |step, (name, value)| step.field(name, value))
     }
 
+    /// For a command that needs `--allow-data-loss` where the condition holds.
+    pub fn loses_data(self, condition: impl Into<Expr>) -> Self {
+        self.field("loses_data", Some(condition.into()).filter(|it| *it != false.into()))
+    }
+
+    /// Keeps these variables of a command out of the printed plan.
+    pub fn hiding(self, variables: Vec<&str>) -> Self {
+        self.field("sensitive_env", (!variables.is_empty()).then(|| variables.into()))
+    }
+
     pub fn only_if(self, condition: Expr) -> Self {
         Self { when: self.when.clone().binary("and", condition), ..self }
     }

@@ -1,4 +1,4 @@
-use lectern_sdk::{Change, Input, Json, Problem, Result, Subject, Value, json};
+use lectern_sdk::{Change, Input, Json, Problem, Result, Subject, Value, json, sensitive};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -67,6 +67,9 @@ pub struct Task {
     cwd: Option<Input<Path>>,
     /// Variables for the command and its guards.
     env: Variables,
+    /// The names in `env` whose values the printed plan hides, even if they are no secrets.
+    #[serde(default)]
+    sensitive_env: Vec<String>,
     /// Who runs the command and its guards. Needs root, or `sudo`.
     user: Option<Input<Account>>,
     /// Runs only through `lectern run`.
@@ -84,6 +87,8 @@ pub struct Task {
     /// Hides what the command prints, here and in the resources that use it.
     #[serde(default)]
     sensitive: bool,
+    /// Says that the command destroys data, so that running it needs `--allow-data-loss`.
+    loses_data: Option<Input<bool>>,
 }
 
 impl Task {
@@ -120,6 +125,28 @@ impl Task {
             return Ok(true);
         }
         Ok(self.unless.is_some() && guard(cx, &CHECK_UNLESS, "unless").await?)
+    }
+
+    /// What the plan shows of it.
+    fn shown(&self, cx: &Context) -> Json {
+        let mut declared = cx.subject.desired().marked();
+        for name in &self.sensitive_env {
+            if let Some(value) = declared.get_mut("env").and_then(|env| env.get_mut(name)) {
+                *value = sensitive(value.take());
+            }
+        }
+        fields(["command", "cwd", "env", "user"].map(|field| (field, declared[field].clone())))
+    }
+
+    /// For a task that is due. One that is planned only because an upstream changes loses nothing if its work is done
+    /// now. Should the upstream undo that, the task needs another approval.
+    async fn may_lose_data(&self, cx: &Context<'_>) -> bool {
+        if matches!(self.loses_data, None | Some(Input::Known(false))) {
+            return false;
+        }
+        let is_forced = cx.triggered() || cx.subject.options().operation.is_some();
+        let can_ask = cx.uncertain && !is_forced && !cx.subject.desired().has_unknown("");
+        !(can_ask && self.is_done(cx).await.unwrap_or(false))
     }
 
     async fn is_due(&self, cx: &Context<'_>) -> Result<bool> {
@@ -196,11 +223,8 @@ impl Resource for Task {
                 return Err(problem.hint("it would run on every apply; if that is meant, guard it with `onlyif` alone"));
             }
         } else if self.is_due(cx).await? {
-            let declared = cx.subject.desired().marked();
-            draft.run(
-                "command",
-                fields(["command", "cwd", "env", "user"].map(|field| (field, declared[field].clone()))),
-            );
+            draft.run("command", self.shown(cx));
+            draft.entries[0].loses_data = self.may_lose_data(cx).await;
             draft.effect(self.step());
         }
         match self.capture {

@@ -132,17 +132,19 @@ pub fn command(call: &mut Call, names: Expr, updates: bool) -> Carried<()> {
         let step = script::refresh(call, "apt-get -q update", "/etc/apt", "apt", latest);
         call.add(step)?;
     }
+    let purges = call.flag("purge").map_or(false.into(), |it| call.or_else(it, false.into()));
+    let loses_data = purges.clone().binary("and", state.clone().binary("==", "absent"));
     let variables = vec![
         ("PACKAGES", names.clone()),
         ("OPTIONS", Expr::text([switches(call, &flags), recommends])),
         ("DPKG_OPTIONS", text(call, "dpkg_options", USUAL_DPKG_OPTIONS)),
         ("RELEASE", text(call, "default_release default-release", "")),
         ("POLICY", text(call, "policy_rc_d", "")),
-        ("PURGE", either(call, "purge", false, "--purge", "")),
+        ("PURGE", Expr::choose(purges, "--purge".into(), "".into())),
         ("REFRESH", if updates { "yes" } else { "" }.into()),
     ];
     let step = Script { shared: PACKAGES, ways: &WAYS }.step(call, names, state, variables)?;
-    call.add(step)
+    call.add(step.loses_data(loses_data))
 }
 
 /// `clean` and `autoclean`.
@@ -211,13 +213,15 @@ pub fn debconf(call: &mut Call) -> Carried<()> {
             Expr::choose(is_list, listed, single)
         }
     };
+    let sort = call.needed("vtype")?;
+    let hidden = if call.is_always(&sort, |it| it != "password") { vec![] } else { vec!["ANSWER"] };
     let variables = vec![
         ("PACKAGE", call.needed("name pkg")?),
         ("QUESTION", question.clone()),
-        ("TYPE", call.needed("vtype")?),
+        ("TYPE", sort),
         ("ANSWER", answer),
         ("UNSEEN", either(call, "unseen", false, "-u", "")),
     ];
     let step = Script { shared: "", ways: &[ANSWER] }.step(call, question, "present".into(), variables)?;
-    call.add(step)
+    call.add(step.hiding(hidden))
 }

@@ -126,7 +126,9 @@ rewrite() {
 }
 finish() {
   [ -z "$REFRESH" ] || apt-get -q update -o APT::Update::Error-Mode=any || {
-    while read -r file; do cp -p "$saved/${file##*/}" "$file" 2>/dev/null || rm -f "$file"; done <"$saved/changed"
+    while read -r file; do
+      if [ -e "$saved/${file##*/}" ]; then cp -p "$saved/${file##*/}" "$file"; else rm -f "$file"; fi
+    done <"$saved/changed"
     exit 1
   }
 }"#;

@@ -3,7 +3,7 @@
 use lectern_sdk::Json;
 
 use crate::Carried;
-use crate::modules::commands::environment;
+use crate::modules::commands::{environment, with_own_variables};
 use crate::modules::{Call, Step, files};
 use crate::values::expr::{Expr, Op};
 use crate::values::possible::{as_flag, as_text, is_known};
@@ -79,19 +79,10 @@ fn mentions(script: &str, name: &str) -> bool {
 
 /// Gives a command these variables, and those of the task's `environment`.
 pub fn with_variables(call: &mut Call, step: Step, variables: Variables) -> Carried<Step> {
-    let own = variables.into_iter().map(|(name, value)| (name, call.converter.printed(call.cx, value)));
-    let own = Expr::map(own.collect::<Vec<_>>());
+    let own = variables.into_iter().map(|(name, value)| (name.into(), call.converter.printed(call.cx, value)));
+    let own = own.collect();
     call.has_own_environment = true;
-    let all = match (environment(call)?, own) {
-        (theirs, Expr::Map(own)) if own.is_empty() => theirs,
-        (None, own) => Some(own),
-        (Some(Expr::Map(mut theirs)), Expr::Map(own)) => {
-            theirs.retain(|(name, _)| own.iter().all(|(other, _)| other != name));
-            Some(Expr::Map([theirs, own].concat()))
-        }
-        (Some(theirs), own) => Some(theirs.filter("combine", [own])),
-    };
-    Ok(step.field("env", all))
+    Ok(step.field("env", with_own_variables(environment(call)?, own)))
 }
 
 /// An argument, or its default where it is missing or `omit`.

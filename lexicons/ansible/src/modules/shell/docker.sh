@@ -212,12 +212,19 @@ set_container() {
 
 has_image() { find_image "$name"; [ -n "$image_id" ]; }
 
+# Moves the value of `pair` from the arguments to the environment, unless the shell or the client would act on it there.
+pass_on() {
+  case ${pair%%=*} in
+    PATH | HOME | TMPDIR | IFS | LD_* | DOCKER_* | BUILDX_* | BUILDKIT_* | pair | [0-9]* | *[!A-Za-z0-9_]*) ;;
+    *) export "${pair?}"; pair=${pair%%=*} ;;
+  esac
+}
+
 build_image() {
   cd -- "$path" || exit
   set -- ${dockerfile:+"--file=$dockerfile"} ${target:+"--target=$target"} ${pull:+"--pull=$pull"} \
     ${nocache:+"--no-cache=$nocache"} "--force-rm=${rm:-true}" "--rm=${rm:-true}" "--tag=$reference"
-  # The values stay out of the arguments.
-  eval "for pair in $args; do set -- \"\$@\" \"--build-arg=\${pair%%=*}\"; export \"\$pair\"; done"
+  eval "for pair in $args; do pass_on; set -- \"\$@\" \"--build-arg=\$pair\"; done"
   docker image build "$@" .
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use lectern_sdk::Json;
 
+use super::commands::{environment, with_own_variables};
 use super::{Call, Step};
 use crate::Carried;
 use crate::values::expr::{Expr, Op, entry};
@@ -20,13 +21,14 @@ pub const SYSTEM: &str = include_str!("system.sh");
 pub struct Shell {
     library: &'static str,
     variables: Vec<(String, Expr)>,
+    environment: Option<Expr>,
     identity: Option<Expr>,
     user: Option<Expr>,
 }
 
 impl Shell {
     pub fn new(call: &mut Call, library: &'static str) -> Self {
-        Self { library, variables: Vec::new(), identity: None, user: call.user.take() }
+        Self { library, variables: Vec::new(), environment: None, identity: None, user: call.user.take() }
     }
 
     /// With the variable that says what the task is about.
@@ -34,6 +36,12 @@ impl Shell {
         let mut shell = Self::new(call, library);
         shell.set_text(call, name, identity.clone());
         Self { identity: Some(identity), ..shell }
+    }
+
+    /// For a client that the task's `environment` can send to another server.
+    pub fn with_environment(self, call: &mut Call) -> Carried<Self> {
+        call.has_own_environment = true;
+        Ok(Self { environment: environment(call)?, ..self })
     }
 
     pub fn get(&self, name: &str) -> Option<&Expr> {
@@ -108,9 +116,13 @@ impl Shell {
     }
 
     fn step(&self, kind: &'static str, lines: &[(&'static str, &str)]) -> Step {
-        let variables = (!self.variables.is_empty()).then(|| Expr::Map(self.variables.clone()));
+        let variables = with_own_variables(self.environment.clone(), self.variables.clone());
+        let names = self.variables.iter().map(|(name, _)| name.as_str());
+        // A plan does not show the variables of a probe.
+        let passwords = names.filter(|name| kind == "task" && name.ends_with("password")).collect();
         Step { identity: self.identity.clone(), ..Step::new(kind) }
             .fields([("env", variables), ("user", self.user.clone())])
+            .hiding(passwords)
             .fields(lines.iter().map(|(field, line)| (*field, Some(self.code(line)))))
     }
 

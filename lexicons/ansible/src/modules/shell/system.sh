@@ -31,7 +31,7 @@ print_fstab() {
     entry = src " " path " " field("fstype") " " field("opts", "defaults") " " field("dump", "0") " " field("passno", "0")
     if (wanted && (split(entry, parts, " ") != 6 || entry ~ /\n/)) { print "a mount needs src and fstype" >"/dev/stderr"; exit 1 }
   }
-  { line = $0; sub(/#.*/, "") }
+  { line = $0; sub(/(^|[ \t])#.*/, "") }
   NF < 4 || NF > 6 || $2 != path || (path == "none" && $3 == "swap" && src != "" && $1 != src) { print line; next }
   wanted { found = 1; print ($1 " " $2 " " $3 " " $4 " " (NF > 4 ? $5 : 0) " " (NF > 5 ? $6 : 0) == entry ? line : entry) }
   END { if (wanted && !found) print entry }' <"$fstab"
@@ -54,6 +54,8 @@ print_limits() {
     nice,-[0-9] | nice,-[12][0-9] | priority,-[0-9] | priority,-[12][0-9] | *,unlimited | *,infinity | *,-1) ;;
     *,*[!0-9]* | *,) die "$value is not a value for the limit $limit_item" ;;
   esac
+  case $domain$limit_type$limit_item in *[[:space:]#]*) die 'the domain, type and item of a limit must be one word each' ;; esac
+  [ "$(printf %s "$comment" | awk 'END { print NR }')" -le 1 ] || die 'the comment of a limit must be one line'
   [ -e "$dest" ] || dest=/dev/null
   awk 'function size(text) { return text ~ /^(unlimited|infinity|-1)$/ ? 2 ^ 64 : text + 0 }
   function entry(comment) {
