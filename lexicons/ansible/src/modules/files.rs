@@ -8,7 +8,7 @@ mod overlaps;
 
 pub use attributes::Attributes;
 pub use exclusion::is_same;
-pub use homes::with_home;
+pub use homes::{exists, is_literal, with_home};
 
 use super::{Call, Step};
 use crate::Carried;
@@ -20,6 +20,9 @@ use crate::values::possible::{TEXT, is_known};
 
 pub const PATH_KINDS: &str = "file directory symlink download copy git tree";
 const MAKE_DIRECTORY: [&str; 2] = ["mkdir -p -- @", "test -d @"];
+const ONLY_A_LINK: &str = r#"link=@
+test -L "$link" || ! test -e "$link" || { printf '%s is no link, and the task has no `force`\n' "$link" >&2; exit 1; }
+"#;
 
 /// Whether the task is delegated to the machine that runs Ansible, where it starts in the playbook's folder.
 pub fn is_on_controller(call: &Call) -> bool {
@@ -38,8 +41,6 @@ pub fn expanded(call: &mut Call, path: Expr) -> Carried<Expr> {
     if is_relative && is_on_controller(call) {
         let folder = if call.cx.playbook_dir.is_empty() { String::new() } else { format!("{}/", call.cx.playbook_dir) };
         return Ok(Expr::text([call.project_path(&folder).into(), path]));
-    } else if !call.is_always(&path, |it| !it.split('/').skip(1).any(|part| part.contains("$HOME"))) {
-        return Err("`$HOME` has a counterpart only at the start of a path".into());
     }
     with_home(call, path)
 }
@@ -83,6 +84,9 @@ pub fn file(call: &mut Call) -> Carried<()> {
             || user.is_some()
             || call.holder(PATH_KINDS, &path, &when).is_some()
             || repeats(call, &path, &when);
+        if state != "absent" {
+            call.outlast_holders(PATH_KINDS, &path, &when);
+        }
         let is_plain_mode = attributes.mode.is_none() || !(is_recursive || attributes.has_symbolic_mode(call));
         let looks_like_file = |path: &str| {
             paths::file_name(path).rsplit_once('.').is_some_and(|(stem, end)| {
@@ -129,10 +133,11 @@ pub fn file(call: &mut Call) -> Carried<()> {
             "link" => {
                 let target = target.clone().ok_or("`src` is missing")?;
                 let quoted = || [target.clone().quoted(), path.clone().quoted()];
+                let refusal = if force { "".into() } else { Expr::fill(ONLY_A_LINK, [path.clone().quoted()]) };
                 steps.push(match is_command {
                     true => Step::guarded(
                         path.clone(),
-                        Expr::fill("ln -sfnT -- @ @", quoted()),
+                        Expr::text([refusal, Expr::fill("ln -sfnT -- @ @", quoted())]),
                         Expr::fill("test @ = \"$(readlink -- @)\"", quoted()),
                     ),
                     false => Step::about("symlink", "path", path.clone())

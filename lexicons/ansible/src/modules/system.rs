@@ -46,6 +46,9 @@ pub fn service(call: &mut Call) -> Carried<()> {
     let systemctl = |verb: &str| Expr::fill("systemctl @ -- @", [verb.into(), name.clone().quoted()]);
     // A unit has one resource, so a handler or a later task becomes a command.
     let is_command = call.is_triggered || call.holder("service", &name, &true.into()).is_some();
+    if !call.is_triggered {
+        call.outlast_holders("service", &name, &true.into());
+    }
     let mut commands = Vec::new();
     if is_command {
         let is_masked = Expr::fill("test \"$(@)\" = masked", [systemctl("is-enabled")]);

@@ -3,7 +3,7 @@
 use lectern_sdk::Json;
 
 use super::tasks::check_keys;
-use super::{Context, Converter};
+use super::{Condition, Context, Converter};
 use crate::read::inventory::ALL;
 use crate::read::yaml::Node;
 use crate::read::{paths, patterns};
@@ -193,8 +193,23 @@ impl Converter {
             self.run_handlers(&cx)?;
         }
         self.note_idle_handlers();
-        self.play_goes_on.clear();
+        self.keep_what_is_skipped();
         Ok(())
+    }
+
+    /// Ending a play early removes nothing, and nor does skipping a task that only starts a file.
+    fn keep_what_is_skipped(&mut self) {
+        let mut goes_on = Vec::new();
+        for condition in std::mem::take(&mut self.play_goes_on) {
+            if let Condition::Translated(Ok(condition)) = condition {
+                goes_on.extend(condition.conjuncts());
+            }
+        }
+        for resource in self.project.scopes.iter_mut().flat_map(|scope| &mut scope.resources) {
+            if resource.conditions.iter().any(|it| goes_on.contains(it) || resource.only_starts_a_file()) {
+                resource.forget_on_removal();
+            }
+        }
     }
 
     /// In Lectern a login belongs to the machine.

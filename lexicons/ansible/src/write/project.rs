@@ -60,6 +60,35 @@ pub struct Project {
     pub scopes: Vec<Scope>,
 }
 
+impl Resource {
+    pub fn set_lifecycle(&mut self, name: &str, value: Expr) {
+        match self.keys.iter_mut().find(|(key, _)| *key == "lifecycle") {
+            Some((_, Expr::Map(entries))) => {
+                entries.retain(|(other, _)| other != name);
+                entries.push((name.into(), value));
+            }
+            _ => self.keys.push(("lifecycle", Expr::map([(name, value)]))),
+        }
+    }
+
+    /// Leaves what it made on the machine once its condition stops holding, as Ansible does.
+    pub fn forget_on_removal(&mut self) {
+        if !crate::is_among(self.kind, "task probe wait assert") {
+            self.set_lifecycle("on_remove", "forget".into());
+        }
+    }
+
+    /// Whether it only makes a missing file, so that what the file holds later is not the playbook's.
+    pub fn only_starts_a_file(&self) -> bool {
+        let has_any = |names| self.with.iter().any(|(name, _)| crate::is_among(name, names));
+        self.kind == "file" && (self.is_seeded() || !has_any("content source template state"))
+    }
+
+    pub fn is_seeded(&self) -> bool {
+        matches!(entry(&self.keys, "lifecycle"), Some(Expr::Map(keys)) if entry(keys, "ignore").is_some())
+    }
+}
+
 impl Scope {
     fn new(id: String, file: String) -> Self {
         Self { id, file, ids: RESERVED_IDS.split(' ').map(String::from).collect(), ..Self::default() }

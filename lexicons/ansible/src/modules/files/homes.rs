@@ -14,6 +14,12 @@ const HOMES: &str = r#"entries=$(getent passwd) || exit
 printf '%s\n' "$entries" | sed 's/[\\"]/\\&/g' |
   awk -F: '!seen[$1]++ { printf "%s\"%s\": \"%s\"", (NR > 1 ? ", " : "{"), $1, $6 } END { print "}" }'"#;
 
+/// With no field separator, the unquoted path is matched as a glob and not split.
+const EXISTS: &str = r#"(IFS=; path=@; head=${path%%/*}
+case $head in '~' | '$HOME' | '${HOME}') path=$HOME${path#"$head"} ;;
+  '~'*) path=$(getent passwd -- "${head#?}" | cut -d: -f6 | grep .)${path#"$head"} || exit ;; esac
+ls -d -- $path >/dev/null 2>&1)"#;
+
 /// The first part of a path, if that stands for a home folder.
 fn head(path: &str) -> Option<&str> {
     path.split('/').next().filter(|head| head.starts_with('~') || matches!(*head, "$HOME" | "${HOME}"))
@@ -68,7 +74,29 @@ fn written_parts(call: &Call, path: &Expr) -> Option<(Expr, Expr)> {
     Some((Expr::text(account), Expr::text(rest)))
 }
 
+/// Ansible also expands the other variables of the machine's environment.
+fn check_variables(call: &Call, path: &Expr) -> Carried<()> {
+    let is_variable = |after: &str| after.starts_with(|c: char| c.is_ascii_uppercase() || c == '{');
+    let is_plain = |it: &str| !it[head(it).map_or(0, str::len)..].split('$').skip(1).any(is_variable);
+    match call.is_always(path, is_plain) {
+        true => Ok(()),
+        false => Err("a variable of the environment has a counterpart in a path only as `$HOME` at the start".into()),
+    }
+}
+
+/// Whether a command's `creates` or `removes` names one path as it stands.
+pub fn is_literal(path: &str) -> bool {
+    head(path).is_none() && !path.contains(['*', '?', '[', '$'])
+}
+
+/// The shell's test that something matches a command's `creates` or `removes`.
+pub fn exists(call: &Call, path: Expr) -> Carried<Expr> {
+    check_variables(call, &path)?;
+    Ok(Expr::fill(if call.is_always(&path, is_literal) { "test -e @" } else { EXISTS }, [path.quoted()]))
+}
+
 pub fn with_home(call: &mut Call, path: Expr) -> Carried<Expr> {
+    check_variables(call, &path)?;
     let texts: Vec<_> = call.possible(&path).iter().map(as_text).collect();
     let heads: BTreeSet<_> = texts.iter().filter_map(|it| head(it)).collect();
     let is_variable = matches!(path, Expr::Bound(_)) && heads.iter().all(|it| !it.contains(TEXT));

@@ -40,10 +40,6 @@ fn outcome(with: &[(String, Expr)], identity: &Expr) -> Expr {
     Expr::map(fields.chain([(IDENTITY, identity.clone())]))
 }
 
-fn is_seeded(resource: &Resource) -> bool {
-    matches!(entry(&resource.keys, "lifecycle"), Some(Expr::Map(keys)) if entry(keys, "ignore").is_some())
-}
-
 impl Call<'_> {
     /// Whether an item is about the same thing in this task and in an earlier one.
     fn shares_items(&self, earlier: &Resource, identity: &Expr) -> bool {
@@ -68,11 +64,22 @@ impl Call<'_> {
         all
     }
 
+    /// For a task that became a command, and so holds nothing: an earlier resource whose own condition turns false
+    /// must not take the thing away from under it.
+    pub fn outlast_holders(&mut self, kinds: &str, identity: &Expr, when: &Expr) {
+        let own = [self.conditions.clone(), when.clone().conjuncts()].concat();
+        let holders = self.holders(kinds, identity, when).into_iter();
+        let narrower = holders.filter(|(_, earlier)| earlier.conditions.iter().any(|it| !own.contains(it)));
+        for address in Vec::from_iter(narrower.map(|(address, _)| address)) {
+            self.converter.project.find_mut(&address).into_iter().for_each(Resource::forget_on_removal);
+        }
+    }
+
     /// The condition that an earlier resource has done all that `step` would, if the two are written alike.
     fn repeated_as_written(&self, earlier: &Resource, step: &Step, identity: &Expr) -> Option<Expr> {
         let bindings = &self.converter.bindings;
         let is_alike = earlier.kind == step.kind
-            && !is_seeded(earlier)
+            && !earlier.is_seeded()
             && is_same(bindings, &outcome(&earlier.with, identity), &outcome(&step.with, identity));
         let finds_its_file = step.seeded.is_some()
             && is_among(earlier.kind, "file download copy")
@@ -98,7 +105,7 @@ impl Call<'_> {
         let wanted = outcome(&step.with, identity);
         let varies = |it: &Expr| self.converter.bindings.sources(it).machine;
         let is_certain = earlier.kind == step.kind
-            && !is_seeded(earlier)
+            && !earlier.is_seeded()
             && self.cx.hosts.is_subset(&earlier.presence.hosts)
             && ![&applies, &done, &wanted].into_iter().chain(&theirs.items).chain(&self.cx.items).any(varies)
             && self.converter.possible(&theirs, &applies) == [true];
@@ -212,7 +219,7 @@ impl Call<'_> {
         let mut downloads = Vec::new();
         for (address, earlier) in self.holders("file download copy", path, &true.into()) {
             let has_any = |names: &str| earlier.with.iter().any(|(name, _)| is_among(name, names));
-            if is_seeded(earlier) || !has_any("content source template url from") {
+            if earlier.is_seeded() || !has_any("content source template url from") {
                 continue;
             } else if earlier.kind != "download" || has_any("sha256") {
                 let origin = &earlier.origin;
@@ -222,11 +229,7 @@ impl Call<'_> {
         }
         for address in downloads {
             let Some(earlier) = self.converter.project.find_mut(&address) else { continue };
-            let mut lifecycle = vec![("ignore".into(), Expr::list(["sha256".into()]))];
-            if let Some((_, Expr::Map(others))) = earlier.keys.extract_if(.., |(key, _)| *key == "lifecycle").last() {
-                lifecycle.extend(others);
-            }
-            earlier.keys.push(("lifecycle", Expr::Map(lifecycle)));
+            earlier.set_lifecycle("ignore", Expr::list(["sha256".into()]));
             let origin = earlier.origin.clone();
             self.converter
                 .report
