@@ -1,9 +1,11 @@
 //! Modules that only look.
 
 mod find;
+mod services;
 mod uri;
 
 pub use find::find;
+pub use services::service_facts;
 pub use uri::uri;
 
 use super::commands::sleep;

@@ -231,7 +231,7 @@ pub fn with_outcome(call: &mut Call, mut step: Step, good: Json) -> Carried<()> 
 }
 
 /// The same without `until`. `gave_up` is the condition that the command's own attempts have run out.
-fn with_failure(call: &mut Call, step: Step, good: Json, gave_up: Expr) -> Carried<()> {
+pub fn with_failure(call: &mut Call, step: Step, good: Json, gave_up: Expr) -> Carried<()> {
     call.has_own_outcome = true;
     let is_bad = has_status(call, &good).negated();
     call.result.push(("failed".into(), is_bad.clone()));

@@ -52,6 +52,7 @@ pub fn find(name: &str) -> Option<Module> {
         "find" => checks::find,
         "getent" => checks::getent,
         "package_facts" => checks::package_facts,
+        "service_facts" => checks::service_facts,
         "uri" => checks::uri,
         "wait_for" => checks::wait_for,
         "assert" => checks::assert,

@@ -5,8 +5,8 @@ use lectern_sdk::Json;
 
 use super::Call;
 use super::outcomes::own_condition;
-use crate::Carried;
-use crate::values::expr::{Expr, Op};
+use crate::values::expr::{Expr, Op, entry};
+use crate::{Carried, is_among};
 
 /// Prints what the last attempt printed, and exits as it did.
 const LOOP: &str = r#"set +e
@@ -21,6 +21,8 @@ while :; do
 done
 cat "$until_stderr" >&2; printf '%s\n' "$until_stdout"; exit "$until_status""#;
 const STATUS: &str = "\"$until_status\"";
+/// `uri` prints it as the first line of standard error.
+const HTTP_STATUS: &str = "\"$(head -n 1 \"$until_stderr\")\"";
 const GIVE_UP: &str = "echo 'the condition of `until` never held' >&2; [ \"$until_status\" != 0 ] || until_status=1; ";
 
 /// How often to try again, and the seconds in between.
@@ -52,7 +54,7 @@ pub fn own_until(call: &mut Call, can_wait: bool) -> Carried<Option<Expr>> {
 
 pub fn repeated(call: &mut Call, line: Expr, until: &Expr) -> Carried<Expr> {
     let test = shell_test(call, until)
-        .ok_or("`until` has a counterpart only for comparisons of `rc`, and for text in `stdout` or `stderr`")?;
+        .ok_or("`until` has a counterpart only for comparisons of `rc` or `status`, and for text in the output")?;
     let [retries, delay] = attempts(call)?;
     // Otherwise every status is accepted, and the result tells of the failure.
     let is_strict = call.task.get("failed_when").is_none() && !call.ignores_errors()?;
@@ -67,6 +69,7 @@ fn reads_result(call: &Call, value: &Expr) -> bool {
 /// A part of the last attempt's result, as a word of the shell.
 fn word(call: &Call, value: &Expr) -> Option<&'static str> {
     match value {
+        _ if call.module == "uri" && entry(&call.result, "status") == Some(value) => Some(HTTP_STATUS),
         // They are always defined.
         Expr::Op(Op::Filter(name), parts) if name == "default" && parts.len() == 2 => word(call, &parts[0]),
         Expr::Output(address, name) if address == call.address => match *name {
@@ -84,7 +87,7 @@ fn shell_test(call: &Call, condition: &Expr) -> Option<Expr> {
         return Some(Expr::choose(condition.clone(), "true".into(), "false".into()));
     }
     let Expr::Op(op, parts) = condition else { return None };
-    let text = |value: &Expr| word(call, value).filter(|it| *it != STATUS).map(Expr::from);
+    let text = |value: &Expr| word(call, value).filter(|it| ![STATUS, HTTP_STATUS].contains(it)).map(Expr::from);
     let given = |value: &Expr, fits: fn(&Json) -> bool| {
         (!reads_result(call, value) && call.possible(value).iter().all(fits)).then(|| value.clone().quoted())
     };
@@ -99,6 +102,13 @@ fn shell_test(call: &Call, condition: &Expr) -> Option<Expr> {
             Expr::fill(pattern, [shell_test(call, left)?, shell_test(call, right)?])
         }
         (Op::Test(name), [value]) if name == "truthy" => Expr::fill("[ -n @ ]", [text(value)?]),
+        (Op::Test(name), [value]) if is_among(name, "none defined") => {
+            word(call, value).map(|_| (name == "defined").to_string())?.into()
+        }
+        (Op::Binary("in"), [value, Expr::Op(Op::List, choices)]) => {
+            let tests = choices.iter().map(|it| Expr::Op(Op::Binary("=="), vec![value.clone(), it.clone()]));
+            shell_test(call, &tests.fold(false.into(), |any: Expr, next| any.binary("or", next)))?
+        }
         (Op::Binary("in"), [part, whole]) => holds(whole, part)?,
         (Op::Binary(operator @ ("==" | "!=")), [Expr::Op(Op::Filter(name), find), right]) if name == "method" => {
             let ([whole, method, part], true) = (&find[..], *right == (-1).into()) else { return None };
@@ -106,7 +116,7 @@ fn shell_test(call: &Call, condition: &Expr) -> Option<Expr> {
             if *operator == "==" { negated(test) } else { test }
         }
         (Op::Binary(operator @ ("==" | "!=")), [left, right]) => {
-            let fits = if word(call, left)? == STATUS { Json::is_u64 } else { Json::is_string };
+            let fits = if text(left).is_none() { Json::is_i64 } else { Json::is_string };
             let pattern = if *operator == "==" { "[ @ = @ ]" } else { "[ @ != @ ]" };
             Expr::fill(pattern, [word(call, left)?.into(), given(right, fits)?])
         }

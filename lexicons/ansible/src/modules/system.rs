@@ -214,7 +214,17 @@ pub fn reboot(call: &mut Call) -> Carried<()> {
     }
     // A trigger reboots whatever `needed` says.
     let when = if call.is_triggered { needed.clone() } else { true.into() };
-    let step = call.pass(Step::new("reboot"), "command/reboot_command").field("needed", Some(needed));
+    let command = match (call.take("reboot_command"), call.list("search_paths")) {
+        (Some(_), Some(_)) => {
+            return Err("`search_paths` has no counterpart beside `reboot_command`; give that a full path".into());
+        }
+        (None, Some(folders)) => {
+            let path = folders.filter("join", [":".into()]).quoted();
+            Some(Expr::fill(r#"program=$(PATH=@; command -v shutdown) && "$program" -r now"#, [path]))
+        }
+        (command, None) => command,
+    };
+    let step = Step::new("reboot").fields([("command", command), ("needed", Some(needed))]);
     call.add(step.only_if(when))
 }
 

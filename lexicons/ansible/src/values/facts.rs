@@ -77,6 +77,8 @@ const UNSUPPORTED: &str = "inventory_dir inventory_file vars role_names environm
 
 /// What `package_facts` has found, under a name that no variable can hide.
 pub const PACKAGES: &str = "ansible_facts.packages";
+/// The same for `service_facts`.
+pub const SERVICES: &str = "ansible_facts.services";
 
 /// Paths on the machine that ran Ansible start with this, so that they are looked for from the project's root.
 pub const PROJECT: &str = "/\u{1}";
@@ -127,6 +129,7 @@ impl Converter {
                 return Ok(Expr::Output(Address { scope: ROOT, id: name.into() }, "json"));
             }
             _ if name == PACKAGES => return Err("no `package_facts` that is converted comes before this".into()),
+            _ if name == SERVICES => return Err("no `service_facts` that is converted comes before this".into()),
             _ => return Err(format!("the fact `{name}` has no counterpart")),
         };
         let inner = cx.with(Layer::one(Rank::Loop, "it", Ok(output)));
@@ -204,6 +207,7 @@ impl Converter {
     pub(super) fn further_field(&mut self, cx: &Context, fact: &str, field: &str) -> Option<Carried<Expr>> {
         match (fact, field) {
             ("ansible_env", "PATH") => Some(self.fact(cx, "ansible_env.PATH")),
+            ("ansible_lsb", _) => self.lsb_field(cx, field).map(Ok),
             ("ansible_default_ipv4", _) => self.default_address_field(cx, field),
             _ => None,
         }

@@ -56,6 +56,7 @@ impl Converter {
             Some(host) => this.host_variable(cx, host.clone(), &format!("ansible_{name}")),
             None if name.starts_with("getent_") => this.variable(cx, name, true),
             None if name == "packages" => this.variable(cx, super::facts::PACKAGES, true),
+            None if name == "services" => this.variable(cx, super::facts::SERVICES, true),
             None => this.fact(cx, &format!("ansible_{name}")),
         })
     }
@@ -78,8 +79,11 @@ impl Converter {
                 let hosts = self.inventory.hosts.iter().filter(|host| !host.is_implicit);
                 Ok(key.binary("in", hosts.map(|host| host.name.as_str()).collect::<Vec<_>>()))
             }
-            Expr::Record(_, fields) if key.literal().is_none_or(|key| entry(fields, &key).is_none()) => {
-                Ok(key.binary("in", whole))
+            Expr::Record(name, fields) if key.literal().is_none_or(|key| entry(fields, &key).is_none()) => {
+                match key.literal().and_then(|key| self.further_field(cx, name, &key)) {
+                    Some(value) => self.defined(cx, &value?),
+                    None => Ok(key.binary("in", whole)),
+                }
             }
             Expr::Facts(_) | Expr::HostVars(_) | Expr::Record(..) => {
                 let value = self.part(cx, whole, key)?;

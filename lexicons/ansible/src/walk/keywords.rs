@@ -12,7 +12,7 @@ use crate::values::possible::{as_flag, as_text, is_known};
 use crate::{Carried, is_among};
 
 /// Those that do the same in check mode, and `lineinfile`, which then becomes a probe.
-const CHECKED_MODULES: &str = "stat slurp find getent package_facts assert fail debug lineinfile";
+const CHECKED_MODULES: &str = "stat slurp find getent package_facts service_facts assert fail debug lineinfile";
 
 impl Converter {
     pub(super) fn check_keywords(&mut self, cx: &Context, task: &Node) -> Carried<()> {

@@ -3,8 +3,9 @@
 use lectern_sdk::Json;
 
 use super::fields;
-use crate::modules::commands::with_outcome;
+use crate::modules::commands::{with_failure, with_outcome};
 use crate::modules::files::with_home;
+use crate::modules::retries::{own_until, repeated};
 use crate::modules::{Call, Step};
 use crate::values::expr::Expr;
 use crate::values::possible::{as_text, is_text};
@@ -109,7 +110,10 @@ pub fn uri(call: &mut Call) -> Carried<()> {
     let (headers, guard) = (Expr::text(headers.chain([if_login(basic)])), guard(call)?);
     call.ignore("return_content");
     call.user = None;
-    let is_look = is_look && guard == "true".into();
+    // A `machine.wait` fails once it gives up, so these attempts need a loop of their own, which a plan does not run.
+    let is_lenient = call.task.get("failed_when").is_some() || call.ignores_errors()?;
+    let has_loop = is_lenient && call.task.get("until").or(call.task.get("retries")).is_some();
+    let is_look = is_look && guard == "true".into() && !has_loop;
     call.note(match is_look {
         true => "this request is also made while planning",
         false => "this request is made on every apply that its conditions allow, as under Ansible",
@@ -143,9 +147,15 @@ pub fn uri(call: &mut Call) -> Carried<()> {
     ]);
     let status = call.output("stderr").filter("split", ["\n".into()]).part(0).filter("int", []);
     call.result.push(("status".into(), Expr::choose(call.output("stderr").test("none"), Expr::Missing, status)));
+    let until = if has_loop { own_until(call, false)? } else { None };
+    let command = until.as_ref().map_or(Ok(REQUEST.into()), |until| repeated(call, REQUEST.into(), until))?;
     let step = match is_look {
-        true => Step::new("probe").field("command", Some(REQUEST.into())),
-        false => Step::command(REQUEST.into()).fields([("onlyif", Some(guard)), ("capture", Some(true.into()))]),
+        true => Step::new("probe").field("command", Some(command)),
+        false => Step::command(command).fields([("onlyif", Some(guard)), ("capture", Some(true.into()))]),
     };
-    with_outcome(call, Step { is_repeated: true, ..step.field("env", Some(variables)) }, 0.into())
+    let step = Step { is_repeated: true, ..step.field("env", Some(variables)) };
+    match until {
+        Some(until) => with_failure(call, step, 0.into(), until.negated()),
+        None => with_outcome(call, step, 0.into()),
+    }
 }
