@@ -2,7 +2,7 @@
 
 use lectern_sdk::Json;
 
-use super::files::with_home;
+use super::files::{exists, is_literal, with_home};
 use super::outcomes::{add_failure_check, own_condition};
 use super::retries::{attempts, own_until, repeated};
 use super::{Call, Step};
@@ -51,17 +51,14 @@ pub fn command(call: &mut Call) -> Carried<()> {
     let [is_reader, is_look, may_be_look] = [is_reader, is_look, may_be_look].map(|it| it && until.is_none());
     let mut step =
         Step { is_repeated: true, ..Step::new(if is_look { "probe" } else { "task" }) }.field("command", Some(line));
-    let exists = |path: Expr| match call.is_always(&path, |it| it.contains(['*', '?', '[']) || it.starts_with('~')) {
-        true => Expr::fill("ls -d @ >/dev/null 2>&1", [path]),
-        false => Expr::fill("test -e @", [path.quoted()]),
-    };
     step = match (creates, removes) {
-        (Some(path), None) if call.is_always(&path, |it| it.starts_with('/') && !it.contains(['*', '?', '['])) => {
+        (Some(path), None) if call.is_always(&path, |it| it.starts_with('/') && is_literal(it)) => {
             step.field("creates", Some(path))
         }
         (None, None) => step.field("onlyif", (!is_look).then(|| "true".into())),
         (creates, removes) => {
-            let guards = [creates.map(|it| Expr::fill("! @", [exists(it)])), removes.map(exists)];
+            let [creates, removes] = [creates, removes].map(|path| path.map(|it| exists(call, it)).transpose());
+            let guards = [creates?.map(|it| Expr::fill("! @", [it])), removes?];
             step.field("onlyif", guards.into_iter().flatten().reduce(|one, other| Expr::fill("@ && @", [one, other])))
         }
     };
