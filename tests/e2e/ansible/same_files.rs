@@ -16,7 +16,7 @@ fn sh(project: &Project, script: &str) -> String {
 }
 
 /// Runs the playbook both ways on what `prepare` makes in `out`, and gives the import and what both left there.
-fn compared(files: &[(&str, &str)], prepare: &str) -> Option<(Project, String)> {
+pub(super) fn compared(files: &[(&str, &str)], prepare: &str) -> Option<(Project, String)> {
     let (ansible, _curl) = program("ansible-playbook").zip(program("curl"))?;
     let project = project(&[files, &[("hosts", HOSTS)]].concat());
     let prepare = format!("rm -rf out; mkdir out; cd out; {prepare}");

@@ -1,5 +1,7 @@
 //! Modules that change part of a file.
 
+mod python;
+
 use super::files::{Attributes, path};
 use super::{Call, Step};
 use crate::Carried;
@@ -67,9 +69,15 @@ pub fn lineinfile(call: &mut Call) -> Carried<()> {
     let pattern = call.take("regexp regex").or(literal);
     let part = pattern.clone().or(line.clone()).ok_or("`line` is missing")?;
     if call.switch("backrefs", false)? {
-        let whole_line = Expr::fill("^.*?(?:@).*$", [pattern.ok_or("`regexp` is missing")?]);
-        call.note("with `backrefs` every matching line is replaced, where Ansible replaces the last");
+        let pattern = pattern.ok_or("`regexp` is missing")?;
         call.ignore("insertafter insertbefore");
+        if state.is_some() {
+            return Err("`backrefs` has a counterpart only with `state: present`".into());
+        } else if python::is_needed(call, &pattern) {
+            return python::add(call, python::LAST_LINE, pattern, Some(line.ok_or("`line` is missing")?));
+        }
+        let whole_line = Expr::fill("^.*?(?:@).*$", [pattern]);
+        call.note("with `backrefs` every matching line is replaced, where Ansible replaces the last");
         return edit(call, "replace", part, vec![("match", Some(whole_line)), ("replacement", line)]);
     }
     let first = call.switch("firstmatch", false)?.then(|| true.into());
@@ -111,9 +119,13 @@ pub fn blockinfile(call: &mut Call) -> Carried<()> {
 
 pub fn replace(call: &mut Call) -> Carried<()> {
     let pattern = call.needed("regexp")?;
+    let replacement = call.take("replace");
+    if python::is_needed(call, &pattern) {
+        return python::add(call, python::EVERY_MATCH, pattern, replacement);
+    }
     let fields = vec![
         ("match", Some(pattern.clone())),
-        ("replacement", call.take("replace")),
+        ("replacement", replacement),
         ("after", call.take("after")),
         ("before", call.take("before")),
     ];
