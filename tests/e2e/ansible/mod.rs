@@ -9,11 +9,14 @@ mod same_lookups;
 mod same_machine;
 mod same_modules;
 mod same_packages;
+mod same_patterns;
+mod same_results;
 mod same_roles;
 mod same_runs;
 mod same_services;
 mod same_values;
 mod scripted_modules;
+mod second_day;
 
 use std::path::Path;
 

@@ -14,6 +14,9 @@ pub struct Marker {
     /// They are in one scope, and on the same machines.
     sources: Vec<Address>,
     probe: Address,
+    /// The ids of the tasks that make and remove the file. Taken with the probe's, so that all three get one number.
+    mark: String,
+    unmark: String,
 }
 
 impl Converter {
@@ -52,7 +55,9 @@ impl Converter {
         let probe = probe.unwrap_or_else(|| {
             let Address { scope, id } = &sources[0];
             let probe = Address { scope: *scope, id: self.project.take_id(*scope, &format!("changed-{id}")) };
-            self.markers.push(Marker { sources, probe: probe.clone() });
+            let mark = self.project.take_id(probe.scope, &format!("mark-{}", probe.id));
+            let unmark = self.project.take_id(ROOT, &format!("unmark-{}", probe.id));
+            self.markers.push(Marker { sources, probe: probe.clone(), mark, unmark });
             probe
         });
         Expr::Output(probe, "stdout").binary("==", "changed")
@@ -61,7 +66,7 @@ impl Converter {
     /// Adds the resources of the markers that something reads.
     pub(super) fn add_markers(&mut self) {
         // A marker's own conditions may read an earlier one.
-        for Marker { sources, probe } in std::mem::take(&mut self.markers).into_iter().rev() {
+        for Marker { sources, probe, mark, unmark } in std::mem::take(&mut self.markers).into_iter().rev() {
             let all = self.project.scopes.iter().flat_map(|scope| &scope.resources);
             let readers: Vec<_> = all.filter(|it| self.reads(it, &probe)).collect();
             let Some(source) = self.project.find(&sources[0]).filter(|_| !readers.is_empty()) else { continue };
@@ -97,13 +102,11 @@ impl Converter {
                 sudo: Some(false.into()),
                 ..Resource::default()
             };
-            let id = self.project.take_id(probe.scope, &format!("mark-{}", probe.id));
-            let mark = resource(id, "task", vec![("command", command("touch @")), ("unless", "true".into())]);
+            let mark = resource(mark, "task", vec![("command", command("touch @")), ("unless", "true".into())]);
             let look = resource(probe.id, "probe", vec![("command", command("! test -e @ || echo changed"))]);
             let look = Resource { depends_on: vec![mark.id.clone()], ..look };
             let mark = Resource { triggers, conditions: Vec::from_iter(present), ..mark };
-            let id = self.project.take_id(ROOT, &format!("unmark-{}", look.id));
-            let unmark = resource(id, "task", vec![("command", command("rm @")), ("onlyif", command("test -e @"))]);
+            let unmark = resource(unmark, "task", vec![("command", command("rm @")), ("onlyif", command("test -e @"))]);
             let resources = &mut self.project.scopes[probe.scope].resources;
             let last = resources.iter().rposition(|it| sources.iter().any(|source| source.id == it.id));
             let next = last.map_or(resources.len(), |last| last + 1);

@@ -195,11 +195,18 @@ impl Converter {
     pub(super) fn resource(
         &mut self,
         cx: &Context,
-        step: Step,
+        mut step: Step,
         mut conditions: Vec<Expr>,
         repeat: Option<&Loop>,
     ) -> Carried<Resource> {
         conditions.extend(step.when.clone().conjuncts());
+        // `when` cannot read a sensitive result, but a guard can. It also takes the conditions that follow.
+        let hidden = conditions.iter().position(|it| self.hidden_source(it).is_some());
+        if let Some(first) = hidden.filter(|_| step.kind == "task" && entry(&step.with, "capture").is_none()) {
+            let guard = step.with.extract_if(.., |(name, _)| name == "onlyif").last().map(|(_, guard)| guard);
+            let holds = Expr::all(conditions.drain(first..));
+            step = step.field("onlyif", Some(Expr::choose(holds, guard.unwrap_or("true".into()), "false".into())));
+        }
         for (name, value) in &step.with {
             value.check_writable()?;
             self.check_clock(step.kind, name, value)?;

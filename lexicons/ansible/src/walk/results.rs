@@ -23,23 +23,35 @@ fn as_data(value: Expr) -> Option<Expr> {
     }
 }
 
-/// The fields of a result that replaces an earlier one only if its task is `reached`.
-fn merged(reached: &Expr, later: Vec<(String, Expr)>, earlier: &[(String, Expr)]) -> Vec<(String, Expr)> {
-    let merge = |(key, later): (String, Expr)| {
-        let value = match (later, entry(earlier, &key).cloned()) {
-            (later @ Expr::Changed(_), Some(earlier @ Expr::Changed(_))) => earlier.binary("or", later),
-            (Expr::Record(name, later), Some(Expr::Record(_, earlier))) => {
-                Expr::Record(name, merged(reached, later, &earlier))
-            }
-            (later, Some(earlier)) => Expr::choose(reached.clone(), later, earlier),
-            (later, None) => later,
-        };
-        (key, value)
-    };
-    later.into_iter().map(merge).collect()
-}
-
 impl Converter {
+    /// The fields of a result that replaces an earlier one only if its task is `reached`.
+    fn merged(&self, reached: &Expr, later: Vec<(String, Expr)>, earlier: &[(String, Expr)]) -> Vec<(String, Expr)> {
+        let merge = |(key, later): (String, Expr)| {
+            let value = match (later, entry(earlier, &key).cloned()) {
+                (later @ Expr::Changed(_), Some(Expr::Changed(earlier))) => self.merged_change(reached, later, earlier),
+                (Expr::Record(name, later), Some(Expr::Record(_, earlier))) => {
+                    Expr::Record(name, self.merged(reached, later, &earlier))
+                }
+                (later, Some(earlier)) => Expr::choose(reached.clone(), later, earlier),
+                (later, None) => later,
+            };
+            (key, value)
+        };
+        later.into_iter().map(merge).collect()
+    }
+
+    /// The same for `changed`, as a list of triggers where that says the same.
+    fn merged_change(&self, reached: &Expr, later: Expr, mut earlier: Vec<Address>) -> Expr {
+        earlier.retain(|source| self.may_run_if(source, &reached.clone().negated()));
+        if earlier.is_empty() {
+            later
+        } else if earlier.iter().any(|source| self.may_run_if(source, reached)) {
+            Expr::choose(reached.clone(), later, Expr::Changed(earlier))
+        } else {
+            Expr::Changed(earlier).binary("or", later)
+        }
+    }
+
     /// Makes the results of a loop into a list that can be passed whole. Any other value stays as it is.
     pub fn with_results_listed(&mut self, cx: &Context, value: Expr) -> Carried<Expr> {
         let Expr::Results(over, fields) = value else { return Ok(value) };
@@ -96,7 +108,7 @@ impl Converter {
         fields.push((IS_REGISTERED.into(), true.into()));
         match self.variable(cx, &name, true) {
             _ if reached == true.into() => {}
-            Ok(Expr::Record(_, earlier)) => fields = merged(&reached, fields, &earlier),
+            Ok(Expr::Record(_, earlier)) => fields = self.merged(&reached, fields, &earlier),
             _ => fields.push((IS_REGISTERED.into(), reached)),
         }
         let result = Ok(Expr::Record(name.clone(), fields));

@@ -4,7 +4,8 @@ use lectern_sdk::Json;
 
 use crate::is_among;
 use crate::values::bindings::Bindings;
-use crate::values::expr::{Expr, Op};
+use crate::values::expr::{Address, Expr, Op};
+use crate::walk::Converter;
 
 /// The most cases that are tried.
 const MOST_CASES: usize = 20_000;
@@ -116,6 +117,14 @@ impl Formula<'_> {
                 })
             }
         }
+    }
+}
+
+impl Converter {
+    /// Whether a resource's conditions can hold together with another.
+    pub fn may_run_if(&self, resource: &Address, condition: &Expr) -> bool {
+        let own = self.project.find(resource).into_iter().flat_map(|it| &it.conditions);
+        may_all_hold(&self.bindings, own.chain([condition]))
     }
 }
 
