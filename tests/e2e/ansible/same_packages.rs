@@ -287,6 +287,9 @@ fn dnf_ends_as_under_ansible() {
         "rpm -q r-kept-2.0 && ! rpm -q r-late",
     );
     assert_makes(&debian, "dnf: 'name=r-b,r-late state=latest disablerepo=third'", "rpm -q r-b-2.0 r-late");
+    // A database that cannot be read is not an empty one.
+    debian.sh("cd /var/lib/rpm; rm -f rpmdb.sqlite*; seq 9000 >rpmdb.sqlite");
+    import(&debian, "dnf: name=r-lat* state=absent").run("apply --yes").exits(1).says("cannot open Packages");
 }
 
 #[test]

@@ -121,7 +121,8 @@ fn statements_and_replication_leave_the_same_servers() {
     twins.imported(&twins.ours, &playbook(undone), 1).run("apply --yes").exits(1).says("no.such");
     twins.on_both(items);
 
-    let removal = playbook("    - postgresql_schema: name=sales state=absent cascade_drop=yes");
+    let removal =
+        playbook("    - { postgresql_schema: name=sales state=absent cascade_drop=yes, become_user: postgres }");
     twins.imported(&twins.ours, &removal, 1).run("apply --yes").says("destroys data");
     twins.expect("cd / && runuser -u postgres -- psql -At -c '\\dn'", &["sales|"]);
 

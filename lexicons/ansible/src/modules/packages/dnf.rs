@@ -45,7 +45,7 @@ left=$(for spec in $PACKAGES; do ! installed "$spec" || echo "$spec"; done)
     },
     Way {
         states: "absent|removed",
-        is_done: r#"rpm --version >/dev/null && test -z "$(for spec in $PACKAGES; do rpm -q -- "$spec" >/dev/null && echo "$spec"; rpm -qa -- "$spec"; done)""#,
+        is_done: r#"rpm -qa rpm >/dev/null && test -z "$(for spec in $PACKAGES; do rpm -q -- "$spec" >/dev/null && echo "$spec"; rpm -qa -- "$spec"; done)""#,
         change: r#""$dnf" -y $OPTIONS --setopt=clean_requirements_on_remove="$AUTOREMOVE" remove $PACKAGES"#,
     },
 ];
