@@ -35,6 +35,22 @@ fn what_only_a_plan_would_refuse_is_listed() {
 }
 
 #[test]
+fn a_loop_may_name_one_path_on_other_machines_or_while_it_is_off() {
+    let project = site(
+        "
+    - copy: dest=/srv/one content=a
+      delegate_to: '{{ item }}'
+      loop: [a, b]
+    - copy: dest=/srv/two{{ item }} content=a
+      loop: ['{{ key }}', '{{ certificate }}']
+      when: key != ''
+      vars: { key: '', certificate: '' }",
+    );
+    project.write("hosts", "a ansible_host=a.invalid\nb ansible_host=b.invalid\n");
+    project.edit("site.yml", "hosts: all", "hosts: a").ok("import ansible site.yml").says("(100%)");
+}
+
+#[test]
 fn a_login_name_is_no_secret_and_an_idle_handler_needs_no_list() {
     let project = site(
         r#"
@@ -68,4 +84,26 @@ fn items_that_lead_to_one_path_are_told_apart() {
     );
     project.ok("import ansible site.yml").says("(100%)");
     project.write("accounts", "daemon\ndaemon\n").ok("plan");
+}
+
+#[test]
+fn apt_sources_get_the_names_of_ansible_and_may_be_repeated() {
+    let Some(_) = program("apt-get") else { return };
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", server.local_addr().unwrap());
+    let pair = format!(
+        "
+    - apt_key: url={url}/key id=0123456789ABCDEF0123456789ABCDEF01234567
+      when: ansible_system == 'Linux'
+    - apt_repository: repo='deb {url}/apt stable main' update_cache=no
+      when: ansible_system == 'Linux'"
+    );
+    let project = site(&format!(
+        "{pair}{pair}
+    - deb822_repository: {{ name: 'Node_{{{{ version }}}}', uris: '{url}', suites: a, components: b }}
+      vars: {{ version: 16.x }}
+      when: ansible_system == 'Linux'"
+    ));
+    project.ok("import ansible site.yml").says("(100%)");
+    project.ok("plan").says("/etc/apt/sources.list.d/node-16x.sources");
 }

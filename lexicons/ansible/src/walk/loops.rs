@@ -317,6 +317,10 @@ impl Converter {
 
     /// Fails if two items are about the same thing wherever both apply, since their resources would clash.
     pub(super) fn check_distinct(&self, cx: &Context, when: &Expr, identity: &Expr) -> Carried<()> {
+        // Delegated items may go to different machines.
+        if cx.keyword("delegate_to").is_some() || self.possible_if(cx, when.clone(), identity).is_empty() {
+            return Ok(());
+        }
         let when = Expr::all(when.clone().conjuncts().into_iter().filter(Expr::uses_item));
         for row in self.possible_by_item(cx, &Expr::list([Expr::choose(when, identity.clone(), NULL), ITEM])) {
             let certain = row.iter().filter(|pairs| pairs.len() == 1).flatten().filter(|pair| pair[1] != ANYTHING);

@@ -23,21 +23,21 @@ pub fn key(call: &mut Call) -> Carried<()> {
     if call.is_triggered || may_remove(call) || !uses_any(call, "url") || uses_any(call, "keyserver data file") {
         return key_command(call);
     }
-    let url = call.needed("url")?;
-    drop_unused(call, "keyserver data file");
-    let step = match call.take("keyring") {
-        Some(keyring) => Step::about("apt_key", "keyring", keyring),
-        None => {
-            call.note("the key gets a file of its own in /etc/apt/trusted.gpg.d, which the first apply writes");
-            let name = url.literal().map(|it| label(&it).into());
-            Step::about(
-                "apt_key",
-                "name",
-                name.unwrap_or_else(|| url.clone().filter("regex_replace", ["^.*://|[^A-Za-z0-9]".into(), "".into()])),
-            )
-        }
+    let url = call.given("url").next().cloned().ok_or("`url` is missing")?;
+    let (field, identity) = match (call.given("keyring").next(), url.literal()) {
+        (Some(keyring), _) => ("keyring", keyring.clone()),
+        (None, Some(url)) => ("name", label(&url).into()),
+        (None, None) => ("name", url.filter("regex_replace", ["^.*://|[^A-Za-z0-9]".into(), "".into()])),
     };
-    let step = call.pass(step.field("url", Some(url)), "fingerprint/id").field("state", call.state("present absent")?);
+    if call.holder("apt_key", &identity, &true.into()).is_some() {
+        return key_command(call);
+    } else if field == "name" {
+        call.note("the key gets a file of its own in /etc/apt/trusted.gpg.d, which the first apply writes");
+    }
+    drop_unused(call, "keyserver data file");
+    call.ignore("keyring");
+    let step = call.pass(Step::about("apt_key", field, identity), "url fingerprint/id");
+    let step = step.field("state", call.state("present absent")?);
     call.add(step)
 }
 
@@ -193,7 +193,8 @@ pub fn repository(call: &mut Call) -> Carried<()> {
     }
     let name = call.given("filename").next().cloned().or_else(|| file_of(call, &line));
     let is_plain = !call.is_triggered && !may_remove(call) && call.is_always(&line, |it| it.starts_with("deb"));
-    let Some(name) = name.filter(|_| is_plain) else { return source_command(call, line) };
+    let is_repeated = call.holder("line", &line, &true.into()).is_some();
+    let Some(name) = name.filter(|_| is_plain && !is_repeated) else { return source_command(call, line) };
     // Only a PPA has a use for `codename`.
     call.ignore("filename codename");
     let (path, state) = (Expr::fill("/etc/apt/sources.list.d/@.list", [name]), call.state("present absent")?);
@@ -210,8 +211,22 @@ pub fn repository(call: &mut Call) -> Carried<()> {
     Ok(())
 }
 
+/// The name that Ansible gives a source's files.
+fn slug(name: Expr) -> Expr {
+    let rules = [(r"[_\s]+", "-"), ("[^a-z0-9-]+", "")];
+    let Some(name) = name.literal() else {
+        let replace = |name: Expr, (from, to): (&str, &str)| name.filter("regex_replace", [from.into(), to.into()]);
+        return rules.into_iter().fold(name.filter("lower", []), replace);
+    };
+    let replace = |name: String, (from, to)| match regex_lite::Regex::new(from) {
+        Ok(pattern) => pattern.replace_all(&name, to).into_owned(),
+        Err(_) => name,
+    };
+    rules.into_iter().fold(name.to_lowercase(), replace).into()
+}
+
 pub fn deb822_repository(call: &mut Call) -> Carried<()> {
-    let step = Step::about("apt_repository", "name", call.needed("name")?);
+    let step = Step::about("apt_repository", "name", slug(call.needed("name")?));
     let mut step = call.pass(step, "uris suites components architectures types");
     if let Some(mut key) = call.take("signed_by") {
         if call.is_always(&key, |it| it.starts_with("http")) {
