@@ -1,7 +1,12 @@
 //! Edits whose patterns have look-around or back-references, compared with real Ansible on this machine.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::PathBuf;
+
 use super::project;
 use super::same_files::compared;
+use crate::support::program;
 
 const SITE: &str = r#"
 - hosts: all
@@ -29,8 +34,26 @@ fn look_around_and_back_references_leave_what_ansible_leaves() {
     assert!(left.contains("./words 604\nkey=é it's $HOME\nkey=a b\n"), "{left}");
     project.assert_converged();
     assert_eq!(project.read("out/handler"), "ran\n");
-    std::fs::remove_file(project.root().join("out/pam")).unwrap();
+    fs::remove_file(project.root().join("out/pam")).unwrap();
     project.run("apply --yes").exits(1).says("No such file");
+}
+
+#[test]
+fn a_backup_is_made_once_and_has_the_mode_of_the_file() {
+    let site = "- hosts: all
+  gather_facts: no
+  tasks: [replace: { path: ROOT/out/f, regexp: 'a(?!b)', replace: ab, backup: true }]";
+    let project = project(&[("site.yml", site), ("hosts", "box ansible_connection=local"), ("out/f", "a\n")]);
+    let Some(_python) = program("python3") else { return };
+    fs::set_permissions(project.root().join("out/f"), Permissions::from_mode(0o640)).unwrap();
+    project.ok("import ansible site.yml").says("needs `python3`");
+    project.apply();
+    project.assert_converged();
+    let describe = |path: PathBuf| (fs::read_to_string(&path).unwrap(), path.metadata().unwrap().mode() & 0o777);
+    let files = fs::read_dir(project.root().join("out")).unwrap().map(|entry| describe(entry.unwrap().path()));
+    let mut files = Vec::from_iter(files);
+    files.sort();
+    assert_eq!(files, [("a\n".into(), 0o640), ("ab\n".into(), 0o640)]);
 }
 
 #[test]

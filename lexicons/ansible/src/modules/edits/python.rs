@@ -5,7 +5,7 @@ use crate::modules::files::{Attributes, path};
 use crate::modules::{Call, Step};
 use crate::values::expr::Expr;
 
-const READ: &str = r#"import os, re, shutil, sys, tempfile
+const READ: &str = r#"import os, re, shutil, sys, tempfile, time
 path = os.path.realpath(os.environ["FILE"])
 pattern, replacement = os.environb[b"PATTERN"], os.environb[b"REPLACEMENT"]
 with open(path, "rb") as file:
@@ -26,6 +26,13 @@ new = b"".join(lines)
 /// `replace`.
 pub const EVERY_MATCH: &str = r#"texts = [it.decode("utf-8", "surrogateescape") for it in (pattern, replacement, old)]
 new = re.sub(*texts, flags=re.MULTILINE).encode("utf-8", "surrogateescape")
+"#;
+
+const BACK_UP: &str = r#"copy = "%s.%d.%s~" % (os.environ["FILE"], os.getpid(), time.strftime("%Y-%m-%d@%H:%M:%S"))
+os.umask(0o77)
+shutil.copyfile(path, copy)
+os.chown(copy, os.stat(path).st_uid, os.stat(path).st_gid)
+shutil.copystat(path, copy)
 "#;
 
 const WRITE: &str = r#"with tempfile.TemporaryDirectory(dir=os.path.dirname(path), prefix=".") as folder:
@@ -57,9 +64,10 @@ pub fn add(call: &mut Call, edit: &str, pattern: Expr, replacement: Option<Expr>
     let variables = [("FILE", path.clone()), ("PATTERN", pattern), ("REPLACEMENT", replacement)]
         .map(|(name, value)| (name, call.converter.printed(call.cx, value)));
     let python = |end: &str| format!("python3 -Ic '\n{READ}{edit}{end}'");
+    let write = python(&format!("{}{WRITE}", if call.switch("backup", false)? { BACK_UP } else { "" }));
     // A task fails if its `unless` does not hold afterwards, and one run may leave another line to edit.
     let is_due = format!("! {}", python("sys.exit(new != old)\n"));
-    let step = Step::command(python(WRITE).into()).field("onlyif", Some(is_due.into()));
+    let step = Step::command(write.into()).field("onlyif", Some(is_due.into()));
     call.add(step.field("env", Some(Expr::map(variables))))?;
     call.steps.extend(attributes.step(call, &path, false)?);
     Ok(())
