@@ -95,7 +95,7 @@ pub fn parse(file: &str, text: &str) -> Carried<Node> {
     let text = text.trim_start_matches('\u{feff}');
     let text = Some(text.trim_end_matches(' ')).filter(|it| it.ends_with('\n')).unwrap_or(text);
     // The parser panics on a block of text that ends the input without a line break.
-    let ended = format!("{}\n", text.strip_suffix('\n').unwrap_or(text));
+    let ended = format!("{text}{}", if text.ends_with(['\n', '\r']) { "" } else { "\n" });
     let mut parser = Parser::new();
     parser.set_input(ended.as_bytes());
     let mut reader = Reader { file: file.into(), text, parser, anchors: HashMap::new(), is_unsafe: false };
@@ -133,7 +133,7 @@ impl Reader<'_> {
                 self.text.lines().position(has_control).unwrap_or(0) + 1
             }
         };
-        let context = error.context().zip(error.context_mark()).filter(|(context, _)| !context.is_empty());
+        let context = error.context().zip(error.context_mark()).filter(|(context, _)| context.contains(" a "));
         let context = context.map(|(context, mark)| format!(", {context} that starts on line {}", mark.line + 1));
         (line, format!("{}{}", error.problem(), context.unwrap_or_default()))
     }

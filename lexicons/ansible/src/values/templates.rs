@@ -138,23 +138,24 @@ impl Converter {
         if !matches!(value, Expr::Record(..) | Expr::Facts(_)) || chains.iter().any(needs_whole) {
             return value.check_writable().map(|()| value);
         }
-        let (mut entries, mut optional) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
         for key in chains.iter().map(|chain| &chain[0]).filter(|key| *key != ONLY_TESTED).collect::<BTreeSet<_>>() {
             let part = self.part(cx, value.clone(), key.as_str().into())?;
             let rests = chains.iter().filter(|chain| chain[0] == *key).map(|chain| &chain[1..]).collect();
-            match self.parts_read(cx, part, rests)? {
-                // As null, it would count as defined.
-                part if self.bindings.may_be_missing(&part) => {
-                    let is_missing = part.clone().test("none");
-                    optional.push(Expr::choose(is_missing, Expr::Map(Vec::new()), Expr::map([(key, part)])));
-                }
-                part => entries.push((key, part)),
-            }
+            entries.push((key.clone(), self.parts_read(cx, part, rests)?));
         }
-        let parts =
-            if optional.is_empty() { Expr::map(entries) } else { Expr::map(entries).filter("combine", optional) };
+        let parts = self.without_missing(entries);
         let is_tested = chains.iter().any(|chain| chain[0] == ONLY_TESTED);
         Ok(if is_tested { Expr::choose(self.defined(cx, &value)?, parts, Expr::Missing) } else { parts })
+    }
+
+    /// A map that lacks an entry wherever that is undefined. As null, it would count as defined.
+    fn without_missing(&self, entries: Vec<(String, Expr)>) -> Expr {
+        let (optional, certain): (Vec<_>, _) = entries.into_iter().partition(|it| self.bindings.may_be_missing(&it.1));
+        optional.into_iter().fold(Expr::Map(certain), |all, (key, part)| {
+            let entry = Expr::choose(part.clone().test("none"), Expr::Map(Vec::new()), Expr::map([(key, part)]));
+            all.filter("combine", [entry])
+        })
     }
 
     /// `hostvars`, with the variables and facts that are among `words`.
@@ -185,7 +186,7 @@ impl Converter {
                     value => entries.push((word.clone(), whole(value))),
                 }
             }
-            let mut all = Expr::Map(entries);
+            let mut all = self.without_missing(entries);
             if has_interfaces {
                 let there = Context { hosts: [host].into(), is_other_host: true, ..Context::default() };
                 all = self.interfaces_for(&there, words)?.filter("combine", [all]);

@@ -134,6 +134,7 @@ impl Converter {
                 .collect(),
             (Expr::Op(Op::List, items), _) if !matches!(over, Expr::Bound(_)) => items.clone(),
             (_, [Json::Array(items)]) => (0..items.len()).map(|index| over.clone().part(index)).collect(),
+            (_, []) => return Err("its list is not defined; if that is a group, add it to the inventory".into()),
             _ => return Err("this loop must have the same items on all hosts, and be known before the run".into()),
         };
         if items.len() > MOST_ROUNDS {
