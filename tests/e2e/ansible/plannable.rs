@@ -24,13 +24,15 @@ fn what_only_a_plan_would_refuse_is_listed() {
       when: token.rc == 0
     - copy: dest=ROOT/twice content={{ item }}
       loop: [a, b]
+      when: ansible_system == 'Linux'
+    - yum: { name: [make, '@development tools'] }
       when: ansible_system == 'Linux'",
     );
     let import = project.ok("import ansible site.yml");
     import
         .says("site.yml:3: not converted: its pattern")
         .says("site.yml:9: not converted: its condition")
-        .says("(40%)");
+        .says("(33%)");
     project.write("token", "a").ok("plan").says("not converted: site.yml:9");
 }
 

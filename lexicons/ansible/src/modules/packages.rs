@@ -73,6 +73,8 @@ fn command_for(call: &Call) -> Carried<Option<Command>> {
         || call.given("install_weak_deps").next().is_some();
     if is_among(module, "apt package") && for_apt && !has(&|it| it == "*") {
         Ok(Some(apt::command))
+    } else if is_rpm && has(&|it| it.starts_with('@') && it.contains(' ')) {
+        Err("a group of packages with a space in its name has no counterpart".into())
     } else if !(is_rpm || module == "package") || !for_dnf || has(&|it| it.ends_with(".rpm")) {
         Ok(None)
     } else if has(&|it| it.starts_with('@') || it.contains("://") || it.contains(['<', '>', '='])) {
