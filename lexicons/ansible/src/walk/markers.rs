@@ -1,5 +1,5 @@
 //! Whether a task changed something, as a value. A trigger can only set off a command, so for any other use a triggered
-//! command leaves a marker file, a probe looks for it, and the last tasks of the apply remove it. A file outlasts the
+//! command leaves a marker file, a probe looks for it, and a task after its readers removes it. A file outlasts the
 //! approvals and failures between the change and its readers.
 
 use std::collections::BTreeSet;
@@ -67,8 +67,8 @@ impl Converter {
     pub(super) fn add_markers(&mut self) {
         // A marker's own conditions may read an earlier one.
         for Marker { sources, probe, mark, unmark } in std::mem::take(&mut self.markers).into_iter().rev() {
-            let all = self.project.scopes.iter().flat_map(|scope| &scope.resources);
-            let readers: Vec<_> = all.filter(|it| self.reads(it, &probe)).collect();
+            let (awaited, readers): (Vec<_>, Vec<_>) =
+                self.project.resources().filter(|(_, it)| self.reads(it, &probe)).unzip();
             let Some(source) = self.project.find(&sources[0]).filter(|_| !readers.is_empty()) else { continue };
             // A selection by tag has to bring all three along.
             let tagged = readers.into_iter().chain(sources.iter().filter_map(|it| self.project.find(it)));
@@ -82,13 +82,14 @@ impl Converter {
             let Ok((triggers, present)) = self.triggers(&cx, &sources) else { continue };
             self.note(
                 &cx,
-                "later tasks read whether this changed, so a file `~/.lectern-changed-*` says so until the apply is \
-                 complete, and after a change they need a second approval",
+                "later tasks read whether this changed, so a file `~/.lectern-changed-*` says so until they are \
+                 done, and after a change they need a second approval",
             );
-            let name = match probe.scope {
-                ROOT => probe.id.clone(),
-                scope => format!("{}.{}", self.project.scopes[scope].id, probe.id),
+            let from_root = |address: &Address| match address.scope {
+                ROOT => address.id.clone(),
+                scope => format!("{}.{}", self.project.scopes[scope].id, address.id),
             };
+            let (name, depends_on) = (from_root(&probe), [&probe].into_iter().chain(&awaited).map(from_root).collect());
             let owner = [Expr::Name("stack"), Expr::Name("env"), MACHINE_NAME, name.as_str().into()];
             let file = Expr::fill("\"$HOME\"/.lectern-changed-@", [Expr::fill("@.@.@.@", owner).quoted()]);
             let command = |pattern: &str| Expr::fill(pattern, [file.clone()]);
@@ -111,8 +112,8 @@ impl Converter {
             let last = resources.iter().rposition(|it| sources.iter().any(|source| source.id == it.id));
             let next = last.map_or(resources.len(), |last| last + 1);
             resources.splice(next..next, [mark, look]);
-            self.project.add(ROOT, unmark);
-            self.project.scopes[ROOT].resources.last_mut().into_iter().for_each(|it| it.depends_on.push(name.clone()));
+            // It waits for nothing else, or a later failure would make the next apply repeat the readers.
+            self.project.scopes[ROOT].resources.push(Resource { depends_on, ..unmark });
         }
     }
 
