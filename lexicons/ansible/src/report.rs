@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use lectern_sdk::{Json, json};
 
+use crate::values::facts::PROJECT;
+
 /// A task that is reached several times counts by the last of these that it met.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
@@ -75,6 +77,6 @@ impl Report {
             notes.push(format!("{}: left out, since it never runs with these hosts and variables", idle.join(", ")));
         }
         notes.extend(self.remarks.iter().map(|(text, places)| format!("{}: {text}", places.join(", "))));
-        notes
+        notes.iter().map(|note| note.replace(PROJECT, ".")).collect()
     }
 }

@@ -207,3 +207,18 @@ resources:
     project.run(&format!("apply --approve {}", digest.as_str().unwrap())).exits(4);
     assert!(!project.exists("out"));
 }
+
+#[test]
+fn a_task_whose_reason_names_the_playbooks_folder_stops_the_apply_too() {
+    let project = with_tasks(
+        "
+  - file: { path: ROOT/odd, state: '{{ playbook_dir }}' }
+  - include_role: { name: '{{ playbook_dir }}/nothing' }
+  - copy: dest=ROOT/after content=a",
+        &[],
+    );
+    let answer = project.ok("import ansible site.yml --json").never_says("never runs").says("`state: ./`").json();
+    assert_eq!(answer["share"], json!({"converted": 1, "total": 3, "of": "tasks"}));
+    project.run("apply --yes").exits(1).says("not converted: site.yml:4");
+    assert!(!project.exists("after"));
+}

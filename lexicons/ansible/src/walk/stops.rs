@@ -5,6 +5,7 @@ use super::{Context, Converter};
 use crate::modules::Step;
 use crate::read::yaml::Node;
 use crate::values::expr::{Address, Expr};
+use crate::values::facts::PROJECT;
 use crate::write::project::Resource;
 
 impl Converter {
@@ -29,6 +30,7 @@ impl Converter {
         self.add_failure(cx, &format!("no {lacking} for this machine"), &format!("{}: {message}", cx.place));
     }
 
+    /// None only if the task can never run.
     fn add_failure(&mut self, cx: &Context, name: &str, message: &str) -> Option<Address> {
         let mut gate = self.gate(cx);
         if gate.is_shut() {
@@ -45,13 +47,15 @@ impl Converter {
             has_items.filter(|items| self.possible(cx, items).iter().any(|it| it.as_array().is_none_or(Vec::is_empty)));
         gate.conditions.extend(has_items.map(|items| items.clone().filter("length", []).binary(">", 0)));
         gate.conditions.retain(|it| is_accepted && !it.uses_item() && self.hidden_source(it).is_none());
-        let command = Expr::fill("echo @ >&2; exit 1", [Expr::from(message).quoted()]);
-        let mut step = Step::command(command).field("onlyif", Some("true".into()));
+        let command = Expr::fill("echo @ >&2; exit 1", [Expr::from(message.replace(PROJECT, ".")).quoted()]);
         let triggers = gate.triggers.and_then(|sources| self.triggers(cx, &sources).ok()).map(|(names, _)| names);
-        if triggers.is_some() {
-            step.run_only_when_triggered().ok()?;
-        }
-        let resource = self.resource(cx, step, gate.conditions, None).ok()?;
+        let guard = if triggers.is_some() { "unless" } else { "onlyif" };
+        let failure = || Step::command(command.clone()).field(guard, Some("true".into()));
+        // Failing too often is safer than going on.
+        let resource = self.resource(cx, failure(), gate.conditions, None).unwrap_or_else(|_| {
+            let Step { kind, with, .. } = failure();
+            Resource { kind, with, ..Resource::default() }
+        });
         let (id, triggers) = (self.project.take_id(cx.scope, name), triggers.unwrap_or_default());
         Some(self.project.add(cx.scope, Resource { id, triggers, origin, ..resource }))
     }
