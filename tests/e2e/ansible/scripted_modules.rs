@@ -183,3 +183,12 @@ fn a_loop_flattens_a_list_that_only_a_result_holds() {
     project.write("names", "a\nb\n").apply();
     assert!(["a", "b", "c"].iter().all(|name| project.exists(name)));
 }
+
+#[test]
+fn an_alternative_whose_record_is_damaged_does_not_count_as_absent() {
+    let Some(_) = program("update-alternatives") else { return };
+    let task = "{ alternatives: name=tool path=/bin/true state=absent, environment: { DPKG_ADMINDIR: ROOT/dpkg } }";
+    let project = imported(&[task]);
+    project.write("dpkg/alternatives/other", "").run("plan --detailed-exitcode").exits(0);
+    project.write("dpkg/alternatives/tool", "damaged\n").run("plan --detailed-exitcode").exits(2);
+}

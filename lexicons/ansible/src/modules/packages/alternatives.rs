@@ -5,11 +5,14 @@ use crate::Carried;
 use crate::modules::Call;
 use crate::values::expr::{Expr, Op};
 
-/// `--display` is what Debian's and Red Hat's programs have in common. `own` prints the target's priority, and then
-/// the name and path of each link that follows it.
+/// `--display` is what Debian's and Red Hat's programs have in common. It fails alike for a group that is missing and
+/// one that cannot be read. `own` prints the target's priority, and then the name and path of each link that follows it.
 const SHARED: &str = r#"set -f
 export LC_ALL=C
-shown() { update-alternatives --display "$GROUP" 2>/dev/null || test $? -lt 126; }
+shown() {
+  update-alternatives --display "$GROUP" 2>/dev/null ||
+    case $(update-alternatives --display "$GROUP" 2>&1) in '' | *'no alternatives for'* | *'No such file'*) ;; *) false ;; esac
+}
 own() {
   shown | awk '/^\// { own = index($0, ENVIRON["TARGET"] " - ") == 1; if (own) print $NF; next }
     own && /^ +(slave|follower) / && $3 != "(null)" { sub(/:$/, "", $2); print $2, $3 }'
