@@ -22,6 +22,8 @@ pub struct Dialect {
     pub plain: fn(&str) -> Json,
     /// Whether a key may appear again with the same value.
     pub repeats_keys: bool,
+    /// Otherwise a tag such as `!!str` is passed over.
+    pub heeds_tags: bool,
 }
 
 /// Each document, with the line that it starts on.
@@ -73,7 +75,7 @@ impl<'a> Reader<'a> {
         let (node, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
                 self.size += text.len();
-                let is_text = match tag {
+                let is_text = match tag.filter(|_| self.dialect.heeds_tags) {
                     Some(tag) if !tag.is_yaml_core_schema() || tag.suffix == "binary" => {
                         return self.refuse(format!("the tag `{}` has no meaning here", tag.suffix));
                     }

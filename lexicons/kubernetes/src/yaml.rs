@@ -8,7 +8,7 @@ use serde_json::Number;
 /// Each document, with the line that it starts on.
 pub fn documents(text: &str) -> Result<Vec<(usize, Json)>, Error> {
     // Charts often repeat a label, which is harmless while the values agree.
-    lectern_yaml_reader::documents(text, &Dialect { plain, repeats_keys: true })
+    lectern_yaml_reader::documents(text, &Dialect { plain, repeats_keys: true, heeds_tags: true })
 }
 
 fn plain(text: &str) -> Json {
