@@ -20,12 +20,26 @@ mod second_day;
 
 use std::path::Path;
 
+use crate::machine::debian::Debian;
 use crate::support::{Project, Run};
 
 fn project(files: &[(&str, &str)]) -> Project {
     let project = Project::empty();
     let root = project.root().display().to_string();
     files.iter().for_each(|(path, text)| _ = project.write(path, text.replace("ROOT", &root)));
+    project
+}
+
+/// A folder with no project yet, whose `hosts` names the machine as `box` with these further variables.
+fn with_inventory(debian: &Debian, variables: &str) -> Project {
+    let project = debian.project_with_keys("");
+    std::fs::remove_file(project.path("lectern.yaml")).unwrap();
+    let hosts = format!(
+        "box ansible_host=127.0.0.1 ansible_port={} ansible_user=deploy {variables} \
+         ansible_ssh_private_key_file=key ansible_ssh_common_args='-F ssh_config -o UserKnownHostsFile=known_hosts'",
+        debian.door().port
+    );
+    project.write("hosts", hosts);
     project
 }
 

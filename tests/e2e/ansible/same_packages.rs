@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{fs, thread};
 
-use super::{assert_same, play, project};
+use super::{assert_same, play, project, with_inventory};
 use crate::machine::debian::{Debian, image, own_debian_from};
 use crate::support::{Project, missing, program, repository, wait_until};
 
@@ -29,14 +29,8 @@ fn fixture(name: &str) -> String {
 }
 
 fn site_for(debian: &Debian, playbook: &str) -> Project {
-    let project = debian.project_with_keys("");
-    fs::remove_file(project.path("lectern.yaml")).unwrap();
-    let hosts = format!(
-        "box ansible_host=127.0.0.1 ansible_port={} ansible_user=deploy ansible_become=true \
-         ansible_ssh_private_key_file=key ansible_ssh_common_args='-F ssh_config -o UserKnownHostsFile=known_hosts'",
-        debian.door().port
-    );
-    project.write("hosts", hosts).write("site.yml", playbook).write("keys.yml", debian.sh("cat /srv/keys.yml") + "\n");
+    let project = with_inventory(debian, "ansible_become=true");
+    project.write("site.yml", playbook).write("keys.yml", debian.sh("cat /srv/keys.yml") + "\n");
     project.env("ANSIBLE_COLLECTIONS_PATH", tools().unwrap().join("collections"))
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{assert_same, play, project};
+use super::{assert_same, play, project, with_inventory};
 use crate::machine::debian::own_debian;
 use crate::sandbox::mock::{self, Answer, Mock};
 use crate::support::{Project, program};
@@ -171,14 +171,8 @@ fn services_are_listed_as_ansible_lists_them_and_a_reboot_uses_its_search_paths(
         ln -s /dev/null hidden.service; systemctl daemon-reload; systemctl start broken || true
         while systemctl -q is-active broken; do sleep 0.1; done
         printf 'DISTRIB_ID=Own\nDISTRIB_RELEASE=3.1\nDISTRIB_DESCRIPTION="Own 3.1 LTS"\n' >/etc/lsb-release"#);
-    let project = debian.project_with_keys("");
-    std::fs::remove_file(project.path("lectern.yaml")).unwrap();
-    let hosts = format!(
-        "box ansible_host=127.0.0.1 ansible_port={} ansible_user=deploy ansible_ssh_private_key_file=key \
-         ansible_ssh_common_args='-F ssh_config -o UserKnownHostsFile=known_hosts'",
-        debian.door().port
-    );
-    project.write("hosts", hosts).write("site.yml", SERVICES);
+    let project = with_inventory(&debian, "");
+    project.write("site.yml", SERVICES);
     play(&ansible, &project, "site.yml -i hosts");
     let expected = debian.sh("cat /root/services; rm /root/services");
     assert!(expected.contains(r#""status": "failed""#) && expected.contains(r#""status": "masked""#), "{expected}");

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::{fs, thread};
 
-use super::{assert_same, play};
+use super::{assert_same, play, with_inventory};
 use crate::machine::debian::{Debian, image, own_debian_from};
 use crate::support::{Project, missing, program, repository, wait_until};
 
@@ -51,17 +51,8 @@ impl Twins {
     }
 
     fn imported(&self, debian: &Debian, playbook: &str, round: u8) -> Project {
-        let project = debian.project_with_keys("");
-        fs::remove_file(project.path("lectern.yaml")).unwrap();
-        let hosts = format!(
-            "box ansible_host=127.0.0.1 ansible_port={} ansible_user=deploy ansible_become=true \
-             ansible_ssh_private_key_file=key ansible_ssh_common_args='-F ssh_config -o UserKnownHostsFile=known_hosts'",
-            debian.door().port
-        );
-        project
-            .write("hosts", hosts)
-            .write("site.yml", playbook)
-            .write("group_vars/all.yml", format!("round: {round}"));
+        let project = with_inventory(debian, "ansible_become=true");
+        project.write("site.yml", playbook).write("group_vars/all.yml", format!("round: {round}"));
         project.ok("import ansible site.yml").says("(100%)");
         project.env("ANSIBLE_COLLECTIONS_PATH", &self.collections)
     }
