@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 use super::command::Processes;
-use super::confine::{Launcher, Learned};
+use super::confine::{Launcher, Learned, TemporaryFolders};
 use super::{BoundGrant, Safeguards, UntrustedTree, http, lock};
 use crate::model::{Access, Events, LexiconSetting, OrFailed, Result};
 
@@ -44,6 +44,7 @@ pub struct Broker {
     pub(super) fence: super::ReadFence,
     pub(super) processes: Processes,
     pub(super) launcher: Launcher,
+    pub(super) temporary_folders: TemporaryFolders,
     pub(super) learned: Learned,
     pub(super) untrusted: OnceLock<UntrustedTree>,
     /// The files in which endpoints' credentials were found.
@@ -60,6 +61,7 @@ impl Broker {
             fence: super::ReadFence::default(),
             processes: Processes::new(&setup.state_dir),
             launcher: Launcher::default(),
+            temporary_folders: TemporaryFolders::default(),
             learned: Learned::default(),
             untrusted: OnceLock::new(),
             credential_files: Mutex::default(),

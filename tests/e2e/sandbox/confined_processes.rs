@@ -37,7 +37,7 @@ fn commands_that_start_together_each_get_their_own_output_processes_and_files() 
 
 #[test]
 fn process_one_gives_nothing_away_and_collects_orphans() {
-    let script = "for signal in SEGV BUS 33 TERM STOP KILL; do kill -$signal 1; done; \
+    let script = "for signal in SEGV BUS 33 TERM STOP KILL; do kill -$signal 1 2; done; \
         for name in mem environ maps fd/0 fdinfo/0 root/etc/passwd; do (: </proc/1/$name) && echo $name; done >out/opened; \
         orphan=$(sh -c 'true & echo $!'); while [ -e /proc/$orphan ]; do sleep 0.01; done; \
         grep -E '^Sig(Blk|Ign)' /proc/self/status >out/signals";

@@ -198,7 +198,9 @@ fn a_command_hears_one_interrupt_and_keeps_its_network_after_a_killed_run() {
     project.write("out/hold", "");
     rogue
         .declare_in(file(json!({"write": ["out"], "hosts": [format!("127.0.0.1:{}", server.port)]})), writing(&script));
-    let mut run = project.command("apply --yes").spawn().unwrap();
+    // As a script starts a job in the background.
+    let in_background = ["trap '' INT; exec \"$0\" apply --yes", env!("CARGO_BIN_EXE_lectern")];
+    let mut run = project.command_of(Path::new("/bin/sh"), "-c").args(in_background).spawn().unwrap();
     wait_until("the command runs", || project.exists("out/ready") || run.try_wait().unwrap().is_some());
     kill_process(Pid::from_child(&run), Signal::INT).unwrap();
     wait_until("it is interrupted", || project.exists("out/signals"));

@@ -7,6 +7,8 @@ mod built_in_grants;
 mod commands;
 mod conditions;
 #[cfg(target_os = "linux")]
+mod confined_in_turn;
+#[cfg(target_os = "linux")]
 mod confined_processes;
 mod confinement;
 mod credentials;

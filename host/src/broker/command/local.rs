@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Signal;
 use tempfile::{NamedTempFile, TempPath};
 use tokio::sync::{OwnedMutexGuard, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, OwnedSemaphorePermit};
 
@@ -104,7 +104,7 @@ pub(super) async fn run(
     if let Some(log_id) = log_id {
         broker.processes.log.starting(log_id, &session.setup.address, &stdout.writer()?, &scratch)?;
     }
-    let started = match &prepared {
+    let started = match &mut prepared {
         Prepared::Confined(confined) => confined.start(streams).await.map(Process::Confined),
         Prepared::Plain(invocation) => Process::plain(invocation, streams),
     };
@@ -205,8 +205,6 @@ async fn supervise(
     never_kill: bool,
     overflows: impl Fn() -> bool,
 ) -> Result<i32> {
-    let group = child.id().and_then(|pid| Pid::from_raw(pid as i32));
-    let signal = |signal| _ = group.map(|group| kill_process_group(group, signal));
     let code = |status: std::io::Result<i32>| {
         status.map_err(|error| outcome_unknown(format!("lost track of `{}`: {error}", admitted.attempt.summary)))
     };
@@ -222,9 +220,9 @@ async fn supervise(
         () = overflow => true,
     };
 
-    signal(Signal::INT);
+    child.signal(Signal::INT);
     // A suspended process would not act on it.
-    signal(Signal::CONT);
+    child.signal(Signal::CONT);
     let patience = async {
         if !overflowed {
             admitted.cancellation.ended.cancelled().await;
@@ -237,7 +235,7 @@ async fn supervise(
     }
     // Also when the leader has gone: a shell's background jobs ignore SIGINT.
     if !never_kill && (overflowed || admitted.cancellation.ended.is_cancelled()) {
-        signal(Signal::KILL);
+        child.signal(Signal::KILL);
     }
     let status = code(child.wait().await)?;
     if overflowed {

@@ -4,11 +4,14 @@ use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 
+use rustix::process::{Pid, Signal, kill_process_group};
+
 use crate::broker::confine::{ConfinedProcess, ProgramCall};
 
 /// In a group of its own, so that the terminal's Ctrl-C reaches it once, through Lectern.
 pub(super) enum Process {
-    Plain(tokio::process::Child),
+    /// With its id, which it forgets once it has ended.
+    Plain(tokio::process::Child, Option<u32>),
     Confined(ConfinedProcess),
 }
 
@@ -18,13 +21,15 @@ impl Process {
         let mut command = tokio::process::Command::new(program);
         command.args(args).env_clear().envs(env).current_dir(cwd);
         command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
-        crate::open_files::spawn(&mut command).map(Self::Plain)
+        let child = crate::open_files::spawn(&mut command)?;
+        let id = child.id();
+        Ok(Self::Plain(child, id))
     }
 
     /// The id of its group, and of that group's first process.
     pub fn id(&self) -> Option<u32> {
         match self {
-            Self::Plain(child) => child.id(),
+            Self::Plain(_, id) => *id,
             Self::Confined(process) => process.group,
         }
     }
@@ -36,10 +41,18 @@ impl Process {
         }
     }
 
+    /// Sends it to the whole group.
+    pub fn signal(&mut self, signal: Signal) {
+        if let Self::Confined(process) = self {
+            process.note_signal();
+        }
+        _ = self.id().and_then(|group| Pid::from_raw(group as i32)).map(|group| kill_process_group(group, signal));
+    }
+
     /// The exit code. This may be dropped, and called again.
     pub async fn wait(&mut self) -> io::Result<i32> {
         match self {
-            Self::Plain(child) => {
+            Self::Plain(child, _) => {
                 let status = child.wait().await?;
                 Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
             }

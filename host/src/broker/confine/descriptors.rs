@@ -1,5 +1,6 @@
 //! Passes open files from one process to another.
 
+use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -9,8 +10,16 @@ use rustix::net::{
     recvmsg, sendmsg,
 };
 
-const MOST_AT_ONCE: usize = 5;
+const MOST_AT_ONCE: usize = 7;
 const SPACE: usize = rustix::cmsg_space!(ScmRights(MOST_AT_ONCE));
+
+/// A new file with no name.
+pub fn file_in_memory() -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::fs::memfd_create("lectern", rustix::fs::MemfdFlags::CLOEXEC)?.into());
+    #[cfg(not(target_os = "linux"))]
+    Err(io::ErrorKind::Unsupported.into())
+}
 
 pub fn send(socket: impl AsFd, files: &[BorrowedFd]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); SPACE];

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::protocol::Order;
+use super::protocol::{self, NO_MORE_SIGNALS, Order};
 use super::{HELPER_ARGUMENT, confinement_obstacle, descriptors};
 use crate::broker::lock;
 
@@ -29,14 +29,13 @@ impl Launcher {
     /// The program waits for [`ConfinedProcess::release`].
     pub(super) async fn start(&self, order: &Order, report: &File, streams: [File; 3]) -> io::Result<ConfinedProcess> {
         let (socket, helpers_end) = UnixStream::pair()?;
-        let [stdin, stdout, stderr] = streams.each_ref().map(AsFd::as_fd);
-        self.send(&[helpers_end.as_fd(), report.as_fd(), stdin, stdout, stderr])?;
+        let ([stdin, stdout, stderr], order) = (streams.each_ref().map(AsFd::as_fd), protocol::write_order(order)?);
+        self.send(&[order.as_fd(), helpers_end.as_fd(), report.as_fd(), stdin, stdout, stderr])?;
         drop(helpers_end);
         socket.set_nonblocking(true)?;
         let mut socket = tokio::net::UnixStream::from_std(socket)?;
-        socket.write_all((serde_json::to_string(order)? + "\n").as_bytes()).await?;
         let group = Some(socket.read_u32().await?).filter(|group| *group != 0);
-        Ok(ConfinedProcess { group, socket, received: Vec::new() })
+        Ok(ConfinedProcess { group, socket, received: Vec::new(), is_signalled: false })
     }
 
     fn send(&self, files: &[BorrowedFd]) -> io::Result<()> {
@@ -64,10 +63,11 @@ fn start_helper() -> io::Result<UnixStream> {
 }
 
 pub struct ConfinedProcess {
-    /// None if it could not be confined.
+    /// None if it could not be confined, and once the group may be another command's.
     pub group: Option<u32>,
     socket: tokio::net::UnixStream,
     received: Vec<u8>,
+    is_signalled: bool,
 }
 
 impl ConfinedProcess {
@@ -77,10 +77,18 @@ impl ConfinedProcess {
         _ = if self.group.is_some() { self.socket.write_u8(0).await } else { self.socket.shutdown().await };
     }
 
+    /// Call this before signalling the group, which no other command then gets.
+    pub fn note_signal(&mut self) {
+        self.is_signalled = true;
+    }
+
     /// The exit code. This may be dropped, and called again.
     pub async fn wait(&mut self) -> io::Result<i32> {
         // A socket that is closed with a byte unread gives an error in place of its end.
         while self.socket.read_buf(&mut self.received).await.is_ok_and(|count| count > 0) {}
+        if !self.is_signalled && self.group.take().is_some() {
+            _ = self.socket.try_write(&[NO_MORE_SIGNALS]);
+        }
         self.received.first().map(|code| i32::from(*code)).ok_or_else(|| io::Error::other("its helper was killed"))
     }
 }

@@ -18,6 +18,7 @@ mod places;
 mod protocol;
 mod refusals;
 mod run;
+mod temporary;
 mod view;
 
 use std::path::PathBuf;
@@ -34,6 +35,7 @@ pub(super) use protocol::ProgramCall;
 pub(super) use refusals::{Refusal, explain};
 pub(crate) use run::CONNECTION;
 pub(super) use run::ConfinedRun;
+pub(super) use temporary::TemporaryFolders;
 
 use super::not_sent;
 use crate::model::{CommandTemplate, Confinement, Need, Problem};

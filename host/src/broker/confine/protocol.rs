@@ -1,21 +1,40 @@
 //! What the host and the helper tell each other.
 //!
-//! For each command, the host passes the helper a socket, a file for each [`HelperReport`] and the standard streams.
-//! On that socket:
+//! For each command, the host passes the helper a file with its [`Order`], a socket, a file for each [`HelperReport`]
+//! and the standard streams. On that socket:
 //!
-//! 1. The host sends the [`Order`], as one line.
-//! 2. The helper sends the id of the command's process group in four bytes, or 0 if it has none.
-//! 3. The host sends a byte, which lets the program start.
-//! 4. The helper sends the exit code as a byte, and closes the socket once the report is complete.
+//! 1. The helper sends the id of the command's process group in four bytes, or 0 if it has none.
+//! 2. The host sends a byte, which lets the program start.
+//! 3. The helper sends the exit code as a byte, and stops writing once the report is complete.
+//! 4. If the host has sent the group no signal, and never will, it sends [`NO_MORE_SIGNALS`]. Only then can another
+//!    command have the group.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::descriptors::file_in_memory;
 use crate::model::{ConfineMode, Destination};
+
+pub const NO_MORE_SIGNALS: u8 = 1;
+
+pub fn write_order(order: &Order) -> io::Result<File> {
+    let mut file = file_in_memory()?;
+    file.write_all(&postcard::to_allocvec(order).map_err(io::Error::other)?).map(|()| file)
+}
+
+/// An [`Order`], or only its [`Surroundings`].
+pub fn read_order<T: DeserializeOwned>(mut file: &File) -> io::Result<T> {
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
+    postcard::from_bytes(&bytes).map_err(io::Error::other)
+}
 
 /// A program to run.
 #[derive(Serialize, Deserialize)]
@@ -28,19 +47,24 @@ pub struct ProgramCall {
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {
+    /// It is first, so that it can be read alone.
+    pub surroundings: Surroundings,
     pub invocation: ProgramCall,
-    /// A folder over which the helper builds the command's file system.
-    pub stage: PathBuf,
-    /// While learning, the mounts go on top of the whole file system, and otherwise on an empty one.
-    pub mode: ConfineMode,
     /// Each after those that it lies in. No path leads through a link.
     pub nodes: Vec<MountNode>,
+}
+
+/// What the helper needs to choose a command's sandbox, and to be its proxy.
+#[derive(Serialize, Deserialize)]
+pub struct Surroundings {
+    /// While learning, the mounts go on top of the whole file system, and otherwise on an empty one.
+    pub mode: ConfineMode,
     pub listeners: Vec<Listener>,
     pub hosts: Vec<AllowedHost>,
 }
 
 /// One thing in the command's file system.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct MountNode {
     pub path: PathBuf,
     pub content: MountContent,
@@ -48,7 +72,7 @@ pub struct MountNode {
     pub is_new: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum MountContent {
     Readable(PathBuf),
     Writable(PathBuf),
@@ -98,7 +122,7 @@ pub enum HelperReport {
 }
 
 /// An absolute path that the program named, which may or may not have been there for it.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct NamedPath {
     pub path: String,
     pub used: PathUse,

@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tempfile::TempDir;
-
+use super::descriptors::file_in_memory;
 use super::places::{self, AllowedPlace, CommandPlaces, PlaceOrigin, Rights};
-use super::protocol::{AllowedHost, ConnectionOutcome, HelperReport, Listener, NamedPath, Order, ProgramCall, Reach};
+use super::protocol::{
+    AllowedHost, ConnectionOutcome, HelperReport, Listener, NamedPath, Order, ProgramCall, Reach, Surroundings,
+};
 use super::refusals::{self, MOST_NAMED, PathJudge, Refusal, WantedAccess, Weight};
+use super::temporary::TemporaryFolder;
 use super::view::{Hidden, Protected, View};
 use super::{ConfinedProcess, ConfinementSetup, cannot_confine, confinement_obstacle};
 use crate::broker::call::CallAttempt;
@@ -30,15 +33,15 @@ pub const CONNECTION: &str = "connect to ";
 const PROXY: SocketAddr = SocketAddr::new(IpAddr::V4(FIRST_ADDRESS), 3128);
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
 const NAME_SERVICES: &str = "passwd: files\ngroup: files\nhosts: files\nservices: files\n";
-const REPORT_FILE: &str = "report";
 const POLL: Duration = Duration::from_millis(200);
 
 pub struct ConfinedRun {
     session: Arc<ResourceSession>,
     attempt: CallAttempt,
     order: Order,
-    dir: TempDir,
-    report: BufReader<File>,
+    temporary: TemporaryFolder,
+    /// None until the command is started.
+    report: Option<BufReader<File>>,
     /// A line of the report whose end is yet to be written.
     line: Vec<u8>,
     judge: PathJudge,
@@ -63,13 +66,10 @@ impl ConfinedRun {
         let (root, scratch) = (session.broker().setup.root.clone(), session.broker().scratch()?);
         let failed = || "cannot prepare a confined command".to_owned();
         let scratch_dir = ResolvedPath::new(&scratch).real;
-        let dir = tempfile::Builder::new().prefix("c").tempdir_in(&scratch_dir).or_failed(failed)?;
-
-        let temporary = dir.path().join("tmp");
-        fs::create_dir(&temporary).or_failed(failed)?;
-        call.own.push((temporary.clone(), Rights::Write));
+        let temporary = session.broker().temporary_folders.take(&scratch_dir).or_failed(failed)?;
+        call.own.push((temporary.path().into(), Rights::Write));
         call.own.push((session.grant.commands.cache_dir.clone(), Rights::Read));
-        set_variables(&mut invocation, &temporary);
+        set_variables(&mut invocation, temporary.path());
 
         let places = places::allowed(&session, setup, &call, &invocation.program, &invocation.cwd);
         let home = dirs::home_dir().map(|home| ResolvedPath::new(&home).real);
@@ -89,15 +89,14 @@ impl ConfinedRun {
         let assembled = folder::own_dir(&session);
         let own = call.own.into_iter().map(|(path, _)| path).filter(|path| *path != assembled).collect();
         let (mode, hosts) = (setup.allowed.mode, allowed_hosts(setup, &call.command));
-        let mut order = order(&scratch_dir, dir.path(), invocation, mode, &view, hosts).or_failed(failed)?;
+        let mut order = order(&scratch_dir, invocation, mode, &view, hosts).or_failed(failed)?;
         if let Some(tree) = session.broker().untrusted.get() {
             let unused: Vec<_> = setup.needs.iter().flat_map(|need| &need.unused).map(String::as_str).collect();
             session.copies.redirect(&mut order.nodes, &tree.top, &copies, &unused).or_failed(failed)?;
         }
-        let report = File::create_new(dir.path().join(REPORT_FILE)).or_failed(failed)?;
         Ok(Self {
             judge: PathJudge { view, root, home, cwd, program_dirs, own },
-            report: BufReader::new(report),
+            report: None,
             line: Vec::new(),
             paths: Vec::new(),
             refusals: BTreeSet::new(),
@@ -105,14 +104,17 @@ impl ConfinedRun {
             session,
             attempt,
             order,
-            dir,
+            temporary,
             absent_files,
         })
     }
 
-    pub async fn start(&self, streams: [File; 3]) -> io::Result<ConfinedProcess> {
-        let report = File::options().append(true).open(self.dir.path().join(REPORT_FILE))?;
-        self.session.broker().launcher.start(&self.order, &report, streams).await
+    pub async fn start(&mut self, streams: [File; 3]) -> io::Result<ConfinedProcess> {
+        let report = file_in_memory()?;
+        // Opened again, since every write through a copy of the descriptor would move the reader's place.
+        let writer = File::options().append(true).open(format!("/proc/self/fd/{}", report.as_raw_fd()))?;
+        self.report = Some(BufReader::new(report));
+        self.session.broker().launcher.start(&self.order, &writer, streams).await
     }
 
     /// Records connections as they are made, until `running` ends.
@@ -129,13 +131,21 @@ impl ConfinedRun {
 
     /// Blocks. Fails if the command was not run, or if what it says cannot be relied on.
     pub fn finish(mut self, status: Option<i32>) -> Result<()> {
+        self.judge_report(status)?;
+        if status.is_some() {
+            self.session.broker().temporary_folders.give_back(self.temporary);
+        }
+        Ok(())
+    }
+
+    fn judge_report(&mut self, status: Option<i32>) -> Result<()> {
         self.read_report().or_failed(|| "cannot read what a confined command used".into())?;
         self.not_run.take().map_or(Ok(()), Err)?;
         self.check_absent_files()?;
         self.refusals.extend(self.paths.iter().filter_map(|path| self.judge.judge(path)));
         let lexicon = &self.session.grant.lexicon;
         let at_least = |weight| self.refusals.iter().filter(|refusal| refusal.weight >= weight).collect::<Vec<_>>();
-        if self.order.mode == ConfineMode::Learn {
+        if self.order.surroundings.mode == ConfineMode::Learn {
             let wanted = at_least(Weight::Optional).into_iter().map(|refusal| refusal.wanted.clone());
             self.session.broker().learned.add(lexicon, wanted);
             return Ok(());
@@ -168,7 +178,10 @@ impl ConfinedRun {
     }
 
     fn read_report(&mut self) -> io::Result<()> {
-        while self.report.read_until(b'\n', &mut self.line)? > 0 && self.line.ends_with(b"\n") {
+        while let Some(report) = &mut self.report
+            && report.read_until(b'\n', &mut self.line)? > 0
+            && self.line.ends_with(b"\n")
+        {
             match serde_json::from_slice(&std::mem::take(&mut self.line))? {
                 HelperReport::Unconfinable(reason) => {
                     self.not_run = Some(cannot_confine(&self.session.grant.lexicon, &reason))
@@ -215,8 +228,8 @@ impl ConfinedRun {
     /// A file that does not exist cannot be made read-only, so one that has appeared is set aside.
     fn check_absent_files(&self) -> Result<()> {
         let Some(file) = self.absent_files.iter().find(|file| file.symlink_metadata().is_ok()) else { return Ok(()) };
-        let aside =
-            file.with_added_extension(format!("refused-{}", self.dir.path().file_name().unwrap_or_default().display()));
+        let unique = self.temporary.path().file_name().unwrap_or_default();
+        let aside = file.with_added_extension(format!("refused-{}", unique.display()));
         let message = format!("{} appeared while `{}` could write it", file.display(), self.attempt.summary);
         Err(Problem::denied(message).hint(match fs::rename(file, &aside) {
             Ok(()) => format!("it is now {}; move it back if it is yours", aside.display()),
@@ -298,7 +311,6 @@ fn listeners(hosts: &[AllowedHost]) -> (Vec<Listener>, String) {
 /// Also makes the files in the run's `scratch` folder that the order names.
 fn order(
     scratch: &Path,
-    dir: &Path,
     invocation: ProgramCall,
     mode: ConfineMode,
     view: &View,
@@ -310,18 +322,20 @@ fn order(
         replaced.push((name.into(), stand_in(scratch, text, 0o644)?));
     }
     let nodes = view.nodes(mode, &stand_in(scratch, "", 0o000)?, &replaced);
-    Ok(Order { nodes, stage: dir.into(), invocation, mode, listeners, hosts })
+    Ok(Order { surroundings: Surroundings { mode, listeners, hosts }, nodes, invocation })
 }
 
 /// A file with this text. Commands can only read it, so they share it.
 fn stand_in(scratch: &Path, text: &str, mode: u32) -> io::Result<PathBuf> {
     let path = scratch.join(sha256(text.as_bytes()));
+    // Replacing one that another command has just made would detach that command's mount.
+    static MAKING: Mutex<()> = Mutex::new(());
+    let _alone = lock(&MAKING);
     if !path.exists() {
         let mut file = tempfile::NamedTempFile::new_in(scratch)?;
         file.write_all(text.as_bytes())?;
         file.as_file().set_permissions(Permissions::from_mode(mode))?;
-        // Replacing one that another command has just made would detach that command's mount.
-        file.persist_noclobber(&path).map(drop).or_else(|lost| if path.exists() { Ok(()) } else { Err(lost.error) })?;
+        file.persist(&path)?;
     }
     Ok(path)
 }

@@ -1,20 +1,20 @@
-//! The helper's loop: it starts commands, wakes their proxies and reports their ends.
+//! The helper's loop: it gives commands to sandboxes, wakes their proxies and reports their ends.
 
-use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::net::TcpListener;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use anyhow::{Context, Result, anyhow};
-use libc::pid_t;
+use anyhow::{Result, anyhow};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::init::{self, Connections};
-use super::{LOST, NEEDS_NAMESPACES, Reporter, check, exit_code_of, fork, proxy, wait};
+use super::sandboxes::{CommandSandbox, SpareSandboxes};
+use super::{LOST, Reporter, Waited, exit, exit_code_of, fork, proxy, wait};
 use crate::broker::confine::descriptors;
-use crate::broker::confine::protocol::Order;
+use crate::broker::confine::protocol::{Surroundings, read_order};
+use crate::model::ConfineMode;
 
 pub struct Commands {
     /// Why none can be confined.
@@ -22,20 +22,16 @@ pub struct Commands {
     /// The user's own, which commands get back.
     file_limit: Rlimit,
     running: Vec<Running>,
-    /// The networks of commands that have ended.
-    spare_networks: VecDeque<OwnedFd>,
-    proxies: Vec<pid_t>,
+    spare: SpareSandboxes,
 }
 
 struct Running {
-    order: Order,
+    surroundings: Surroundings,
     host: UnixStream,
     reporter: Reporter,
-    pid: pid_t,
-    /// Readable once process 1 has ended, and so has every other process of the command.
-    ended: OwnedFd,
-    control: UnixStream,
-    network: Option<OwnedFd>,
+    sandbox: CommandSandbox,
+    /// None once process 1 has closed it without an exit code, and so is about to end.
+    control: Option<UnixStream>,
     stage: CommandStage,
 }
 
@@ -49,23 +45,34 @@ enum CommandStage {
 }
 
 impl Running {
-    /// `ended` is first, so that a poll which sees the end also sees every connection made before it.
+    /// What tells of its end is first, so that a poll which sees the end also sees every connection made before it.
     fn awaited(&self) -> Vec<BorrowedFd<'_>> {
-        let others = match &self.stage {
-            CommandStage::Starting => vec![self.control.as_fd()],
-            CommandStage::Listening(listeners) => listeners.iter().map(AsFd::as_fd).collect(),
-            CommandStage::Running => Vec::new(),
-        };
-        [vec![self.ended.as_fd()], others].concat()
+        let listeners = if let CommandStage::Listening(listeners) = &self.stage { &listeners[..] } else { &[] };
+        let news = self.control.as_ref().map_or(self.sandbox.ended.as_fd(), AsFd::as_fd);
+        [news].into_iter().chain(listeners.iter().map(AsFd::as_fd)).collect()
+    }
+
+    /// Gives the exit code once the command has ended.
+    fn take_news(&mut self) -> Option<u8> {
+        if matches!(self.stage, CommandStage::Starting) {
+            self.take_listeners();
+            return None;
+        }
+        let Some(control) = &mut self.control else { return Some(self.sandbox.exit_code.unwrap_or(LOST)) };
+        let mut code = [0];
+        if control.read_exact(&mut code).is_err() {
+            self.control = None;
+            return None;
+        }
+        Some(code[0])
     }
 
     /// Without the listeners, process 1 has failed and said why.
     fn take_listeners(&mut self) {
-        let next = || descriptors::receive(&self.control).ok().flatten().map(|[file]| file);
-        self.network = next();
-        let listeners = self.order.listeners.iter().map(|_| next().map(TcpListener::from));
+        let next = || descriptors::receive(self.control.as_ref()?).ok().flatten().map(|[file]| file);
+        let listeners = self.surroundings.listeners.iter().map(|_| next().map(TcpListener::from));
         self.stage = listeners.collect::<Option<_>>().map_or(CommandStage::Running, CommandStage::Listening);
-        let group = if matches!(self.stage, CommandStage::Running) { 0 } else { self.pid as u32 };
+        let group = if matches!(self.stage, CommandStage::Running) { 0 } else { self.sandbox.pid as u32 };
         // Here and below, the host may be gone.
         _ = self.host.write_all(&group.to_be_bytes());
     }
@@ -75,21 +82,28 @@ impl Commands {
     pub fn new(obstacle: Option<String>) -> Self {
         let file_limit = getrlimit(Resource::Nofile);
         _ = setrlimit(Resource::Nofile, Rlimit { current: file_limit.maximum, ..file_limit });
-        Self { obstacle, file_limit, running: Vec::new(), spare_networks: VecDeque::new(), proxies: Vec::new() }
+        Self { obstacle, file_limit, running: Vec::new(), spare: SpareSandboxes::default() }
     }
 
     /// Returns once the host has closed `requests` and every command has ended.
     pub fn serve(mut self, requests: BorrowedFd) -> io::Result<()> {
-        let mut requests = Some(requests);
+        let (mut requests, mounts) = (Some(requests), File::open("/proc/self/mountinfo")?);
         while requests.is_some() || !self.running.is_empty() {
             let awaited: Vec<_> = self.running.iter().map(Running::awaited).collect();
             let all = awaited.iter().flatten().chain(&requests);
             let mut polled: Vec<_> = all.map(|file| PollFd::new(file, PollFlags::IN)).collect();
+            // Last, so that a poll which sees a request also sees every change of the mounts before it.
+            polled.push(PollFd::new(&mounts, PollFlags::PRI));
             rustix::io::retry_on_intr(|| poll(&mut polled, None))?;
             let mut ready = polled.iter().map(|file| !file.revents().is_empty());
             let news: Vec<Vec<_>> = awaited.iter().map(|files| ready.by_ref().take(files.len()).collect()).collect();
-            let is_asked = ready.next() == Some(true);
+            let (has_remounted, is_asked) = (ready.next_back() == Some(true), ready.next() == Some(true));
 
+            self.collect_children();
+            if has_remounted {
+                self.spare.clear();
+                self.running.iter_mut().for_each(|command| command.sandbox.is_outdated = true);
+            }
             for (position, news) in news.into_iter().enumerate().rev() {
                 self.follow(position, &news);
             }
@@ -99,83 +113,73 @@ impl Commands {
                 // The host finds the command's socket closed.
                 Some(Err(_)) | None => {}
             }
-            // SAFETY: the pointer may be null.
-            self.proxies.retain(|proxy| unsafe { libc::waitpid(*proxy, std::ptr::null_mut(), libc::WNOHANG) } == 0);
+            // An orphan of a killed run is known by its process 1, which must not outlast it.
+            if requests.is_none() {
+                self.spare.clear();
+            }
         }
         Ok(())
     }
 
-    fn accept(&mut self, [host, report, stdin, stdout, stderr]: [OwnedFd; 5]) -> io::Result<()> {
-        let (host, reporter, mut line) = (UnixStream::from(host), Reporter(report.into()), Vec::new());
-        BufReader::new(&host).read_until(b'\n', &mut line)?;
-        let order = serde_json::from_slice(&line)?;
-        match self.start(&order, &host, [stdin, stdout, stderr], &reporter) {
-            Ok((pid, ended, control)) => {
-                let (network, stage) = (None, CommandStage::Starting);
-                self.running.push(Running { order, host, reporter, pid, ended, control, network, stage });
+    fn accept(&mut self, files: [OwnedFd; 6]) -> io::Result<()> {
+        let surroundings: Surroundings = read_order(&files[0].try_clone()?.into())?;
+        let assigned = self.assign(surroundings.mode, &files);
+        let [_, host, report, ..] = files;
+        let (host, reporter) = (UnixStream::from(host), Reporter(report.into()));
+        match assigned {
+            Ok((sandbox, control)) => {
+                let (control, stage) = (Some(control), CommandStage::Starting);
+                self.running.push(Running { surroundings, host, reporter, sandbox, control, stage });
                 Ok(())
             }
             Err(error) => (&host).write_all(&[0, 0, 0, 0, reporter.exit_code(Err(error))]),
         }
     }
 
-    fn start(
-        &mut self,
-        order: &Order,
-        host: &UnixStream,
-        streams: [OwnedFd; 3],
-        reporter: &Reporter,
-    ) -> Result<(pid_t, OwnedFd, UnixStream)> {
+    /// Passes the host's files on to a sandbox.
+    fn assign(&mut self, mode: ConfineMode, files: &[OwnedFd]) -> Result<(CommandSandbox, UnixStream)> {
         self.obstacle.as_ref().map_or(Ok(()), |reason| Err(anyhow!("{reason}")))?;
+        let spare = (mode == ConfineMode::Enforce).then(|| self.spare.take()).flatten();
+        let sandbox = spare.map_or_else(|| CommandSandbox::new(mode, self.file_limit), Ok)?;
         let (control, inner_end) = UnixStream::pair()?;
-        let spare_network = self.spare_networks.pop_front();
-        let connections = Connections { host: host.try_clone()?, control: inner_end, streams, spare_network };
-        let flags = (libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC | libc::SIGCHLD) as libc::c_ulong;
-        // SAFETY: with no new stack this is a fork, and the process has one thread.
-        let pid = check(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })
-            .context(NEEDS_NAMESPACES)? as pid_t;
-        let Some(child) = Pid::from_raw(pid) else {
-            drop(control);
-            self.close_files();
-            let limited = setrlimit(Resource::Nofile, self.file_limit).map_err(anyhow::Error::from);
-            reporter.exit(limited.and_then(|()| init::run(order, connections, reporter)));
-        };
-        Ok((pid, pidfd_open(child, PidfdFlags::empty())?, control))
+        let files: Vec<_> = [inner_end.as_fd()].into_iter().chain(files.iter().map(AsFd::as_fd)).collect();
+        descriptors::send(&sandbox.assignments, &files)?;
+        Ok((sandbox, control))
     }
 
     /// `news` says which of the command's [`Running::awaited`] are ready.
     fn follow(&mut self, position: usize, news: &[bool]) {
-        let (has_ended, is_called) = (news[0], news[1..].contains(&true));
-        match self.running[position].stage {
-            CommandStage::Starting if is_called || has_ended => self.running[position].take_listeners(),
-            CommandStage::Listening(_) if is_called => self.start_proxy(position),
-            _ => {}
+        if news[1..].contains(&true) {
+            self.start_proxy(position);
         }
-        if has_ended {
-            let Running { pid, mut host, network, .. } = self.running.remove(position);
-            _ = host.write_all(&[wait(pid).map_or(LOST, |waited| exit_code_of(waited.status))]);
-            self.spare_networks.extend(network);
+        let Some(code) = news[0].then(|| self.running[position].take_news()).flatten() else { return };
+        let Running { mut host, sandbox, control, stage, .. } = self.running.remove(position);
+        _ = host.write_all(&[code]);
+        // The host learns of a proxy's end by the socket's, so that cannot be kept.
+        if control.is_some() && matches!(stage, CommandStage::Listening(_)) {
+            self.spare.add(sandbox, host);
         }
     }
 
     /// In a process of its own, since this one may have no threads. Without one, the command's connections are refused.
     fn start_proxy(&mut self, position: usize) {
         let stage = std::mem::replace(&mut self.running[position].stage, CommandStage::Running);
-        match (fork(), stage) {
-            (Ok(None), CommandStage::Listening(listeners)) => {
-                // It keeps the host's socket open, and so the host waits for its reports.
-                let command = self.running.remove(position);
-                self.close_files();
-                proxy::serve(&command.order, &listeners, &command.control, &command.reporter);
-                command.reporter.exit(Ok(0));
-            }
-            (proxy, _) => self.proxies.extend(proxy.ok().flatten()),
+        if let (Ok(None), CommandStage::Listening(listeners)) = (fork(), stage) {
+            // It keeps the host's socket open, and so the host waits for its reports.
+            let command = self.running.remove(position);
+            self.running.clear();
+            self.spare.clear();
+            let end = command.awaited()[0];
+            proxy::serve(&command.surroundings, &listeners, end, &command.reporter);
+            exit(0);
         }
     }
 
-    /// For a process that was forked, which must not keep other commands' sockets open.
-    fn close_files(&mut self) {
-        self.running.clear();
-        self.spare_networks.clear();
+    /// Takes note of each sandbox and proxy that has ended.
+    fn collect_children(&mut self) {
+        while let Some(Waited { pid, status }) = wait(libc::WNOHANG).ok().filter(|waited| waited.pid != 0) {
+            let command = self.running.iter_mut().find(|command| command.sandbox.pid == pid);
+            command.into_iter().for_each(|command| command.sandbox.exit_code = Some(exit_code_of(status)));
+        }
     }
 }

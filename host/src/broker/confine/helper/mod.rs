@@ -3,16 +3,21 @@
 //! It has a user namespace of its own, and stays in the real network as the commands' only way to it. It lives for as
 //! long as they do, so a command that outlives a killed run keeps its connections.
 //!
-//! Each command is two processes. The first is process 1 of its own mount, process, network and IPC namespaces: it
-//! builds the file system, and then watches the second. That one gives up all privilege and becomes the program. When
-//! the program ends, so does process 1, and with it everything that the program started.
+//! A command runs alone in a sandbox, which is a process 1 with its own mount, process, network and IPC namespaces.
+//! That sets up the command's file system, starts the program there with no privilege, and watches it. When the program
+//! ends, process 1 kills all that it started. A sandbox takes longer to make than all the rest, so one in which nothing
+//! is left serves a later command.
 
 mod commands;
+mod file_system;
 mod init;
 mod mounts;
 mod network;
+mod program;
 mod proxy;
 mod restrict;
+mod sandboxes;
+mod starter;
 mod trace;
 
 use std::fs::{self, File};
@@ -20,7 +25,7 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rustix::process::{getegid, geteuid};
 
 use self::commands::Commands;
@@ -35,10 +40,13 @@ const NEEDS_NAMESPACES: &str = "the system does not let this user make namespace
 
 /// The host's requests arrive on standard input.
 pub fn main() -> ExitCode {
-    // SAFETY: no handler is installed. If it were ignored, no child could be waited for.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-    let obstacle = enter_user_namespace().err().map(|error| format!("{NEEDS_NAMESPACES}: {error}"));
-    restrict::prepare();
+    // If the run was started with these ignored, no child could be waited for, and none would hear an interrupt.
+    for signal in [libc::SIGCHLD, libc::SIGINT, libc::SIGTERM] {
+        // SAFETY: no handler is installed.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    let prepared = enter_user_namespace().context(NEEDS_NAMESPACES).and_then(|()| restrict::limit_descendants());
+    let obstacle = prepared.err().map(|error| format!("{error:#}"));
     Commands::new(obstacle).serve(io::stdin().as_fd()).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
@@ -63,17 +71,19 @@ impl Reporter {
     }
 
     fn exit_code(&self, result: Result<u8>) -> u8 {
-        result.unwrap_or_else(|error| {
-            self.send(&[HelperReport::Unconfinable(format!("{error:#}"))]);
-            NOT_RUN
-        })
+        result.unwrap_or_else(|error| self.not_run(HelperReport::Unconfinable(format!("{error:#}"))))
     }
 
-    /// Ends a process that was forked.
-    fn exit(&self, result: Result<u8>) -> ! {
-        // SAFETY: it takes no pointer, and skips only handlers that belong to the first process.
-        unsafe { libc::_exit(self.exit_code(result).into()) }
+    fn not_run(&self, why: HelperReport) -> u8 {
+        self.send(&[why]);
+        NOT_RUN
     }
+}
+
+/// Ends a process that was forked.
+fn exit(code: u8) -> ! {
+    // SAFETY: it takes no pointer, and skips only handlers that belong to the first process.
+    unsafe { libc::_exit(code.into()) }
 }
 
 /// The child's id, or None in the child.
@@ -88,12 +98,12 @@ struct Waited {
     status: libc::c_int,
 }
 
-/// Waits for news of a child or a traced thread; -1 stands for any.
-fn wait(pid: libc::pid_t) -> io::Result<Waited> {
+/// Waits for news of any child or traced thread, with these options of `waitpid`.
+fn wait(options: libc::c_int) -> io::Result<Waited> {
     loop {
         let mut status = 0;
         // SAFETY: the pointer is to a local.
-        match check(unsafe { libc::waitpid(pid, &mut status, libc::__WALL) }.into()) {
+        match check(unsafe { libc::waitpid(-1, &mut status, libc::__WALL | options) }.into()) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             waited => return waited.map(|pid| Waited { pid: pid as libc::pid_t, status }),
         }

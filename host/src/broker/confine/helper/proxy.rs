@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
-use std::os::unix::net::UnixStream;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::Reporter;
-use crate::broker::confine::protocol::{AllowedHost, ConnectionOutcome, HelperReport, Order, Reach};
+use crate::broker::confine::protocol::{AllowedHost, ConnectionOutcome, HelperReport, Reach, Surroundings};
 use crate::broker::http::is_private;
 use crate::model::{ConfineMode, Destination};
 
@@ -35,18 +35,18 @@ struct ProxyRequest {
     forward: Vec<u8>,
 }
 
-/// Returns once `control` has closed.
-pub fn serve(order: &Order, listeners: &[TcpListener], control: &UnixStream, reporter: &Reporter) {
+/// Returns once `end` can be read.
+pub fn serve(surroundings: &Surroundings, listeners: &[TcpListener], end: BorrowedFd, reporter: &Reporter) {
     // A connection that cannot be recorded is not made.
     let Ok(reporter) = reporter.0.try_clone().map(Reporter) else { return };
-    let proxy = Arc::new(Proxy { hosts: order.hosts.clone(), mode: order.mode, reporter });
+    let proxy = Arc::new(Proxy { hosts: surroundings.hosts.clone(), mode: surroundings.mode, reporter });
     let mut open: Vec<JoinHandle<_>> = Vec::new();
     let mut has_ended = false;
     while !has_ended {
-        let mut waiting = vec![PollFd::new(control, PollFlags::IN)];
+        let mut waiting = vec![PollFd::new(&end, PollFlags::IN)];
         waiting.extend(listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN)));
         has_ended = poll(&mut waiting, None).is_ok() && !waiting[0].revents().is_empty();
-        for (listener, wanted) in listeners.iter().zip(&order.listeners) {
+        for (listener, wanted) in listeners.iter().zip(&surroundings.listeners) {
             while let Ok((client, _)) = listener.accept() {
                 open.retain(|connection| !connection.is_finished());
                 if open.len() < MOST_CONNECTIONS {

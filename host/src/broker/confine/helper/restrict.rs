@@ -2,36 +2,37 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
-    RulesetStatus, Scope,
+    ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
 };
 use rustix::fs::{FileType, fstat};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-use super::{check, trace};
-use crate::broker::confine::protocol::{MountContent, Order};
-use crate::model::ConfineMode;
+use super::file_system::FileSystem;
+use super::trace;
+use crate::broker::confine::protocol::MountContent;
 
 /// Under the first version, no file can be moved to another folder.
 const OLDEST_LANDLOCK: ABI = ABI::V2;
 const NEWEST_LANDLOCK: ABI = ABI::V9;
 
-/// They make or join namespaces, reach the user's keyrings, which no namespace separates, or act without passing
-/// this filter. `clone3` keeps its flags where a filter cannot see them, and programs fall back to `clone`.
-const REFUSED: [libc::c_long; 10] = [
+/// They make or join namespaces, reach the user's keyrings, which no namespace separates, leave a message queue for
+/// later commands, or act without passing this filter. `clone3` keeps its flags where a filter cannot see them, and
+/// programs fall back to `clone`.
+const REFUSED: [libc::c_long; 11] = [
     libc::SYS_unshare,
     libc::SYS_setns,
     libc::SYS_clone3,
     libc::SYS_keyctl,
     libc::SYS_add_key,
     libc::SYS_request_key,
+    libc::SYS_mq_open,
     libc::SYS_io_uring_setup,
     libc::SYS_bpf,
     libc::SYS_perf_event_open,
@@ -44,30 +45,20 @@ const X32: libc::c_long = 0x4000_0000;
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
-static FILTERS: LazyLock<Result<[BpfProgram; 2]>> = LazyLock::new(|| {
-    let refusing = filter(refused_calls()?, SeccompAction::Errno(libc::ENOSYS as u32))?;
-    Ok([refusing, filter(watched_calls()?, SeccompAction::Trace(0))?])
-});
+static WATCHING: LazyLock<Result<BpfProgram>> = LazyLock::new(|| filter(watched_calls()?, SeccompAction::Trace(0)));
 
-/// Does once what is the same for every command.
-pub fn prepare() {
-    LazyLock::force(&FILTERS);
+/// Sets the limits that the helper can work under itself, which every program inherits.
+pub fn limit_descendants() -> Result<()> {
+    LazyLock::force(&WATCHING);
+    drop_capabilities().context("cannot give up capabilities")?;
+    // A filter also keeps a program from gaining privilege, and kills one that is built for another architecture.
+    seccompiler::apply_filter(&filter(refused_calls()?, SeccompAction::Errno(libc::ENOSYS as u32))?)
+        .context("the kernel does not filter system calls (seccomp)")
 }
 
-pub fn apply(order: &Order) -> Result<()> {
-    // SAFETY: it takes no pointer.
-    check(unsafe { libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC) })
-        .context("cannot close inherited files")?;
-    if order.mode == ConfineMode::Enforce {
-        limit_files(order)?;
-    }
-    drop_capabilities().context("cannot give up capabilities")?;
-    let filters = FILTERS.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-    // A filter also keeps the program from gaining privilege, and kills one that is built for another architecture.
-    filters
-        .iter()
-        .try_for_each(|it| seccompiler::apply_filter(it))
-        .context("the kernel does not filter system calls (seccomp)")
+/// From now on, each call of this thread and its children that names a path waits for a tracer.
+pub fn watch_thread() -> Result<()> {
+    Ok(seccompiler::apply_filter(WATCHING.as_ref().map_err(|error| anyhow!("{error:#}"))?)?)
 }
 
 pub fn is_file(stream: impl AsFd) -> bool {
@@ -75,7 +66,7 @@ pub fn is_file(stream: impl AsFd) -> bool {
 }
 
 /// Repeats what the mounts allow. A read-only mount alone would leave its pipes and sockets open to writing.
-fn limit_files(order: &Order) -> Result<()> {
+pub fn file_rules(file_system: &FileSystem, streams: &[OwnedFd; 3]) -> Result<OwnedFd> {
     let (read, all) = (AccessFs::from_read(NEWEST_LANDLOCK), AccessFs::from_all(NEWEST_LANDLOCK));
     let mut rules = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -88,22 +79,21 @@ fn limit_files(order: &Order) -> Result<()> {
         .handle_access(all)?
         .scope(Scope::from_all(NEWEST_LANDLOCK))?
         .create()?;
-    for node in &order.nodes {
-        let rights = match node.content {
+    for (content, mount) in file_system.mounts() {
+        let rights = match content {
             MountContent::Readable(_) | MountContent::Processes => read,
             MountContent::Writable(_) | MountContent::Device(_) | MountContent::SharedMemory => all,
             MountContent::Cover | MountContent::Link(_) | MountContent::Folder => continue,
         };
-        rules = rules.add_rule(PathBeneath::new(PathFd::new(&node.path)?, rights))?;
+        rules = rules.add_rule(PathBeneath::new(mount, rights))?;
     }
     // Scripts open their streams again, as /dev/stdout.
-    for (stream, rights) in [(io::stdin().as_fd(), read), (io::stdout().as_fd(), all), (io::stderr().as_fd(), all)] {
+    for (stream, rights) in streams.iter().zip([read, all, all]) {
         if is_file(stream) {
             rules = rules.add_rule(PathBeneath::new(stream, rights))?;
         }
     }
-    ensure!(rules.restrict_self()?.ruleset != RulesetStatus::NotEnforced, "the kernel does not enforce Landlock");
-    Ok(())
+    Option::from(rules).context("the kernel does not enforce Landlock")
 }
 
 /// With none in its bounding set, the program has none after `exec`, even if it runs as root.
@@ -125,6 +115,9 @@ fn refused_calls() -> Result<Rules> {
     let mut rules: Rules = REFUSED.iter().map(|number| (*number, Vec::new())).collect();
     rules.insert(libc::SYS_socket, vec![SeccompRule::new(families.collect::<Result<_, _>>()?)?]);
     rules.insert(libc::SYS_clone, vec![SeccompRule::new(vec![new_user])?]);
+    // Later commands would inherit the limits of process 1, whose two threads have the first ids.
+    let of_process_one = vec![first(SeccompCmpOp::Ge, 1)?, first(SeccompCmpOp::Le, 2)?];
+    rules.insert(libc::SYS_prlimit64, vec![SeccompRule::new(of_process_one)?]);
     if cfg!(target_arch = "x86_64") {
         let twins: Vec<_> = rules.keys().map(|number| (number | X32, Vec::new())).collect();
         rules.extend(twins);

@@ -3,8 +3,10 @@
 //! This only watches: the namespaces and Landlock refuse. It uses ptrace, because a seccomp notification can be
 //! interrupted by a signal, which would fail a call that programs do not expect to fail.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::hash::BuildHasher;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +15,7 @@ use std::path::{Component, Path, PathBuf};
 use libc::{c_int, c_long, pid_t};
 
 use super::{Reporter, Waited, check, wait};
-use crate::broker::confine::protocol::{HelperReport, LastLink, NamedPath, Order, PathUse};
+use crate::broker::confine::protocol::{HelperReport, LastLink, Listener, NamedPath, PathUse};
 use crate::model::Destination;
 
 const PTRACE_GET_SYSCALL_INFO: c_long = 0x420e;
@@ -112,11 +114,12 @@ pub fn attach(program: pid_t) -> io::Result<()> {
 }
 
 /// Returns the program's status once it has ended.
-pub fn follow(program: pid_t, order: &Order, reporter: &Reporter) -> io::Result<c_int> {
-    let (paths, unsent) = (HashSet::with_capacity(REPORTS_AT_ONCE), Vec::with_capacity(REPORTS_AT_ONCE));
-    let mut notes = Notes { order, shared_cwd: std::env::current_dir().ok(), paths, addresses: HashSet::new(), unsent };
+pub fn follow(program: pid_t, listeners: &[Listener], reporter: &Reporter) -> io::Result<c_int> {
+    let (reported, unsent) = (HashSet::with_capacity(REPORTS_AT_ONCE), Vec::with_capacity(REPORTS_AT_ONCE));
+    let mut notes =
+        Notes { listeners, shared_cwd: std::env::current_dir().ok(), reported, addresses: HashSet::new(), unsent };
     loop {
-        let Waited { pid, status } = wait(-1)?;
+        let Waited { pid, status } = wait(0)?;
         if libc::WIFSTOPPED(status) {
             let stops = [libc::SIGSTOP, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
             let (event, signal) = (status >> 16, libc::WSTOPSIG(status));
@@ -140,10 +143,11 @@ pub fn follow(program: pid_t, order: &Order, reporter: &Reporter) -> io::Result<
 }
 
 struct Notes<'a> {
-    order: &'a Order,
+    listeners: &'a [Listener],
     /// The working directory of every process, until one of them changes its own.
     shared_cwd: Option<PathBuf>,
-    paths: HashSet<NamedPath>,
+    /// The hash of each path and its use, under a key that the program does not know.
+    reported: HashSet<u64>,
     addresses: HashSet<SocketAddr>,
     unsent: Vec<HelperReport>,
 }
@@ -159,7 +163,7 @@ impl Notes<'_> {
         if [libc::SYS_chdir, libc::SYS_fchdir].contains(&(call.number as c_long)) {
             self.shared_cwd = None;
         }
-        let arguments = call.arguments;
+        let (arguments, mut text) = (call.arguments, [0; libc::PATH_MAX as usize]);
         for (_, argument, purpose) in
             CALLS.iter().chain(OLDER_CALLS).filter(|(number, ..)| *number as u64 == call.number)
         {
@@ -180,7 +184,7 @@ impl Notes<'_> {
                     (used, if has(position + 1, libc::O_NOFOLLOW) { LastLink::Itself } else { LastLink::Followed })
                 }
             };
-            self.take_path(thread, folder, &read_text(thread, arguments[position]), used, last_link);
+            self.take_path(thread, folder, read_text(thread, arguments[position], &mut text), used, last_link);
         }
     }
 
@@ -192,19 +196,19 @@ impl Notes<'_> {
         if text.is_empty() || (is_systems && path.components().all(|part| part != Component::ParentDir)) {
             return;
         }
-        let base = match folder {
-            _ if path.is_absolute() => Ok(PathBuf::new()),
-            libc::AT_FDCWD if let Some(cwd) = &self.shared_cwd => Ok(cwd.clone()),
-            libc::AT_FDCWD => std::fs::read_link(format!("/proc/{thread}/cwd")),
-            _ => std::fs::read_link(format!("/proc/{thread}/fd/{folder}")),
+        let base: io::Result<Cow<Path>> = match folder {
+            _ if path.is_absolute() => Ok(Path::new("/").into()),
+            libc::AT_FDCWD if let Some(cwd) = &self.shared_cwd => Ok(cwd.into()),
+            libc::AT_FDCWD => std::fs::read_link(format!("/proc/{thread}/cwd")).map(Cow::from),
+            _ => std::fs::read_link(format!("/proc/{thread}/fd/{folder}")).map(Cow::from),
         };
-        let Some(path) = base.ok().map(|base| base.join(path)).filter(|path| path.is_absolute()) else { return };
-        if self.paths.len() >= MOST_REMEMBERED {
-            self.paths.clear();
+        let Some(base) = base.ok().filter(|base| base.is_absolute()) else { return };
+        if self.reported.len() >= MOST_REMEMBERED {
+            self.reported.clear();
         }
-        let named = NamedPath { path: path.to_string_lossy().into_owned(), used, last_link };
-        if self.paths.insert(named.clone()) {
-            self.unsent.push(HelperReport::Path(named));
+        if self.reported.insert(self.reported.hasher().hash_one((base.as_os_str(), text, used, last_link))) {
+            let path = base.join(path).to_string_lossy().into_owned();
+            self.unsent.push(HelperReport::Path(NamedPath { path, used, last_link }));
         }
     }
 
@@ -226,7 +230,7 @@ impl Notes<'_> {
         let is_probe = [0, 9, 53, 65535].contains(&address.port());
         // For `localhost`, programs try the IPv6 address first.
         let meant = if host == Ipv6Addr::LOCALHOST { Ipv4Addr::LOCALHOST.into() } else { host };
-        let listeners = || self.order.listeners.iter().filter(|it| [host, meant].contains(&it.address.ip()));
+        let listeners = || self.listeners.iter().filter(|it| [host, meant].contains(&it.address.ip()));
         let is_served = listeners().any(|listener| listener.address.port() == address.port())
             || (host.is_loopback() && is_served_inside(address.port()));
         if !is_probe && !is_served && self.addresses.len() < MOST_REMEMBERED && self.addresses.insert(address) {
@@ -249,24 +253,28 @@ fn is_served_inside(port: u16) -> bool {
     tables.iter().flatten().any(|table| table.lines().any(listens))
 }
 
-/// A C string. No piece that is read crosses a page, since the next page may not exist.
-fn read_text(thread: pid_t, at: u64) -> Vec<u8> {
-    let mut text = Vec::new();
-    while !text.contains(&0) && text.len() < libc::PATH_MAX as usize {
-        let known = text.len();
-        text.resize(known + (PIECE - at.wrapping_add(known as u64) % PIECE) as usize, 0);
-        read_memory(thread, at.wrapping_add(known as u64), &mut text[known..]);
+/// A C string, or nothing if it cannot be read or is too long. No piece that is read crosses a page, since the next page may not exist.
+fn read_text(thread: pid_t, at: u64, room: &mut [u8]) -> &[u8] {
+    let mut known = 0;
+    while known < room.len() {
+        let next = at.wrapping_add(known as u64);
+        let end = room.len().min(known + (PIECE - next % PIECE) as usize);
+        let read = read_memory(thread, next, &mut room[known..end]);
+        match room[known..known + read].iter().position(|byte| *byte == 0) {
+            Some(length) => return &room[..known + length],
+            None if read == 0 => break,
+            None => known += read,
+        }
     }
-    text.truncate(text.iter().position(|byte| *byte == 0).unwrap_or(0));
-    text
+    &[]
 }
 
-/// Leaves `into` as it is where the memory cannot be read.
-fn read_memory(thread: pid_t, at: u64, into: &mut [u8]) {
+/// Gives the number of bytes that could be read.
+fn read_memory(thread: pid_t, at: u64, into: &mut [u8]) -> usize {
     let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
     let remote = libc::iovec { iov_base: at as *mut libc::c_void, iov_len: into.len() };
     // SAFETY: the kernel writes only to `into`, and checks the other process's address itself.
-    unsafe { libc::process_vm_readv(thread, &local, 1, &remote, 1, 0) };
+    unsafe { libc::process_vm_readv(thread, &local, 1, &remote, 1, 0) }.max(0) as usize
 }
 
 fn steer(request: c_long, thread: pid_t, data: c_int) -> io::Result<()> {
