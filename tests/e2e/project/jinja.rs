@@ -44,12 +44,10 @@ fn a_secret_spreads_to_the_result_and_stays_out_of_errors() {
     project.apply().never_says(&reversed);
     assert_eq!(project.read("conf"), format!("key {reversed}\n"));
     project.assert_converged();
-    project
-        .write("conf.j2", "\n{{ {}[token | reverse] }}")
-        .run("plan")
-        .exits(1)
-        .says("conf.j2:2")
-        .never_says(&reversed);
+    for failing in ["{}[token | reverse]", "missing | mandatory('there is no variable ' ~ token | reverse)"] {
+        let run = project.write("conf.j2", format!("\n{{{{ {failing} }}}}")).run("plan");
+        run.exits(1).says("conf.j2:2").never_says(&reversed);
+    }
     project.write("conf.j2", "no secret is read\n").apply();
     project.write("conf.j2", "key {{ token }}\n").apply();
     project.write("lectern.yaml", "stack: test\n").ok("apply --yes");

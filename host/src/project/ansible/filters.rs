@@ -90,7 +90,7 @@ fn convert(name: &str, value: &Py, arguments: &PyArguments) -> PyResult {
         }
         "mandatory" => match arguments.bind(["msg"])? {
             _ if !value.is_undefined() => value.clone(),
-            [Some(message)] => return Err(message.string()?),
+            [Some(message)] => return Err(format!("a mandatory value is missing: {}", message.string()?)),
             [None] => return value.not("a value"),
         },
         "ternary" => {
