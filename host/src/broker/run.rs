@@ -129,9 +129,10 @@ impl Broker {
     /// Closes connections and deletes artifacts and temporary files.
     pub async fn close(&self) {
         self.processes.close().await;
-        self.launcher.close();
+        let helper_ended = self.launcher.close();
         self.learned.announce(&self.setup.events);
         lock(&self.scratch).take();
+        helper_ended.await;
     }
 
     /// A number that this run has not used yet.

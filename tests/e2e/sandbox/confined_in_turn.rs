@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use rustix::fs::inotify;
 use serde_json::{Value as Json, json};
 
 use super::rogue::{CANARY, Rogue};
@@ -120,6 +121,40 @@ fn what_the_system_mounts_meanwhile_is_there_for_the_next_command() {
         mount -t tmpfs none disk && printf mounted >disk/a; touch out/resume; wait $!";
     Run::from(shell(&rogue, script).output().unwrap()).exits(0);
     assert_eq!(rogue.project.read("out/seen"), "mounted");
+}
+
+#[test]
+fn a_running_command_keeps_no_hidden_disk_busy_and_gets_no_new_mount() {
+    let Some(()) = util_linux() else { return };
+    let rogue = in_turn(json!({"read": ["open"]}), &[json!(format!("{PAUSE}; cat open/a >out/seen"))]);
+    let project = rogue.project.write("open/a", "beneath").write("disk/.keep", "");
+    // Mounts are shared, as under systemd.
+    let script = "mount --make-rshared / && mount -t tmpfs none disk || exit; \"$0\" apply --yes & \
+        until [ -e unmount ]; do kill -0 $! || exit; sleep 0.02; done; mount -t tmpfs none open; umount disk; wait $!";
+    let mut run = shell(&rogue, script).spawn().unwrap();
+    wait_until("the command pauses", || project.exists("out/paused") || run.try_wait().unwrap().is_some());
+    // A watch is told when the last mount of its file system has gone.
+    let watch = inotify::init(inotify::CreateFlags::NONBLOCK | inotify::CreateFlags::CLOEXEC).unwrap();
+    let disk = format!("/proc/{}/root{}", run.id(), project.path("disk").display());
+    inotify::add_watch(&watch, disk, inotify::WatchFlags::DELETE_SELF).unwrap();
+    project.write("unmount", "");
+    wait_until("the disk is free", || rustix::io::read(&watch, &mut [0; 256]).is_ok());
+    project.write("out/resume", "");
+    Run::from(run.wait_with_output().unwrap()).exits(0);
+    assert_eq!(project.read("out/seen"), "beneath");
+}
+
+#[test]
+fn a_run_leaves_no_process_for_the_system_to_collect() {
+    let Some(()) = util_linux() else { return };
+    let rogue = in_turn(json!({}), &[json!("true")]);
+    // Like a container's first process, `cat` adopts orphans and never collects them. It ends with the run.
+    let script =
+        "mkfifo ended; { \"$0\" apply --yes && cat /proc/[0-9]*/stat >processes; true; } >ended & exec cat ended";
+    let mut command = rogue.project.command_of(Path::new("unshare"), "-Urpf --mount-proc sh -c");
+    Run::from(command.args([script, env!("CARGO_BIN_EXE_lectern")]).output().unwrap()).exits(0);
+    let processes = rogue.project.read("processes");
+    assert!(processes.starts_with("1 (cat)") && !processes.contains("(exe)"), "{processes}");
 }
 
 #[test]

@@ -6,16 +6,26 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::Child;
 
 use super::protocol::{self, NO_MORE_SIGNALS, Order};
 use super::{HELPER_ARGUMENT, confinement_obstacle, descriptors};
 use crate::broker::lock;
 
+/// A command that was left running keeps the helper for longer.
+const LONGEST_CLOSE: Duration = Duration::from_secs(5);
+
 /// The way to a run's helper, which serves all of its confined commands.
 #[derive(Default)]
-pub struct Launcher(Mutex<Option<UnixStream>>);
+pub struct Launcher(Mutex<Option<RunningHelper>>);
+
+struct RunningHelper {
+    requests: UnixStream,
+    process: Child,
+}
 
 impl Launcher {
     /// Lets the helper load while the run prepares. If that fails, the first command tries again and says why.
@@ -41,25 +51,30 @@ impl Launcher {
     fn send(&self, files: &[BorrowedFd]) -> io::Result<()> {
         let mut helper = lock(&self.0);
         // One that was killed is replaced.
-        if helper.as_ref().is_some_and(|socket| descriptors::send(socket, files).is_ok()) {
+        if helper.as_ref().is_some_and(|helper| descriptors::send(&helper.requests, files).is_ok()) {
             return Ok(());
         }
-        descriptors::send(&*helper.insert(start_helper()?), files)
+        descriptors::send(&helper.insert(start_helper()?).requests, files)
     }
 
-    /// The helper ends once its commands have.
-    pub fn close(&self) {
-        lock(&self.0).take();
+    /// Has the helper end once its commands have. Await the result, or it may be left as a zombie.
+    pub fn close(&self) -> impl Future<Output = ()> + use<> {
+        let process = lock(&self.0).take().map(|helper| helper.process);
+        async move {
+            if let Some(mut process) = process {
+                _ = tokio::time::timeout(LONGEST_CLOSE, process.wait()).await;
+            }
+        }
     }
 }
 
 /// It gets no variables, since one such as `LD_PRELOAD` would act on it unconfined.
-fn start_helper() -> io::Result<UnixStream> {
-    let (socket, helpers_end) = UnixStream::pair()?;
+fn start_helper() -> io::Result<RunningHelper> {
+    let (requests, helpers_end) = UnixStream::pair()?;
     let mut command = tokio::process::Command::new("/proc/self/exe");
     command.arg0("lectern").arg(HELPER_ARGUMENT).env_clear().current_dir("/").process_group(0);
     command.stdin(OwnedFd::from(helpers_end)).stdout(Stdio::null()).stderr(Stdio::null());
-    crate::open_files::spawn(&mut command).map(|_| socket)
+    crate::open_files::spawn(&mut command).map(|process| RunningHelper { requests, process })
 }
 
 pub struct ConfinedProcess {

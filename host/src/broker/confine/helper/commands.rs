@@ -85,7 +85,7 @@ impl Commands {
         Self { obstacle, file_limit, running: Vec::new(), spare: SpareSandboxes::default() }
     }
 
-    /// Returns once the host has closed `requests` and every command has ended.
+    /// Returns once the host has closed `requests` and every command and sandbox has ended.
     pub fn serve(mut self, requests: BorrowedFd) -> io::Result<()> {
         let (mut requests, mounts) = (Some(requests), File::open("/proc/self/mountinfo")?);
         while requests.is_some() || !self.running.is_empty() {
@@ -118,6 +118,7 @@ impl Commands {
                 self.spare.clear();
             }
         }
+        while wait(0).is_ok() {}
         Ok(())
     }
 

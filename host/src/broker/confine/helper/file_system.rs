@@ -37,7 +37,7 @@ struct PlacedNode {
 impl FileSystem {
     /// Makes it this process's root.
     pub fn enter(mode: ConfineMode) -> Result<Self> {
-        mounts::make_private().context(super::NEEDS_NAMESPACES)?;
+        mounts::follow_system().context(super::NEEDS_NAMESPACES)?;
         let real_root = mounts::open(Path::new("/"))?;
         let root = match mode {
             ConfineMode::Enforce => in_memory(c"755"),

@@ -40,8 +40,9 @@ const NEEDS_NAMESPACES: &str = "the system does not let this user make namespace
 
 /// The host's requests arrive on standard input.
 pub fn main() -> ExitCode {
-    // If the run was started with these ignored, no child could be waited for, and none would hear an interrupt.
-    for signal in [libc::SIGCHLD, libc::SIGINT, libc::SIGTERM] {
+    // If the run was started with the first three ignored, no child could be waited for or would hear an interrupt.
+    // Rust handles the others, and a process 1 gets from its programs only the signals that it handles.
+    for signal in [libc::SIGCHLD, libc::SIGINT, libc::SIGTERM, libc::SIGSEGV, libc::SIGBUS] {
         // SAFETY: no handler is installed.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }

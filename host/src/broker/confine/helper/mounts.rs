@@ -14,11 +14,10 @@ use super::check;
 const FSCONFIG_SET_STRING: libc::c_uint = 1;
 const FSCONFIG_CMD_CREATE: libc::c_uint = 6;
 
-/// Keeps this namespace's mounts and the system's from following each other.
-pub fn make_private() -> io::Result<()> {
+/// Has this namespace follow the system's shared mounts, so that it keeps no disk busy that the system has unmounted.
+pub fn follow_system() -> io::Result<()> {
     // SAFETY: the path is a C string, and the rest may be null for a change of propagation.
-    check(unsafe { libc::mount(null(), c"/".as_ptr(), null(), libc::MS_REC | libc::MS_PRIVATE, null()) }.into())
-        .map(drop)
+    check(unsafe { libc::mount(null(), c"/".as_ptr(), null(), libc::MS_REC | libc::MS_SLAVE, null()) }.into()).map(drop)
 }
 
 /// The host has resolved every link, so one that is there now was put there since.
@@ -53,10 +52,10 @@ pub fn create(kind: &CStr, mode: Option<&CStr>, attributes: u64) -> io::Result<O
     }
 }
 
-/// Sets and clears attributes.
+/// Sets and clears attributes. The mount then no longer follows the system, whose new mounts would lack them.
 pub fn change(mount: &OwnedFd, set: u64, clear: u64, flags: libc::c_int) -> io::Result<()> {
     // The fields of `mount_attr`: what to set, what to clear, the propagation and a user namespace.
-    let change: [u64; 4] = [set, clear, 0, 0];
+    let change: [u64; 4] = [set, clear, libc::MS_PRIVATE, 0];
     let (fd, flags) = (mount.as_raw_fd(), flags | libc::AT_EMPTY_PATH);
     // SAFETY: the path is a C string, and the size is that of `change`.
     check(unsafe {
