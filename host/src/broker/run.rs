@@ -110,10 +110,12 @@ impl Broker {
         setting: LexiconSetting,
         safeguards: Safeguards,
     ) -> Result<Arc<BoundGrant>> {
-        if safeguards.confinement.is_some() && !grant.commands.is_empty() {
-            self.launcher.start_early();
-        }
         BoundGrant::new(self, lexicon, sha256, asked, grant, setting, safeguards).map(Arc::new)
+    }
+
+    /// Lets their helper load while the run prepares.
+    pub(crate) fn expect_confined_commands(&self) {
+        self.launcher.start_early();
     }
 
     /// Fails as `Locked` if a child of an earlier, killed run still works on one of these addresses.

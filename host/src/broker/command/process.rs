@@ -10,7 +10,7 @@ use crate::broker::confine::{ConfinedProcess, ProgramCall};
 
 /// In a group of its own, so that the terminal's Ctrl-C reaches it once, through Lectern.
 pub(super) enum Process {
-    /// With its id, which it forgets once it has ended.
+    /// With its id, since `Child::id` gives none once it has ended.
     Plain(tokio::process::Child, Option<u32>),
     Confined(ConfinedProcess),
 }

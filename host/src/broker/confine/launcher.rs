@@ -28,7 +28,7 @@ struct RunningHelper {
 }
 
 impl Launcher {
-    /// Lets the helper load while the run prepares. If that fails, the first command tries again and says why.
+    /// If the helper does not start, the first command tries again and says why.
     pub fn start_early(&self) {
         let mut helper = lock(&self.0);
         if helper.is_none() && confinement_obstacle().is_none() {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock, PoisonError};
 
-use super::Workspace;
+use super::{Trust, Workspace};
 use crate::broker::{BoundGrant, ConfinementCause, ConfinementSetup, Safeguards};
-use crate::catalog::{LOCK_FILE, Lexicon};
+use crate::catalog::{Catalog, LOCK_FILE, Lexicon};
 use crate::model::{
     Access, AccessLine, ConfineMode, Confinement, EndpointSetup, Events, Key, Kind, Problem, Problems,
     RecordedEndpoints, Result, Stored, did_you_mean,
@@ -152,27 +152,31 @@ impl Workspace {
         let safeguards = Safeguards {
             endpoints: self.trusted().endpoint_setups(name)?.into_iter().chain(late).collect(),
             checks: self.catalog.checks(lexicon),
-            confinement: self.confinement(name, lexicon),
+            confinement: confinement(&self.project, self.trust.as_ref(), &self.catalog, name, lexicon),
         };
         Ok(self.broker.authorize_with(name, &lexicon.sha256, &lexicon.manifest.access, grant, setting, safeguards)?)
     }
+}
 
-    /// None if the lexicon's commands run unconfined.
-    fn confinement(&self, name: &str, lexicon: &Lexicon) -> Option<ConfinementSetup> {
-        let (allowed, needs, cause) =
-            match self.catalog.confinement(name, lexicon, self.trusted().lexicon_confinement(name)) {
-                Some((allowed, needs)) if allowed.mode == ConfineMode::Enforce || self.trust.is_none() => {
-                    (allowed, needs, ConfinementCause::Chosen)
-                }
-                Some((allowed, needs)) => {
-                    (Confinement { mode: ConfineMode::Enforce, ..allowed }, needs, ConfinementCause::Untrusted)
-                }
-                None if self.trust.is_some() => {
-                    (Confinement::default(), self.catalog.needs(lexicon), ConfinementCause::Untrusted)
-                }
-                None => return None,
-            };
-        let project_files = [self.project.files(), vec![self.project.root.join(LOCK_FILE)]].concat();
-        Some(ConfinementSetup { allowed, needs, project_files, cause })
-    }
+/// None if the lexicon's commands run unconfined.
+pub(super) fn confinement(
+    project: &Project,
+    trust: Option<&Trust>,
+    catalog: &Catalog,
+    name: &str,
+    lexicon: &Lexicon,
+) -> Option<ConfinementSetup> {
+    let setting = trust.map_or(project, |trust| &trust.project).lexicon_confinement(name);
+    let (allowed, needs, cause) = match catalog.confinement(name, lexicon, setting) {
+        Some((allowed, needs)) if allowed.mode == ConfineMode::Enforce || trust.is_none() => {
+            (allowed, needs, ConfinementCause::Chosen)
+        }
+        Some((allowed, needs)) => {
+            (Confinement { mode: ConfineMode::Enforce, ..allowed }, needs, ConfinementCause::Untrusted)
+        }
+        None if trust.is_some() => (Confinement::default(), catalog.needs(lexicon), ConfinementCause::Untrusted),
+        None => return None,
+    };
+    let project_files = [project.files(), vec![project.root.join(LOCK_FILE)]].concat();
+    Some(ConfinementSetup { allowed, needs, project_files, cause })
 }

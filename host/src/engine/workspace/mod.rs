@@ -83,10 +83,6 @@ impl Workspace {
     ) -> Result<Arc<Self>, Problems> {
         let Definition { project, catalog, lexicons } = definition;
         let trusted = trust.as_ref().map_or(&project, |trust| &trust.project);
-        let dir = project.root.join(".lectern");
-        let database =
-            Database::open(&dir, trusted.state_url()?.as_deref(), &project.stack, &project.environment).await?;
-        let database = Arc::new(database);
         let unsaved = Arc::<Mutex<UnsavedHistory>>::default();
         let events = keeping_history(events, unsaved.clone());
         let mut scratch = None;
@@ -110,6 +106,14 @@ impl Workspace {
         });
         broker.use_sudo_passwords(trusted.sudo_passwords());
         trust.iter().for_each(|trust| broker.distrust(trust.for_broker()));
+        let is_confined = |name, it| binding::confinement(&project, trust.as_ref(), &catalog, name, it).is_some();
+        if lexicons.iter().any(|(name, lexicon)| !lexicon.grant.commands.is_empty() && is_confined(name, lexicon)) {
+            broker.expect_confined_commands();
+        }
+        let dir = project.root.join(".lectern");
+        let database =
+            Database::open(&dir, trusted.state_url()?.as_deref(), &project.stack, &project.environment).await?;
+        let database = Arc::new(database);
         let workspace = Self {
             key: database.key(),
             vault,

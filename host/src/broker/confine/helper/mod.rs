@@ -43,7 +43,7 @@ pub fn main() -> ExitCode {
     // If the run was started with the first three ignored, no child could be waited for or would hear an interrupt.
     // Rust handles the others, and a process 1 gets from its programs only the signals that it handles.
     for signal in [libc::SIGCHLD, libc::SIGINT, libc::SIGTERM, libc::SIGSEGV, libc::SIGBUS] {
-        // SAFETY: no handler is installed.
+        // SAFETY: it only restores the default action.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
     let prepared = enter_user_namespace().context(NEEDS_NAMESPACES).and_then(|()| restrict::limit_descendants());

@@ -253,7 +253,8 @@ fn is_served_inside(port: u16) -> bool {
     tables.iter().flatten().any(|table| table.lines().any(listens))
 }
 
-/// A C string, or nothing if it cannot be read or is too long. No piece that is read crosses a page, since the next page may not exist.
+/// A C string, or nothing if it cannot be read or is too long. No piece that is read crosses a page, since the next
+/// page may not exist.
 fn read_text(thread: pid_t, at: u64, room: &mut [u8]) -> &[u8] {
     let mut known = 0;
     while known < room.len() {
