@@ -4,8 +4,8 @@
 set -euo pipefail
 : "${LECTERN:?set LECTERN to the lectern binary}"
 
-chains=5 instances=5000 turns=10
-[ -z "${QUICK:-}" ] || chains=1 instances=50 turns=1
+chains=5 instances=5000 turns=10 pairs=10
+[ -z "${QUICK:-}" ] || chains=1 instances=50 turns=1 pairs=1
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -58,21 +58,27 @@ quietly "$LECTERN" -C confined apply --yes
 quietly terragrunt --working-dir terragrunt run --all apply
 
 # With its detailed exit code, each command fails unless its plan is empty. They take turns, so that a slow spell of the
-# machine falls on all of them.
+# machine falls on all of them. Lectern's two plans differ by little, so they are run more often.
 for turn in $(seq "$turns"); do
+  for pair in $(seq "$pairs"); do
+    hyperfine --style none --warmup $((pair == 1)) --runs 1 --export-json "times-$turn-$pair.json" \
+      -n lectern "'$LECTERN' -C lectern plan --detailed-exitcode" \
+      -n confined "'$LECTERN' -C confined plan --detailed-exitcode"
+  done
   hyperfine --style none --warmup 1 --runs 2 --export-json "times-$turn.json" \
-    -n lectern "'$LECTERN' -C lectern plan --detailed-exitcode" \
-    -n confined "'$LECTERN' -C confined plan --detailed-exitcode" \
     -n terragrunt "terragrunt --working-dir terragrunt run --all -- plan -detailed-exitcode" \
     -n bare "ls bare | xargs -P $(nproc) -I {} tofu -chdir=bare/{} plan -input=false -detailed-exitcode"
 done
 python3 - "$((chains * 4))" "$(nproc)" <<'PYTHON'
 import glob, json, statistics, sys
-turns = [json.load(open(name))["results"] for name in glob.glob("times-*.json")]
-lectern, confined, terragrunt, bare = (statistics.median(t for it in results for t in it["times"]) for results in zip(*turns))
+results = [result for name in glob.glob("times-*.json") for result in json.load(open(name))["results"]]
+lectern, confined, terragrunt, bare = (
+    statistics.median(t for result in results if result["command"] == name for t in result["times"])
+    for name in ["lectern", "confined", "terragrunt", "bare"]
+)
 print(f"no-op plan of {sys.argv[1]} roots on {sys.argv[2]} cores, median")
 print(f"  lectern plan               {lectern:6.2f} s")
-print(f"  lectern plan, confined     {confined:6.2f} s   takes {confined / lectern:.2f} times as long (target: 1.1 or less)")
+print(f"  lectern plan, confined     {confined:6.2f} s   takes {confined / lectern:.3f} times as long (target: 1.1 or less)")
 print(f"  terragrunt run --all plan  {terragrunt:6.2f} s   lectern is {terragrunt / lectern:.2f} times as fast (target: 2 or more)")
 print(f"  bare tofu plan, parallel   {bare:6.2f} s   lectern takes {lectern / bare:.2f} times as long (target: 1.15 or less)")
 PYTHON
