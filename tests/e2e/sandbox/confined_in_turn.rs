@@ -148,13 +148,19 @@ fn a_running_command_keeps_no_hidden_disk_busy_and_gets_no_new_mount() {
 fn a_run_leaves_no_process_for_the_system_to_collect() {
     let Some(()) = util_linux() else { return };
     let rogue = in_turn(json!({}), &[json!("true")]);
-    // Like a container's first process, `cat` adopts orphans and never collects them. It ends with the run.
-    let script =
-        "mkfifo ended; { \"$0\" apply --yes && cat /proc/[0-9]*/stat >processes; true; } >ended & exec cat ended";
-    let mut command = rogue.project.command_of(Path::new("unshare"), "-Urpf --mount-proc sh -c");
-    Run::from(command.args([script, env!("CARGO_BIN_EXE_lectern")]).output().unwrap()).exits(0);
-    let processes = rogue.project.read("processes");
-    assert!(processes.starts_with("1 (cat)") && !processes.contains("(exe)"), "{processes}");
+    let leaves_none = |code: &str| {
+        // Like a container's first process, `cat` adopts orphans and never collects them. It ends with the run.
+        let script = "mkfifo ended; { \"$0\" apply --yes; printf $? >code; cat /proc/[0-9]*/stat >processes; \
+            rm ended; } >ended & exec cat ended";
+        let mut command = rogue.project.command_of(Path::new("unshare"), "-Urpf --mount-proc sh -c");
+        Run::from(command.args([script, env!("CARGO_BIN_EXE_lectern")]).output().unwrap()).exits(0);
+        assert_eq!(rogue.project.read("code"), code);
+        let processes = rogue.project.read("processes");
+        assert!(processes.starts_with("1 (cat)") && !processes.contains("(exe)"), "{processes}");
+    };
+    leaves_none("0");
+    rogue.project.write(".lectern/state.db", "damaged");
+    leaves_none("1");
 }
 
 #[test]

@@ -111,9 +111,10 @@ impl Workspace {
             broker.expect_confined_commands();
         }
         let dir = project.root.join(".lectern");
-        let database =
-            Database::open(&dir, trusted.state_url()?.as_deref(), &project.stack, &project.environment).await?;
-        let database = Arc::new(database);
+        let opening = async {
+            Ok(Database::open(&dir, trusted.state_url()?.as_deref(), &project.stack, &project.environment).await?)
+        };
+        let database = Arc::new(or_close(opening.await, &broker).await?);
         let workspace = Self {
             key: database.key(),
             vault,
@@ -135,7 +136,7 @@ impl Workspace {
             unsaved,
         };
         for (name, lexicon) in lexicons {
-            workspace.bind(&name, lexicon)?;
+            or_close(workspace.bind(&name, lexicon), &workspace.broker).await?;
         }
         Ok(Arc::new(workspace))
     }
@@ -265,6 +266,14 @@ impl Workspace {
 /// Holds one environment's workdirs and notes on children.
 pub(crate) fn work_dir(root: &Path, stack: &str, environment: &str) -> PathBuf {
     root.join(".lectern/work").join(&sha256(format!("{stack}\0{environment}").as_bytes())[..16])
+}
+
+/// For a step of opening a workspace, after whose failure no caller can close the broker.
+async fn or_close<T>(step: Result<T, Problems>, broker: &Broker) -> Result<T, Problems> {
+    if step.is_err() {
+        broker.close().await;
+    }
+    step
 }
 
 #[derive(Default)]
