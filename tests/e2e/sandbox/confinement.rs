@@ -76,6 +76,9 @@ fn a_write_outside_what_is_allowed_fails_and_names_the_line_that_allows_it() {
     assert_eq!(rogue.project.read("open/a"), "old");
     assert!(["../beside", "../home/new", "out/b"].iter().all(|path| !rogue.project.exists(path)));
     rogue.runs(json!(true), "echo new >out/b").exits(6).says("{ write: [out] }");
+    let run = rogue.runs(json!({"write": ["open", "absent"]}), "mkdir absent").exits(6);
+    run.says("`write` lists absent, which has to exist").never_says("lists open");
+    assert!(!rogue.project.exists("absent"));
     rogue.runs(json!({"write": ["out"]}), "echo new >out/b").exits(0);
     assert_eq!(rogue.project.read("out/b"), "new\n");
 }

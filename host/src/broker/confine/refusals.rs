@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::places::Rights;
+use super::places::{Rights, from_settings};
 use super::protocol::{LastLink, NamedPath, PathUse};
 use super::view::{Hidden, Layer, View};
 use crate::broker::files::{Link, ResolvedPath};
@@ -233,7 +233,7 @@ pub fn explain(session: &ResourceSession, mut problem: Problem) -> Problem {
     if !causes.is_empty() {
         problem.kind = ProblemKind::Denied;
         problem.message += &format!("\nconfinement did not let it {}", actions(&causes));
-        hints.insert(0, remedy(lexicon, &causes) + &whose_settings(session));
+        hints.insert(0, remedy(lexicon, &causes) + &notes_on_settings(session));
     }
     if !optional.is_empty() {
         hints.push(format!("it may also need to {}; {}", actions(&optional), remedy(lexicon, &optional)));
@@ -242,10 +242,14 @@ pub fn explain(session: &ResourceSession, mut problem: Problem) -> Problem {
     problem.hint(hints.join("\n"))
 }
 
-/// Follows a remedy.
-pub fn whose_settings(session: &ResourceSession) -> String {
-    let revision = session.broker().untrusted.get().map(|tree| &tree.revision);
-    revision
-        .map(|it| format!("\n`--untrusted` always confines, and only the settings of `{it}` count"))
-        .unwrap_or_default()
+/// Follows a remedy, and says why the settings may not do what they seem to.
+pub fn notes_on_settings(session: &ResourceSession) -> String {
+    let broker = session.broker();
+    let listed = session.grant.confinement.iter().flat_map(|setup| &setup.allowed.write);
+    let absent = listed.filter(|path| from_settings(&broker.setup.root, path).try_exists().is_ok_and(|exists| !exists));
+    let absent = absent.map(|path| format!("\n`write` lists {}, which has to exist before it counts", excerpt(path)));
+    let revision = broker.untrusted.get().map(|tree| &tree.revision);
+    let untrusted =
+        revision.map(|it| format!("\n`--untrusted` always confines, and only the settings of `{it}` count"));
+    absent.chain(untrusted).collect()
 }

@@ -156,7 +156,7 @@ impl ConfinedRun {
         }
         let account = || {
             let message = format!("confinement did not let `{}` {}", self.attempt.summary, refusals::actions(&refused));
-            (message, refusals::remedy(lexicon, &refused) + &refusals::whose_settings(&self.session))
+            (message, refusals::remedy(lexicon, &refused) + &refusals::notes_on_settings(&self.session))
         };
         // A folder that seems to be gone can make a plan delete all that came from it.
         if self.attempt.mode == Mode::Read && !misleading.is_empty() {
